@@ -1,0 +1,1 @@
+"""A simulated landscape whose true biomass is known."""

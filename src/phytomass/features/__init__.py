@@ -1,0 +1,1 @@
+"""Predictors computed from imagery, alike for plots and for pixels."""

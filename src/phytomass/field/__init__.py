@@ -1,0 +1,1 @@
+"""Field data: from tables, vector files and tree lists to plots."""

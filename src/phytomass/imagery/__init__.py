@@ -1,0 +1,1 @@
+"""Imagery as it is delivered, read in physical units on any grid."""

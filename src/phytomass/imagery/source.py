@@ -1,0 +1,50 @@
+"""What the rest of the package may ask of any imagery."""
+
+import datetime as dt
+from collections.abc import Mapping, Sequence
+from typing import Literal, Protocol
+
+from phytomass.core.arrays import Array
+from phytomass.imagery.grid import Grid
+
+Kind = Literal["optical", "radar", "elevation", "climate", "classes", "plain"]
+
+
+class Source(Protocol):
+    """Safe to share between threads and to send to other processes."""
+
+    @property
+    def name(self) -> str: ...
+
+    @property
+    def kind(self) -> Kind: ...
+
+    @property
+    def bands(self) -> tuple[str, ...]: ...
+
+    @property
+    def roles(self) -> Mapping[str, str]:
+        """The band for each role it fills: B G R RE1 RE2 RE3 N N2 S1 S2, or CO and CROSS."""
+
+    @property
+    def grid(self) -> Grid:
+        """Its own finest grid, north-up, over all its scenes."""
+
+    @property
+    def files(self) -> tuple[str, ...]:
+        """Every local file or unsigned address that its values depend on."""
+
+    @property
+    def dates(self) -> tuple[dt.date, ...]:
+        """The days of its scenes, where they are known."""
+
+    @property
+    def varies_in_time(self) -> bool:
+        """Whether `read` needs a date."""
+
+    def read(self, window: Grid, bands: Sequence[str], date: dt.date | None = None) -> Array:
+        """Float32 of shape (bands, rows, columns) in physical units, radar as power.
+
+        Gaps, cloud and ground beyond the edges are NaN. A pixel's value does not depend on the
+        window that it is read in.
+        """

@@ -1,0 +1,1 @@
+"""The saved model, and the maps and totals made with it."""

@@ -1,0 +1,1 @@
+"""Learners, selection, tuning, blending and kriging."""

@@ -1,0 +1,1 @@
+"""Held-out accuracy, prediction intervals and applicability."""
