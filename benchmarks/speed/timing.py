@@ -1,0 +1,35 @@
+"""What every speed comparison shares."""
+
+import time
+from collections.abc import Callable
+from dataclasses import dataclass
+from typing import TypeVar
+
+Outcome = TypeVar("Outcome")
+
+
+class PeerMissing(Exception):
+    """The peer is not installed. The message says how to get it."""
+
+
+@dataclass(frozen=True)
+class Timing:
+    step: str
+    peer: str
+    peer_seconds: float
+    own_seconds: float
+    goal: float  # the least ratio of the peer's time to ours that we accept
+
+    @property
+    def ratio(self) -> float:
+        return self.peer_seconds / self.own_seconds
+
+
+def best_of(work: Callable[[], Outcome], repeats: int = 3) -> tuple[float, Outcome]:
+    """The shortest wall-clock time in seconds, and the last result."""
+    times = []
+    for _ in range(repeats):
+        start = time.perf_counter()
+        outcome = work()
+        times.append(time.perf_counter() - start)
+    return min(times), outcome
