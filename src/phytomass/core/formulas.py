@@ -1,0 +1,144 @@
+"""Users' arithmetic, read by walking its syntax tree. Nothing is ever handed to `eval`."""
+
+import ast
+import warnings
+from collections.abc import Callable, Iterable, Mapping
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+
+from phytomass.core.arrays import Array
+from phytomass.errors import InputError, listing, suggestion
+
+MOST_CHARACTERS = 2000
+MOST_DEPTH = 100
+
+OPERATORS: dict[type, Callable[..., Any]] = {
+    ast.Add: np.add,
+    ast.Sub: np.subtract,
+    ast.Mult: np.multiply,
+    ast.Div: np.divide,
+    ast.Pow: np.power,
+    ast.USub: np.negative,
+    ast.UAdd: np.positive,
+}
+FUNCTIONS: dict[str, np.ufunc] = {
+    "abs": np.abs,
+    "exp": np.exp,
+    "ln": np.log,
+    "log": np.log,
+    "log10": np.log10,
+    "max": np.maximum,
+    "min": np.minimum,
+    "sqrt": np.sqrt,
+}
+CONSTANTS = {"pi": np.pi}
+
+
+@dataclass(frozen=True)
+class _Call:
+    function: Callable[..., Any]
+    arguments: tuple["_Term", ...]
+
+
+_Term = _Call | str | float  # a string is the name of a variable
+
+
+class Formula:
+    """Arithmetic on named arrays: + - * /, powers as ** or ^, `pi` and a few functions.
+
+    >>> Formula("2 * D^2", ["D", "H"]).evaluate({"D": np.array([3.0])})
+    array([18.])
+    """
+
+    def __init__(self, text: str, variables: Iterable[str]) -> None:
+        self.text = text
+        self._variables = tuple(variables)
+        self._used: dict[str, None] = {}
+        self._term = self._read(self._syntax(), depth=0)
+
+    @property
+    def names(self) -> tuple[str, ...]:
+        """The variables that the formula uses, in order of appearance."""
+        return tuple(self._used)
+
+    def evaluate(self, values: Mapping[str, Any]) -> Array:
+        """The result, float32 if the inputs are, and NaN wherever it is not finite."""
+        arrays = {name: _floating(values[name]) for name in self.names}
+        with np.errstate(all="ignore"):
+            result = _value(self._term, arrays)
+        return np.where(np.isfinite(result), result, np.nan)
+
+    def _syntax(self) -> ast.expr:
+        if len(self.text) > MOST_CHARACTERS:
+            raise self._error(f"is longer than {MOST_CHARACTERS} characters. Shorten it.")
+        if "#" in self.text:
+            raise self._error("holds a '#'. Move comments outside the quotes.")
+        plain = " ".join(self.text.translate(str.maketrans("×·−", "**-")).split())
+        try:
+            with warnings.catch_warnings(action="ignore"):
+                return ast.parse(plain.replace("^", "**"), mode="eval").body
+        except (SyntaxError, ValueError, RecursionError, MemoryError):
+            raise self._error(
+                "cannot be read. Check its brackets, and write * for every product."
+            ) from None
+
+    def _read(self, node: ast.expr, depth: int) -> _Term:
+        if depth > MOST_DEPTH:
+            raise self._error(f"is nested more than {MOST_DEPTH} deep. Simplify it.")
+        match node:
+            case ast.Constant(value=int() | float() as number) if not isinstance(number, bool):
+                return float(str(number))  # through text, a huge integer is inf and not an error
+            case ast.Name(id=name):
+                return self._named(name)
+            case ast.BinOp(left=left, op=op, right=right) if type(op) in OPERATORS:
+                function, operands = OPERATORS[type(op)], [left, right]
+            case ast.UnaryOp(op=op, operand=operand) if type(op) in OPERATORS:
+                function, operands = OPERATORS[type(op)], [operand]
+            case ast.Call(func=ast.Name(id=name), args=operands, keywords=[]):
+                function = self._function(name, len(operands))
+            case _:
+                raise self._error(
+                    "is not plain arithmetic. Use numbers with a decimal point, names, "
+                    f"+ - * / ^ and the functions {listing(FUNCTIONS)}."
+                )
+        return _folded(function, tuple(self._read(operand, depth + 1) for operand in operands))
+
+    def _named(self, name: str) -> _Term:
+        if name in self._variables:
+            self._used[name] = None
+            return name
+        if name in CONSTANTS:
+            return CONSTANTS[name]
+        raise self._error(f"uses the unknown name '{name}'. {suggestion(name, self._variables)}")
+
+    def _function(self, name: str, count: int) -> np.ufunc:
+        if name not in FUNCTIONS:
+            raise self._error(f"uses the unknown function '{name}'. {suggestion(name, FUNCTIONS)}")
+        if count != FUNCTIONS[name].nin:
+            raise self._error(f"must give {name}() {FUNCTIONS[name].nin} value(s), not {count}.")
+        return FUNCTIONS[name]
+
+    def _error(self, complaint: str) -> InputError:
+        shown = self.text if len(self.text) <= 80 else f"{self.text[:77]}..."
+        return InputError(f"The formula '{shown}' {complaint}")
+
+
+def _folded(function: Callable[..., Any], arguments: tuple[_Term, ...]) -> _Term:
+    """Constants stay Python floats, because a NumPy float64 would widen float32 arrays."""
+    if all(isinstance(argument, float) for argument in arguments):
+        with np.errstate(all="ignore"):
+            return float(function(*arguments))
+    return _Call(function, arguments)
+
+
+def _floating(values: Any) -> Array:
+    array = np.asarray(values)
+    return array if array.dtype == np.float32 else array.astype(np.float64, copy=False)
+
+
+def _value(term: _Term, arrays: Mapping[str, Array]) -> Any:
+    if isinstance(term, _Call):
+        return term.function(*(_value(argument, arrays) for argument in term.arguments))
+    return arrays[term] if isinstance(term, str) else term

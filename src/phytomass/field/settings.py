@@ -1,0 +1,209 @@
+"""The [plots] and [trees] tables of a study."""
+
+import codecs
+import hashlib
+from pathlib import Path
+from typing import Annotated, Any, Literal, Self
+
+from pydantic import (
+    Field,
+    PlainSerializer,
+    ValidatorFunctionWrapHandler,
+    WrapValidator,
+    field_validator,
+    model_validator,
+)
+
+from phytomass.core.settings import InputPath, Settings
+from phytomass.errors import InputError
+
+MOST_PLOTS = 200_000
+
+
+def _is_frame(value: object) -> bool:
+    return hasattr(value, "iloc")  # told by its looks, so that settings need not import pandas
+
+
+def _keep_frames(value: Any, as_path: ValidatorFunctionWrapHandler) -> Any:
+    return value if _is_frame(value) else as_path(value)
+
+
+def _name_or_hash(value: Any) -> str:
+    if not _is_frame(value):
+        return str(value)
+    content = f"{value.to_csv(index=False)}{getattr(value, 'crs', '')}"
+    return f"DataFrame sha256:{hashlib.sha256(content.encode()).hexdigest()}"
+
+
+# A path, or from Python a DataFrame or GeoDataFrame.
+TablePath = Annotated[InputPath, WrapValidator(_keep_frames), PlainSerializer(_name_or_hash)]
+Metres = Annotated[float, Field(gt=0, le=5000)]
+SquareMetres = Annotated[float, Field(gt=0, le=1e8)]
+Density = Annotated[float, Field(ge=0.05, le=1.5)]
+Code = str | int | float
+
+
+class FileSettings(Settings):
+    """How to read a table."""
+
+    path: TablePath
+    """A CSV, TSV, Excel, Parquet or vector file. From Python, also a DataFrame or GeoDataFrame."""
+    sheet: str | None = None
+    """The sheet of a workbook. Needed only where several hold the columns named."""
+    layer: str | None = None
+    """The layer of a vector file. Needed where there are several."""
+    encoding: str | None = None
+    """The text encoding, if not UTF-8, UTF-16, Windows-1252 or GB18030."""
+    missing: list[Code] = Field(default_factory=list)
+    """Codes that mean "not measured", such as -9999. Blank cells and NA always do."""
+    decimal: Literal[".", ","] | None = None
+    """The decimal mark. Needed only where the file leaves it open, as with 1,234."""
+    date_order: Literal["day-first", "month-first"] | None = None
+    """How to read a date such as 03/04/2021. Needed only where no date in the column settles it."""
+
+    @field_validator("missing", mode="before")
+    @classmethod
+    def _one_or_many(cls, given: Any) -> Any:
+        return given if isinstance(given, list | tuple) else [given]
+
+    @field_validator("encoding")
+    @classmethod
+    def _known_encoding(cls, name: str | None) -> str | None:
+        try:
+            "".encode(codecs.lookup(name or "utf-8").name)
+        except (LookupError, ValueError):
+            raise InputError(f"'{name}' is not a text encoding. Try one like cp1250.") from None
+        return name
+
+
+class ExpansionSettings(Settings):
+    """Stand volume to biomass, as B = a V + b with B in Mg/ha and V in m3/ha."""
+
+    forest_type: str
+    """The column of forest types, or one type for every plot."""
+    coefficients: dict[str, tuple[float, float]] = Field(default_factory=dict)
+    """Your own [a, b] by forest type. They add to the built-in ones, and override them."""
+
+
+class PlotFileSettings(FileSettings):
+    """One file of plots."""
+
+    id: str | None = None
+    """The column that names each plot. By default, plots are numbered by row."""
+    x: str | None = None
+    """The column of eastings or longitudes. A vector file needs none."""
+    y: str | None = None
+    """The column of northings or latitudes."""
+    crs: str | int | None = None
+    """The system of x and y, such as "EPSG:4326", or of a vector file that declares none."""
+    target: str | None = None
+    """The column to map. Leave it out where [trees] supplies the target."""
+    unit: str | None = None
+    """The unit of the target, which the map keeps. A mass or volume per area also gets totals."""
+    radius: Metres | str | None = None
+    """The radius of round plots in metres: a number or a column."""
+    size: tuple[Metres, Metres] | None = None
+    """The east-west and north-south sides of rectangular plots, in metres."""
+    polygons: Literal["mean", "centre"] = "mean"
+    """Whether polygons take the area-weighted mean of their pixels, or the one at their centre."""
+    per_plot: bool = False
+    """True if the target is an amount per plot or quadrat, to be divided by `area` into `unit`."""
+    area: SquareMetres | str | None = None
+    """With `per_plot`, the m2 sampled: a number or a column. By default, the plot's own area."""
+    quadrats: bool = False
+    """True if rows with one id and date are quadrats, to be averaged to their plot."""
+    expansion: ExpansionSettings | None = None
+    """Converts a target of stand volume to biomass in Mg/ha."""
+    group: str | None = None
+    """The column of plots that must never be split between training and testing."""
+    date: str | None = None
+    """The column of survey dates. A row is then one visit, and visits to a plot share a fold."""
+    stratum: str | None = None
+    """The column of strata, for a stratified design."""
+    origin: str | None = None
+    """The label of this file's plots where files are joined. By default, the file's name."""
+    measured: bool = True
+    """False for plots derived from stand records or another map. Measured ones are scored apart."""
+
+    @model_validator(mode="after")
+    def _consistent(self) -> Self:
+        if (self.x is None) != (self.y is None):
+            raise InputError("Give both x and y, or neither.")
+        if self.radius is not None and self.size is not None:
+            raise InputError("Give radius or size, not both.")
+        if self.area is not None and not self.per_plot:
+            raise InputError(
+                "area divides an amount per plot, so it needs per_plot = true. "
+                "For the plots' footprint, give radius or size."
+            )
+        return self
+
+
+class PlotSettings(PlotFileSettings):
+    """The field plots."""
+
+    predictors: list[str] = Field(default_factory=list)
+    """Columns to model on, by name or glob. No column is a predictor unless listed."""
+    categorical: list[str] = Field(default_factory=list)
+    """Predictors whose numbers are class codes. Columns of text are classes anyway."""
+    design: Literal["random", "systematic", "stratified"] | None = None
+    """How the plots were placed, if they are a probability sample. `group` is then the cluster."""
+    outliers: Annotated[float, Field(ge=1, le=100)] | None = None
+    """Leave out plots over this many standard deviations from the mean target. Off by default."""
+    join: list[PlotFileSettings] = Field(default_factory=list, max_length=100)
+    """Further plot files, each a [[plots.join]] table with its own columns, CRS and unit."""
+
+
+class TreeSettings(FileSettings):
+    """A tree list, from which the plots' biomass is computed in Mg/ha."""
+
+    plot: str
+    """The column that names each tree's plot."""
+    diameter: str
+    """The column of diameters at breast height, or of girths."""
+    diameter_unit: Literal["cm", "mm", "in", "m"]
+    """The unit of that column. It is never guessed."""
+    girth: bool = False
+    """True if that column holds girths (circumferences)."""
+    min_diameter: Annotated[float, Field(ge=0, le=500)] | None = None
+    """Leave out trees with a diameter below this, in cm. By default all count."""
+    species: str | None = None
+    """The column of species names."""
+    height: str | None = None
+    """The column of heights. Gaps are filled from a height-diameter curve fitted to the rest."""
+    height_unit: Literal["m", "dm", "ft"] = "m"
+    """The unit of that column."""
+    wood_density: Density | dict[str, Density] | str | None = None
+    """Basic density in g/cm3: a column, a number, or a table by species or genus."""
+    density_table: InputPath | None = None
+    """A file of densities, with the columns `species` and `wood_density` (and `genus`, if apart)."""
+    default_density: Density = 0.5
+    """The density of trees that match no species and no genus."""
+    area: SquareMetres | str | None = None
+    """The m2 on which each tree was tallied: a number or a column. By default, its plot's area."""
+    live: dict[str, list[Code | bool]] = Field(default_factory=dict)
+    """Count only trees with these values in these columns, as in { status = ["live"] }."""
+    date: str | None = None
+    """The column of survey dates, where plots were revisited."""
+    equation: str | dict[str, str]
+    """zeng, chave, an expression in D (cm), H (m) and WD giving kg, or a table of those by
+    species or genus, in which "default" serves the rest."""
+
+    @field_validator("live", mode="before")
+    @classmethod
+    def _lists_of_values(cls, given: Any) -> Any:
+        if not isinstance(given, dict):
+            return given
+        return {key: value if isinstance(value, list) else [value] for key, value in given.items()}
+
+    @model_validator(mode="after")
+    def _species_where_needed(self) -> Self:
+        tables = isinstance(self.equation, dict) or isinstance(self.wood_density, dict)
+        if (tables or self.density_table) and self.species is None:
+            raise InputError("A table by species needs the key species, naming that column.")
+        return self
+
+
+def source_name(path: Path | Any) -> str:
+    """What messages call a table."""
+    return "the DataFrame" if _is_frame(path) else str(path)
