@@ -1,0 +1,1 @@
+"""The learners that recipes choose from, and the plain arrays that they export."""

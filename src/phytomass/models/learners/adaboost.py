@@ -1,0 +1,149 @@
+"""AdaBoost.R2 (Drucker 1997), over single trees or over forests."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+from typing import Literal
+
+import numpy as np
+from sklearn.utils import check_random_state
+
+from phytomass.core.arrays import Array, kernel
+from phytomass.core.storage import storable
+from phytomass.models.forest import MaxFeatures, count_candidates
+from phytomass.models.learners.base import Count, Positive, Seed, StagedLearner
+from phytomass.models.predictor import check_array, feature_rows, in_blocks
+from phytomass.models.trees.bags import Bag
+from phytomass.models.trees.bins import bin_features
+from phytomass.models.trees.grove import tree_seeds
+from phytomass.models.trees.growth import UNLIMITED, Grower, Rules
+from phytomass.models.trees.table import TreeTable
+from phytomass.models.trees.walking import Nodes, sum_leaves
+
+_LOSSES: dict[str, Callable[[Array], Array]] = {
+    "linear": lambda errors: errors,
+    "square": np.square,
+    "exponential": lambda errors: 1 - np.exp(-errors),
+}
+_ABREAST = 64
+
+
+@storable
+@dataclass(frozen=True, eq=False)
+class WeightedMedian:
+    """The weighted median of members, each of which is an equal run of the table's trees."""
+
+    trees: TreeTable
+    weights: Array
+
+    def __post_init__(self) -> None:
+        check_array("weights", self.weights, np.float64, None)
+        weighted = len(self.weights) and self.weights.min() > 0
+        if not weighted or self.trees.n_trees % len(self.weights):
+            raise ValueError("The model's members do not match their weights.")
+
+    def predict(self, X: Array) -> Array:
+        def median(block: Array) -> Array:
+            return _medians(self.trees.predict_groups(block, len(self.weights)), self.weights)
+
+        return in_blocks(median, X, rows=2048)
+
+    def first(self, count: int) -> "WeightedMedian":
+        return WeightedMedian(self.trees.first(count * self._member_size), self.weights[:count])
+
+    def gains(self) -> Array:
+        return self.trees.gains(np.repeat(self.weights, self._member_size))
+
+    @property
+    def _member_size(self) -> int:
+        return self.trees.n_trees // len(self.weights)
+
+
+@kernel()
+def _medians(values: Array, weights: Array) -> Array:
+    """For each column, the lowest value with half the weight at or below it.
+
+    Nothing is sorted: many columns abreast close in on their medians, a trial value at a time.
+    """
+    medians, half = np.full(values.shape[1], np.inf), weights.sum() / 2
+    trial, below, low = np.empty(_ABREAST), np.empty(_ABREAST), np.empty(_ABREAST)
+    for first in range(0, len(medians), _ABREAST):
+        high, searching = medians[first : first + _ABREAST], True
+        low.fill(-np.inf)
+        while searching:
+            for column in range(len(high)):
+                trial[column], below[column] = high[column], 0.0
+            for member in range(len(weights)):
+                row = values[member, first:]
+                for column in range(len(high)):
+                    between = (low[column] < row[column]) & (row[column] < high[column])
+                    trial[column] = row[column] if between else trial[column]
+            for member in range(len(weights)):
+                row, weight = values[member, first:], weights[member]
+                for column in range(len(high)):
+                    below[column] += weight if row[column] <= trial[column] else 0.0
+            searching = False
+            for column in range(len(high)):
+                if trial[column] < high[column]:
+                    searching = True
+                    (high if below[column] >= half else low)[column] = trial[column]
+    return medians
+
+
+@dataclass(eq=False, repr=False)
+class AdaBoost(StagedLearner):
+    """Each round fits a member to a weighted bootstrap sample, then favours the rows it missed."""
+
+    n_estimators: Count = 100
+    learning_rate: Positive = 0.06
+    loss: Literal["linear", "square", "exponential"] = "linear"
+    max_depth: Count | None = 4
+    random_state: Seed = None
+
+    def _learn(self, X: Array, y: Array) -> WeightedMedian:
+        random, columns = check_random_state(self.random_state), feature_rows(X, X.shape[1])
+        grower = Grower(bin_features(X), self._rules(X.shape[1]))
+        chances, members, weights = np.full(len(y), 1 / len(y)), [], []
+        for _ in range(self.n_estimators):
+            counts = np.bincount(random.choice(len(y), len(y), p=chances), minlength=len(y))
+            member = self._grow_member(grower, y, counts, random)
+            size = len(member.starts) - 1
+            errors = np.abs(sum_leaves(member, columns) / size - y)
+            losses = _LOSSES[self.loss](errors / (errors.max() or 1.0))
+            loss = chances @ losses
+            if loss >= 0.5 and members:
+                break
+            members.append(member)
+            if not 0 < loss < 0.5:
+                weights.append(1.0)
+                break
+            weights.append(self.learning_rate * np.log((1 - loss) / loss))
+            chances = chances * np.exp(weights[-1] * (losses - losses.max()))
+            chances = np.maximum(chances / chances.sum(), np.finfo(float).eps)
+        table = TreeTable(*Nodes.join(members), X.shape[1], scale=1 / size)
+        return WeightedMedian(table, np.array(weights))
+
+    def _rules(self, n_features: int) -> Rules:
+        return Rules(n_features, min_split=2, max_depth=int(self.max_depth or UNLIMITED))
+
+    def _grow_member(
+        self, grower: Grower, y: Array, counts: Array, random: np.random.RandomState
+    ) -> Nodes:
+        return grower.grow(y, Bag.whole(counts), tree_seeds(random, 1))
+
+
+@dataclass(eq=False, repr=False)
+class AdaBoostForest(AdaBoost):
+    """AdaBoost whose members are random forests of `n_trees` trees."""
+
+    max_depth: Count | None = None
+    n_trees: Count = 20
+    max_features: MaxFeatures = 1 / 3
+
+    def _rules(self, n_features: int) -> Rules:
+        candidates = count_candidates(self.max_features, n_features)
+        return Rules(candidates, max_depth=int(self.max_depth or UNLIMITED))
+
+    def _grow_member(
+        self, grower: Grower, y: Array, counts: Array, random: np.random.RandomState
+    ) -> Nodes:
+        return grower.grow(y, Bag.bootstrap(counts, len(y)), tree_seeds(random, self.n_trees))

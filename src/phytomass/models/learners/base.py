@@ -1,0 +1,105 @@
+"""What all learners share: checked parameters, and prediction through their exported form."""
+
+from collections.abc import Callable, Sequence
+from dataclasses import fields
+from functools import cache
+from typing import Annotated, Any, Self, get_type_hints
+
+import numpy as np
+from pydantic import ConfigDict, Field, TypeAdapter, ValidationError
+from sklearn.base import BaseEstimator, RegressorMixin
+from sklearn.utils import check_random_state
+from sklearn.utils.validation import check_is_fitted, validate_data
+
+from phytomass.core.arrays import Array
+from phytomass.errors import InputError
+from phytomass.models.predictor import Predictor
+
+Count = Annotated[int, Field(ge=1, le=100_000)]
+Share = Annotated[float, Field(gt=0, le=1)]
+Positive = Annotated[float, Field(gt=0, allow_inf_nan=False)]
+NonNegative = Annotated[float, Field(ge=0, allow_inf_nan=False)]
+Seed = Annotated[int, Field(ge=0, lt=2**32)] | np.random.RandomState | None
+
+
+def check_parameters(estimator: Any, label: str | None = None) -> None:
+    """Hold the parameters of an estimator, which is a dataclass, to their annotations."""
+    for name, check in _checks(estimator.__class__).items():
+        value = getattr(estimator, name)
+        try:
+            check(value.item() if isinstance(value, np.generic) else value)
+        except ValidationError as error:
+            reasons = dict.fromkeys(each["msg"].removeprefix("Input ") for each in error.errors())
+            raise InputError(
+                f"{label or type(estimator).__name__} cannot take {name} = {value!r}: "
+                f"it {', or '.join(reasons)}."
+            ) from None
+
+
+@cache
+def _checks(cls: Any) -> dict[str, Callable[[Any], Any]]:
+    hints = get_type_hints(cls, include_extras=True)
+    config = ConfigDict(strict=True, arbitrary_types_allowed=True)
+    return {f.name: TypeAdapter(hints[f.name], config=config).validate_python for f in fields(cls)}
+
+
+def library_seed(random_state: Seed) -> int:
+    return int(check_random_state(random_state).randint(2**31 - 1))
+
+
+def centre_and_spread(values: Array) -> tuple[Any, Any]:
+    """Means and standard deviations down the rows; 1 where the values are all the same."""
+    spread = np.where(np.ptp(values, axis=0) > 0, values.std(axis=0, dtype=np.float64), 1.0)
+    return values.mean(axis=0, dtype=np.float64), spread[()]
+
+
+class Learner(RegressorMixin, BaseEstimator):
+    """A regressor that predicts through what it exports, so a saved model cannot differ from it.
+
+    Subclasses are dataclasses of their parameters. Features are rounded to float32, as in a map.
+    """
+
+    def fit(self, X: Any, y: Any) -> Self:
+        self.predictor_ = self._learn(*self._checked(X, y))
+        return self
+
+    def predict(self, X: Any) -> Array:
+        return self.export().predict(self._features(X))
+
+    def export(self) -> Predictor:
+        check_is_fitted(self)
+        return self.predictor_
+
+    def _checked(self, X: Any, y: Any) -> tuple[Array, Array]:
+        check_parameters(self)
+        X, y = validate_data(self, X, y, dtype=np.float32, y_numeric=True)
+        return X, np.array(y, np.float64)
+
+    def _features(self, X: Any) -> Array:
+        check_is_fitted(self)
+        return np.asarray(validate_data(self, X, dtype=np.float32, reset=False))
+
+    def _learn(self, X: Array, y: Array) -> Predictor:
+        raise NotImplementedError
+
+
+class TreeLearner(Learner):
+    """A learner that exports trees."""
+
+    def export(self) -> Any:
+        return super().export()
+
+    @property
+    def feature_importances_(self) -> Array:
+        """Each feature's share of the fall in squared error over all splits: impurity, or gain."""
+        gains: Array = self.export().gains()
+        return gains / (gains.sum() or 1.0)
+
+
+class StagedLearner(TreeLearner):
+    """A learner whose first members are the model that fewer rounds would have given."""
+
+    def predict_stages(self, X: Any, counts: Sequence[int]) -> Array:
+        """(len(counts), rows): the predictions of the first so many members."""
+        X = self._features(X)
+        return np.array([self.export().first(count).predict(X) for count in counts])

@@ -1,0 +1,187 @@
+"""XGBoost, LightGBM and CatBoost, fitted by their libraries and exported as tables of trees.
+
+Each is fitted to the standardised target, so its penalties mean the same in any unit.
+"""
+
+from collections.abc import Sequence
+from dataclasses import asdict, dataclass
+from typing import Annotated, Any, Self
+
+import numpy as np
+from pydantic import Field
+from sklearn.utils.validation import check_is_fitted
+
+from phytomass.core.arrays import Array
+from phytomass.models.learners.base import (
+    Count,
+    NonNegative,
+    Seed,
+    Share,
+    StagedLearner,
+    centre_and_spread,
+    library_seed,
+)
+from phytomass.models.learners.conversion import catboost_nodes, lightgbm_nodes, xgboost_nodes
+from phytomass.models.trees.table import TreeTable
+from phytomass.models.trees.walking import LEAF, Nodes
+
+_LEAST_SAMPLED_ROWS = 20  # a smaller table is used whole: a part of it may hold nothing to split
+
+
+class LibraryBooster(StagedLearner):
+    """Predicts through the library, because most fits are trials that are never exported."""
+
+    n_estimators: int
+
+    def fit(self, X: Any, y: Any) -> Self:
+        X, y = self._checked(X, y)
+        self.centre_, self.spread_ = centre_and_spread(y)
+        settings = asdict(self)  # type: ignore[call-overload]
+        settings["random_state"] = library_seed(self.random_state)
+        if len(y) * settings["subsample"] < _LEAST_SAMPLED_ROWS:
+            settings["subsample"] = 1.0
+        learnable = np.ptp(y) > 0 and np.ptp(X, axis=0).any()
+        standard = (y - self.centre_) / self.spread_
+        self.model_ = self._train(X, standard, settings) if learnable else None
+        self._table: TreeTable | None = None
+        return self
+
+    def predict(self, X: Any) -> Array:
+        return self.predict_stages(X, [self.n_estimators]).ravel()
+
+    def predict_stages(self, X: Any, counts: Sequence[int]) -> Array:
+        X = self._features(X)
+        stages = np.zeros((len(counts), len(X)))
+        if self.model_ is not None:
+            stages[:] = [self._run(X, int(min(count, self.n_estimators))) for count in counts]
+        return np.asarray(self.centre_ + self.spread_ * stages)
+
+    def export(self) -> TreeTable:
+        check_is_fitted(self)
+        if self._table is None:
+            nodes = Nodes.tree([LEAF], [0], [1]) if self.model_ is None else self._nodes()
+            self._table = TreeTable(*nodes, self.n_features_in_, self.spread_, self.centre_)
+        return self._table
+
+    def _train(self, X: Array, y: Array, settings: dict[str, Any]) -> Any:
+        raise NotImplementedError
+
+    def _run(self, X: Array, trees: int) -> Any:
+        raise NotImplementedError
+
+    def _nodes(self) -> Nodes:
+        raise NotImplementedError
+
+
+def _leaf_rows(wanted: float, rows: int, subsample: float) -> float:
+    """A least leaf size that still lets a tree split a small table more than once."""
+    return min(wanted, max(1, int(rows * subsample / 8)))
+
+
+@dataclass(eq=False, repr=False)
+class XGBoost(LibraryBooster):
+    n_estimators: Count = 300
+    learning_rate: Share = 0.03
+    max_depth: Count = 4
+    subsample: Share = 0.8
+    colsample_bytree: Share = 0.8
+    min_child_weight: NonNegative = 3.0
+    reg_lambda: NonNegative = 1.0
+    reg_alpha: NonNegative = 0.0
+    gamma: NonNegative = 0.0
+    random_state: Seed = None
+
+    def _train(self, X: Array, y: Array, settings: dict[str, Any]) -> Any:
+        import xgboost
+
+        rounds = settings.pop("n_estimators")
+        settings |= {
+            "min_child_weight": _leaf_rows(self.min_child_weight, len(y), settings["subsample"]),
+            "tree_method": "exact" if len(y) < 300 else "hist",  # whichever is quicker
+            "base_score": 0.0,
+            "nthread": 1,
+            "verbosity": 0,
+        }
+        table = xgboost.DMatrix(X, y, nthread=1)
+        model = xgboost.Booster(settings, [table])
+        for round_number in range(rounds):
+            model.update(table, round_number)
+        return model
+
+    def _run(self, X: Array, trees: int) -> Any:
+        return self.model_.inplace_predict(X, iteration_range=(0, trees))
+
+    def _nodes(self) -> Nodes:
+        return xgboost_nodes(self.model_)
+
+
+@dataclass(eq=False, repr=False)
+class LightGBM(LibraryBooster):
+    n_estimators: Count = 300
+    learning_rate: Share = 0.03
+    max_depth: Annotated[int, Field(ge=-1)] | None = None
+    num_leaves: Annotated[int, Field(ge=2, le=100_000)] = 15
+    subsample: Share = 0.8
+    colsample_bytree: Share = 0.8
+    min_child_samples: Count = 20
+    min_child_weight: NonNegative = 1e-3
+    reg_lambda: NonNegative = 0.0
+    reg_alpha: NonNegative = 0.0
+    random_state: Seed = None
+
+    def _train(self, X: Array, y: Array, settings: dict[str, Any]) -> Any:
+        import lightgbm
+
+        rounds, sample = settings.pop("n_estimators"), (len(y), settings["subsample"])
+        settings |= {
+            "max_depth": self.max_depth or -1,
+            "min_child_samples": _leaf_rows(self.min_child_samples, *sample),
+            "min_child_weight": _leaf_rows(self.min_child_weight, *sample),
+            "subsample_freq": 1,
+            "min_data_in_bin": 3 if len(y) > 100 else 1,
+            "feature_pre_filter": False,
+            "use_missing": False,
+            "force_col_wise": True,  # otherwise it chooses by timing
+            "num_threads": 1,
+            "verbosity": -1,
+        }
+        return lightgbm.train(settings, lightgbm.Dataset(X, y), rounds, keep_training_booster=True)
+
+    def _run(self, X: Array, trees: int) -> Any:
+        return self.model_.predict(X, num_iteration=trees, num_threads=1)
+
+    def _nodes(self) -> Nodes:
+        return lightgbm_nodes(self.model_)
+
+
+@dataclass(eq=False, repr=False)
+class CatBoost(LibraryBooster):
+    n_estimators: Count = 300
+    learning_rate: Share = 0.05
+    max_depth: Annotated[int, Field(ge=1, le=16)] = 4
+    l2_leaf_reg: NonNegative = 3.0
+    subsample: Share = 0.8
+    colsample_bylevel: Share = 1.0
+    border_count: Annotated[int, Field(ge=1, le=65_535)] | None = None
+    random_strength: NonNegative = 1.0
+    random_state: Seed = None
+
+    def _train(self, X: Array, y: Array, settings: dict[str, Any]) -> Any:
+        import catboost
+
+        # Fitting time follows the number of borders, and few plots cannot place many.
+        settings["border_count"] = self.border_count or min(max(len(y) // 20, 32), 254)
+        model = catboost.CatBoostRegressor(
+            **settings,
+            boost_from_average=False,
+            thread_count=1,
+            allow_writing_files=False,
+            logging_level="Silent",
+        )
+        return model.fit(catboost.Pool(X, y, thread_count=1))
+
+    def _run(self, X: Array, trees: int) -> Any:
+        return self.model_.predict(X, ntree_end=trees, thread_count=1)
+
+    def _nodes(self) -> Nodes:
+        return catboost_nodes(self.model_)

@@ -1,0 +1,129 @@
+"""Cubist (Quinlan 1992): committees of rules, each with its own linear model."""
+
+import re
+from dataclasses import dataclass
+from typing import Annotated, Any
+
+import numpy as np
+from pydantic import Field
+
+from phytomass.core.arrays import Array, kernel
+from phytomass.core.storage import storable
+from phytomass.models.learners.base import Count, Learner, Seed, library_seed
+from phytomass.models.learners.smooth import mean_of
+from phytomass.models.predictor import Predictor, check_array, check_numbers, feature_rows
+
+_OPEN = float(np.finfo(np.float64).max)  # the bound of a feature that a rule does not test
+_ABREAST = 256
+
+
+@storable
+@dataclass(frozen=True, eq=False)
+class RuleCommittees:
+    """A committee predicts the mean of its rules that apply, and the model the mean of those."""
+
+    bounds: Array  # (rules, features, 2): a rule applies above the first, and up to the second
+    slopes: Array  # (rules, features)
+    outputs: Array  # (rules, 3): the intercept, and the least and most that the rule predicts
+    closes: Array  # (rules,): whether the rule is its committee's last
+    fallback: float  # for a committee with no rule that applies
+
+    def __post_init__(self) -> None:
+        check_array("slopes", self.slopes, np.float64, None, None)
+        check_array("bounds", self.bounds, np.float64, *self.slopes.shape, 2)
+        check_array("outputs", self.outputs, np.float64, len(self.slopes), 3)
+        check_array("closes", self.closes, np.bool_, len(self.slopes))
+        check_numbers(self.fallback)
+        if not self.closes[-1:].any():
+            raise ValueError("The model's last committee of rules is cut short.")
+
+    def predict(self, X: Array) -> Array:
+        columns, sums = feature_rows(X, self.slopes.shape[1]), np.zeros(len(X))
+        rules = self.bounds, self.slopes, self.outputs, self.closes
+        _add_committees(*rules, float(self.fallback), columns, sums)
+        return np.asarray(sums / self.closes.sum())
+
+
+@kernel()
+def _add_committees(
+    bounds: Array,
+    slopes: Array,
+    outputs: Array,
+    closes: Array,
+    fallback: float,
+    columns: Array,
+    sums: Array,
+) -> None:
+    applies, line = np.empty(_ABREAST), np.empty(_ABREAST)
+    votes, total = np.zeros(_ABREAST), np.zeros(_ABREAST)
+    for first in range(0, len(sums), _ABREAST):
+        size = min(_ABREAST, len(sums) - first)
+        for rule in range(len(slopes)):
+            for row in range(size):
+                applies[row], line[row] = 1.0, outputs[rule, 0]
+            for feature in range(len(columns)):
+                low, high = bounds[rule, feature, 0], bounds[rule, feature, 1]
+                slope = slopes[rule, feature]
+                if slope != 0 or low > -_OPEN or high < _OPEN:
+                    values = columns[feature, first:]
+                    for row in range(size):
+                        line[row] += slope * values[row]
+                        applies[row] *= (low < values[row]) & (values[row] <= high)
+            least, most = outputs[rule, 1], outputs[rule, 2]
+            for row in range(size):
+                votes[row] += applies[row]
+                total[row] += applies[row] * min(max(line[row], least), most)
+            for row in range(size if closes[rule] else 0):
+                sums[np.uint64(first + row)] += total[row] / votes[row] if votes[row] else fallback
+                votes[row] = total[row] = 0.0
+
+
+def read_rules(text: str, n_features: int) -> RuleCommittees:
+    """Parse the model that Cubist writes for numeric columns named var0, var1..."""
+    header, *committees = re.split(r"^rules=", text, flags=re.MULTILINE)
+    extrapolation = _number("extrap", header)
+    texts = [committee.split("conds=")[1:] for committee in committees]
+    rules = [_read_rule(rule, n_features, extrapolation) for each in texts for rule in each]
+    closes = np.isin(np.arange(len(rules)), np.cumsum([len(each) for each in texts]) - 1)
+    bounds, slopes, outputs = (np.array(part) for part in zip(*rules, strict=True))
+    return RuleCommittees(bounds, slopes, outputs, closes, _number("globalmean", header))
+
+
+def _number(key: str, text: str) -> float:
+    return float(re.findall(rf'\b{key}="([^"]+)"', text)[0])
+
+
+def _read_rule(text: str, n_features: int, extrapolation: float) -> tuple[Array, Array, Any]:
+    bounds, slopes = np.tile([-_OPEN, _OPEN], (n_features, 1)), np.zeros(n_features)
+    for feature, cut, test in re.findall(r'att="var(\d+)" cut="([^"]+)" result="([^"]+)"', text):
+        side, tighter = (0, max) if test == ">" else (1, min)
+        bounds[int(feature), side] = tighter(bounds[int(feature), side], float(np.float32(cut)))
+    for feature, slope in re.findall(r'att="var(\d+)" coeff="([^"]+)"', text):
+        slopes[int(feature)] = float(slope)
+    # A rule may pass the range of its training targets a little, but not change their sign.
+    low, high = _number("loval", text), _number("hival", text)
+    margin = extrapolation * (high - low)
+    least = max(low - margin, 0.0) if low >= 0 else low - margin
+    most = min(high + margin, 0.0) if high <= 0 else high + margin
+    return bounds, slopes, (_number("coeff", text), least, most)
+
+
+@dataclass(eq=False, repr=False)
+class Cubist(Learner):
+    n_rules: Count = 500
+    n_committees: Annotated[int, Field(ge=1, le=100)] = 5
+    extrapolation: Annotated[float, Field(ge=0, le=1)] = 0.05
+    random_state: Seed = None
+
+    def _learn(self, X: Array, y: Array) -> Predictor:
+        import cubist
+
+        if np.ptp(y) == 0:
+            return mean_of(y, X.shape[1])
+        self.model_ = cubist.Cubist(
+            self.n_rules,
+            n_committees=self.n_committees,
+            extrapolation=float(self.extrapolation),
+            random_state=library_seed(self.random_state),
+        ).fit(X.astype(np.float64), y)
+        return read_rules(self.model_.model_, X.shape[1])

@@ -1,0 +1,41 @@
+"""Stochastic gradient boosting for squared error (Friedman 2002), on our own trees."""
+
+from dataclasses import dataclass
+
+import numpy as np
+from sklearn.utils import check_random_state
+
+from phytomass.core.arrays import Array
+from phytomass.models.forest import MaxFeatures, count_candidates
+from phytomass.models.learners.base import Count, Seed, Share, StagedLearner
+from phytomass.models.predictor import feature_rows
+from phytomass.models.trees.bags import Bag
+from phytomass.models.trees.bins import bin_features
+from phytomass.models.trees.grove import tree_seeds
+from phytomass.models.trees.growth import Grower, Rules
+from phytomass.models.trees.table import TreeTable
+from phytomass.models.trees.walking import Nodes, sum_leaves
+
+
+@dataclass(eq=False, repr=False)
+class GradientBoosting(StagedLearner):
+    n_estimators: Count = 300
+    learning_rate: Share = 0.03
+    max_depth: Count = 3
+    subsample: Share = 0.8
+    max_features: MaxFeatures = None
+    min_samples_leaf: Count = 3
+    random_state: Seed = None
+
+    def _learn(self, X: Array, y: Array) -> TreeTable:
+        random, columns = check_random_state(self.random_state), feature_rows(X, X.shape[1])
+        sampled = np.arange(len(y)) < max(2, self.subsample * len(y))
+        leaf = int(min(self.min_samples_leaf, max(1, sampled.sum() // 8)))
+        candidates = count_candidates(self.max_features, X.shape[1])
+        grower = Grower(bin_features(X), Rules(candidates, 2 * leaf, leaf, int(self.max_depth)))
+        residuals, trees = y - y.mean(), []
+        for _ in range(self.n_estimators):
+            bag = Bag.whole(random.permutation(sampled))
+            trees.append(grower.grow(residuals, bag, tree_seeds(random, 1)))
+            residuals -= self.learning_rate * sum_leaves(trees[-1], columns)
+        return TreeTable(*Nodes.join(trees), X.shape[1], float(self.learning_rate), y.mean())

@@ -1,0 +1,142 @@
+"""Vectors of 64 bytes for numba kernels, for loops that the compiler would leave scalar.
+
+These are LLVM's portable vectors, which it splits to fit the processor's registers. They take
+arithmetic, bitwise and comparison operators, lane by lane, and a scalar stands for every lane.
+`load` and `store` index a contiguous array as if it were flat, and check no bounds.
+"""
+
+import operator
+from collections.abc import Callable
+from typing import Any
+
+import numpy as np
+from llvmlite import ir
+from numba import extending
+from numba.core import cgutils, types
+
+from phytomass.core.arrays import Array, kernel
+
+_numba: Any = extending  # its decorators carry no types
+
+VECTOR_BYTES = 64
+
+# For the parts of a hot loop. They cannot allocate, which spares them counting references.
+inner_kernel = kernel(_nrt=False, forceinline=True, no_cpython_wrapper=True, no_cfunc_wrapper=True)
+
+
+def aligned_zeros(size: int, dtype: type[np.generic]) -> Array:
+    """A flat array whose vectors do not straddle cache lines."""
+    length = size * np.dtype(dtype).itemsize
+    buffer = np.zeros(length + VECTOR_BYTES, np.uint8)
+    start = -buffer.ctypes.data % VECTOR_BYTES
+    return buffer[start : start + length].view(dtype)
+
+
+class Vector(types.Type):
+    def __init__(self, dtype: Any, lanes: int | None = None) -> None:
+        self.dtype = dtype
+        self.lanes = lanes or 8 * VECTOR_BYTES // dtype.bitwidth
+        base: Any = super()
+        base.__init__(f"Vector({dtype}, {self.lanes})")
+
+
+@_numba.register_model(Vector)
+class _VectorModel(_numba.models.PrimitiveModel):  # type: ignore[name-defined]
+    def __init__(self, models: Any, vector: Vector) -> None:
+        lane = models.lookup(vector.dtype).get_value_type()
+        super().__init__(models, vector, ir.VectorType(lane, vector.lanes))
+
+
+def _spread(context: Any, builder: Any, value: Any, given: Any, vector: Vector) -> Any:
+    """`value` as a vector: a scalar is copied to every lane."""
+    if isinstance(given, Vector):
+        return value
+    blank = ir.Constant(context.get_value_type(vector), ir.Undefined)
+    scalar = context.cast(builder, value, given, vector.dtype)
+    first = builder.insert_element(blank, scalar, cgutils.int32_t(0))
+    zeros = ir.Constant(ir.VectorType(cgutils.int32_t, vector.lanes), None)
+    return builder.shuffle_vector(first, blank, zeros)
+
+
+def _address(context: Any, builder: Any, signature: Any, args: Any) -> Any:
+    array, index = signature.args[:2]
+    data = context.make_array(array)(context, builder, args[0]).data
+    start = builder.gep(data, [context.cast(builder, args[1], index, types.intp)])
+    return builder.bitcast(start, context.get_value_type(Vector(array.dtype)).as_pointer())
+
+
+def _load(_: Any, array: Any, index: Any) -> Any:
+    def emit(context: Any, builder: Any, signature: Any, args: Any) -> Any:
+        return builder.load(_address(context, builder, signature, args), align=1)
+
+    return Vector(array.dtype)(array, index), emit
+
+
+def _store(_: Any, array: Any, index: Any, value: Any) -> Any:
+    def emit(context: Any, builder: Any, signature: Any, args: Any) -> None:
+        vector = _spread(context, builder, args[2], value, Vector(array.dtype))
+        builder.store(vector, _address(context, builder, signature, args), align=1)
+
+    return types.void(array, index, value), emit
+
+
+def _filled(_: Any, scalar: Any) -> Any:
+    def emit(context: Any, builder: Any, signature: Any, args: Any) -> Any:
+        return _spread(context, builder, args[0], scalar, signature.return_type)
+
+    return Vector(scalar)(scalar), emit
+
+
+def _where(_: Any, condition: Any, chosen: Any, otherwise: Any) -> Any:
+    vector = chosen if isinstance(chosen, Vector) else otherwise
+
+    def emit(context: Any, builder: Any, signature: Any, args: Any) -> Any:
+        yes = _spread(context, builder, args[1], chosen, vector)
+        return builder.select(args[0], yes, _spread(context, builder, args[2], otherwise, vector))
+
+    return vector(condition, chosen, otherwise), emit
+
+
+def _bits(_: Any, word: Any) -> Any:
+    def emit(context: Any, builder: Any, signature: Any, args: Any) -> Any:
+        return builder.bitcast(args[0], context.get_value_type(signature.return_type))
+
+    return Vector(types.boolean, word.bitwidth)(word), emit
+
+
+load = _numba.intrinsic(_load)  # load(array, index)
+store = _numba.intrinsic(_store)  # store(array, index, vector or scalar)
+filled = _numba.intrinsic(_filled)  # filled(scalar): a vector of the scalar's type
+where = _numba.intrinsic(_where)  # where(condition, chosen, otherwise)
+bits = _numba.intrinsic(_bits)  # bits(word): a condition with a lane per bit, lowest first
+
+
+def _define(operation: Any, build: Callable[[Any, Any, Any], Any], compares: bool = False) -> None:
+    def result(left: Any, right: Any) -> Vector | None:
+        vector = left if isinstance(left, Vector) else right
+        if not isinstance(vector, Vector):
+            return None
+        return Vector(types.boolean, vector.lanes) if compares else vector
+
+    def emit(context: Any, builder: Any, signature: Any, args: Any) -> Any:
+        vector = next(given for given in signature.args if isinstance(given, Vector))
+        pairs = zip(args, signature.args, strict=True)
+        left, right = (_spread(context, builder, arg, given, vector) for arg, given in pairs)
+        return build(builder, left, right)
+
+    _numba.type_callable(operation)(lambda _: result)
+    for operands in (Vector, Vector), (Vector, types.Number), (types.Number, Vector):
+        _numba.lower_builtin(operation, *operands)(emit)
+
+
+# Arithmetic and comparisons are for floating-point lanes; bitwise operators are for the rest.
+_define(operator.add, ir.IRBuilder.fadd)
+_define(operator.iadd, ir.IRBuilder.fadd)
+_define(operator.sub, ir.IRBuilder.fsub)
+_define(operator.mul, ir.IRBuilder.fmul)
+_define(operator.truediv, ir.IRBuilder.fdiv)
+_define(operator.and_, ir.IRBuilder.and_)
+_define(operator.or_, ir.IRBuilder.or_)
+_define(operator.xor, ir.IRBuilder.xor)
+_define(operator.lt, lambda builder, a, b: builder.fcmp_ordered("<", a, b), compares=True)
+_define(operator.le, lambda builder, a, b: builder.fcmp_ordered("<=", a, b), compares=True)

@@ -1,0 +1,1 @@
+"""Growing, storing, predicting and explaining regression trees."""

@@ -1,0 +1,159 @@
+"""Finding a node's split: sixteen candidate features at a time, one to each lane of a vector.
+
+Gains are in proportion to the fall in the weighted sum of squares. Single precision is enough to
+compare them: targets are centred on the node's mean, and `best_cuts` sees only whole weights.
+"""
+
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from phytomass.core.arrays import Array
+from phytomass.models.simd import aligned_zeros, filled, inner_kernel, load, store, where
+from phytomass.models.trees.bags import uniform
+from phytomass.models.trees.bins import BINS, Binned
+
+LANES = 16
+_FEW_ROWS = 28  # up to here, comparing every pair of rows is quicker than a histogram
+
+
+class Search(NamedTuple):
+    """Working space for the search. The first two arrays hold the node's rows, in order."""
+
+    weights: Array
+    residuals: Array  # weight x (target - node mean)
+    values: Array  # (rows, LANES)
+    histogram: Array  # (BINS, 2, LANES): residuals and weights
+    gains: Array  # (LANES,): the outcome, negative for a feature that cannot split the node
+    cuts: Array  # (LANES,): the highest code that goes left or, for random cuts, value
+
+    @classmethod
+    def for_rows(cls, rows: int) -> "Search":
+        sizes = rows, rows, rows * LANES, 2 * BINS * LANES, LANES, LANES
+        return cls(*(aligned_zeros(size, np.float32) for size in sizes))
+
+
+@inner_kernel
+def best_cuts(
+    binned: Binned, rows: Array, features: Array, total: float, min_leaf: int, search: Search
+) -> None:
+    """Find each feature's best cut. `total` is the weight of the node."""
+    few = len(rows) <= _FEW_ROWS
+    if few or min_leaf > 1:
+        for place in range(len(rows)):
+            for lane in range(len(features)):
+                code = binned.codes[rows[place], features[lane]]
+                search.values[np.uint64(place * LANES + lane)] = code
+    low, high = filled(np.float32(0)), filled(np.float32(BINS))
+    if min_leaf > 1:
+        low = _ranked_code(search.values, len(rows), min_leaf)
+        high = _ranked_code(search.values, len(rows), len(rows) + 1 - min_leaf)
+    if few:
+        gains, cuts = _compare_pairs(len(rows), total, low, high, search)
+    else:
+        _fill_histogram(binned.codes, rows, features, search)
+        gains, cuts = _scan_histogram(binned.most_bins, total, low, high, search.histogram)
+    store(search.gains, 0, gains)
+    store(search.cuts, 0, cuts)
+
+
+@inner_kernel
+def _ranked_code(values: Array, count: int, rank: int) -> Any:
+    """Each lane's `rank`-th lowest code, by bisection."""
+    code = filled(np.float32(0))
+    for power in range(7, -1, -1):
+        trial, below = code + (1 << power), filled(np.float32(0))
+        for place in range(count):
+            below = where(load(values, place * LANES) < trial, below + 1, below)
+        code = where(below < rank, trial, code)
+    return code
+
+
+@inner_kernel
+def _keep_better(best: Any, cut: Any, residual: Any, weight: Any, total: float, fits: Any) -> Any:
+    """The better of the `best` (gain, cut) so far and the cut with these sums on its left."""
+    balance = weight * (total - weight)
+    gain = where(fits & (0 < balance), residual * residual / balance, -1)  # noqa: SIM300
+    better = best[0] < gain
+    return where(better, gain, best[0]), where(better, cut, best[1])
+
+
+@inner_kernel
+def _compare_pairs(count: int, total: float, low: Any, high: Any, search: Search) -> Any:
+    zero = filled(np.float32(0))
+    best = zero - 1, zero
+    for place in range(0, count, 2):  # two cuts a pass, whose sums do not wait for each other
+        cut = load(search.values, place * LANES)
+        cut2 = load(search.values, min(place + 1, count - 1) * LANES)
+        residual = weight = residual2 = weight2 = zero
+        for other in range(count):
+            value = load(search.values, other * LANES)
+            residual = where(value <= cut, residual + search.residuals[other], residual)
+            weight = where(value <= cut, weight + search.weights[other], weight)
+            residual2 = where(value <= cut2, residual2 + search.residuals[other], residual2)
+            weight2 = where(value <= cut2, weight2 + search.weights[other], weight2)
+        best = _keep_better(best, cut, residual, weight, total, (low <= cut) & (cut < high))
+        best = _keep_better(best, cut2, residual2, weight2, total, (low <= cut2) & (cut2 < high))
+    return best
+
+
+@inner_kernel
+def _fill_histogram(codes: Array, rows: Array, features: Array, search: Search) -> None:
+    for place in range(len(rows)):
+        row, residual, weight = rows[place], search.residuals[place], search.weights[place]
+        for lane in range(len(features)):
+            cell = np.int64(codes[row, features[lane]]) * 2 * LANES + lane
+            search.histogram[np.uint64(cell)] += residual
+            search.histogram[np.uint64(cell + LANES)] += weight
+
+
+@inner_kernel
+def _scan_histogram(bins: int, total: float, low: Any, high: Any, histogram: Array) -> Any:
+    """Try the cut above every bin, and leave the histogram empty."""
+    cut = residual = weight = filled(np.float32(0))
+    best = cut - 1, cut
+    for cell in range(0, bins * 2 * LANES, 2 * LANES):
+        residual += load(histogram, cell)
+        weight += load(histogram, cell + LANES)
+        store(histogram, cell, 0)
+        store(histogram, cell + LANES, 0)
+        best = _keep_better(best, cut, residual, weight, total, (low <= cut) & (cut < high))
+        cut += 1
+    return best
+
+
+@inner_kernel
+def random_cuts(
+    binned: Binned, rows: Array, features: Array, state: Array, min_leaf: int, search: Search
+) -> None:
+    """Score one cut per feature, drawn evenly from its range in the node (Geurts et al. 2006)."""
+    for place in range(len(rows)):
+        for lane in range(len(features)):
+            code = binned.codes[rows[place], features[lane]]
+            search.values[np.uint64(place * LANES + lane)] = binned.centres[features[lane], code]
+    for lane in range(len(features)):
+        search.cuts[lane] = uniform(state)
+    low = high = load(search.values, 0)
+    for place in range(1, len(rows)):
+        value = load(search.values, place * LANES)
+        low, high = where(value < low, value, low), where(high < value, value, high)
+    cut = low + (high - low) * load(search.cuts, 0)
+    cut = where(cut < high, cut, low)  # rounding can reach the top of the range
+    store(search.gains, 0, _gains_at(cut, len(rows), min_leaf, search))
+    store(search.cuts, 0, cut)
+
+
+@inner_kernel
+def _gains_at(cut: Any, count: int, min_leaf: int, search: Search) -> Any:
+    # Both sides are summed: with fractional weights, one cannot be had from the other.
+    size = left = left_weight = right = right_weight = filled(np.float32(0))
+    for place in range(count):
+        goes_left = load(search.values, place * LANES) <= cut
+        residual, weight = search.residuals[place], search.weights[place]
+        size = where(goes_left, size + 1, size)
+        left = where(goes_left, left + residual, left)
+        left_weight = where(goes_left, left_weight + weight, left_weight)
+        right = where(goes_left, right, right + residual)
+        right_weight = where(goes_left, right_weight, right_weight + weight)
+    gain = left * left / left_weight + right * right / right_weight
+    return where((min_leaf <= size) & (size <= count - min_leaf), gain, -1)

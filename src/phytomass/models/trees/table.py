@@ -1,0 +1,129 @@
+"""The one table of trees that every tree learner exports."""
+
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+
+from phytomass.core.arrays import Array, kernel
+from phytomass.core.storage import storable
+from phytomass.models.predictor import check_array, check_numbers, feature_rows
+from phytomass.models.trees.slicing import MOST_LEAVES, Slices
+from phytomass.models.trees.walking import LEAF, Nodes, left_children, right_share, walk
+
+_ROWS_TO_PREPARE_SLICES = 2048  # for fewer, walking is done before slices would be ready
+_ROWS_TO_USE_SLICES = 64
+_MOST_SLICED_NODES = 16_000  # per tree, on average: slices visit every node, a walk only a path
+
+
+@storable
+@dataclass(frozen=True, eq=False)
+class TreeTable:
+    """Predicts `offset + scale * (sum of the leaves reached)`, from features rounded to float32.
+
+    The arrays are those of `Nodes`.
+    """
+
+    starts: Array
+    feature: Array
+    value: Array
+    cover: Array
+    n_features: int
+    scale: float = 1.0
+    offset: float = 0.0
+
+    def __post_init__(self) -> None:
+        check_array("starts", self.starts, np.int64, None)
+        check_array("feature", self.feature, np.int32, None)
+        check_array("value", self.value, np.float64, len(self.feature))
+        check_array("cover", self.cover, np.float32, len(self.feature))
+        check_numbers(self.scale, self.offset)
+        sized = isinstance(self.n_features, int) and 0 < self.n_features < 2**31
+        if not (sized and _well_formed(self.nodes, self.n_features)):
+            raise ValueError("The model's table of trees is damaged.")
+
+    def __getstate__(self) -> dict[str, Any]:
+        """What is derived is left out: it is quicker to rebuild than to send."""
+        return {name: getattr(self, name) for name in self.__dataclass_fields__}
+
+    @property
+    def nodes(self) -> Nodes:
+        return Nodes(self.starts, self.feature, self.value, self.cover)
+
+    @property
+    def n_trees(self) -> int:
+        return len(self.starts) - 1
+
+    @cached_property
+    def left(self) -> Array:
+        return left_children(self.starts, self.feature)
+
+    def predict(self, X: Array) -> Array:
+        return self.predict_groups(X, 1).ravel()
+
+    def predict_groups(self, X: Array, groups: int) -> Array:
+        """(groups, rows): the predictions of equal runs of trees, each as if it stood alone."""
+        if groups < 1 or self.n_trees % groups:
+            raise ValueError(f"{self.n_trees} trees do not make {groups} equal groups.")
+        columns = feature_rows(X, self.n_features)
+        sums = np.zeros((groups, len(X)))
+        enough = _ROWS_TO_USE_SLICES if "_slices" in vars(self) else _ROWS_TO_PREPARE_SLICES
+        if len(X) >= enough and self._slices is not None:
+            self._slices.add_leaves(columns, sums)
+        else:
+            walk(self.nodes, self.left, columns, sums)
+        sums *= self.scale
+        sums += self.offset
+        return sums
+
+    def first(self, count: int) -> "TreeTable":
+        """The first `count` trees, with the same scale and offset."""
+        return TreeTable(*self.nodes.part(0, count), self.n_features, self.scale, self.offset)
+
+    def gains(self, tree_weights: Array | None = None) -> Array:
+        """By feature: how much of the leaves' weighted sum of squares its splits account for."""
+        weights = np.ones(self.n_trees) if tree_weights is None else tree_weights
+        return _gains(self.nodes, self.left, weights, self.n_features)
+
+    @cached_property
+    def _slices(self) -> Slices | None:
+        sizes = np.diff(self.starts)
+        if sizes.mean() > _MOST_SLICED_NODES or sizes.max() > 2 * MOST_LEAVES:
+            return None
+        slices = Slices.of(self.nodes, self.left, self.n_features)
+        return slices if np.diff(slices.cut_starts).max() <= MOST_LEAVES else None
+
+
+@kernel()
+def _gains(nodes: Nodes, left: Array, weights: Array, n_features: int) -> Array:
+    gains, means = np.zeros(n_features), nodes.value.copy()
+    for tree in range(len(nodes.starts) - 1):
+        for node in range(nodes.starts[tree + 1] - 1, nodes.starts[tree] - 1, -1):
+            if nodes.feature[node] != LEAF:
+                child = left[node]
+                share = right_share(nodes.cover, child)
+                step = means[child + 1] - means[child]
+                means[node] = means[child] + share * step
+                gains[nodes.feature[node]] += weights[tree] * nodes.cover[child] * share * step**2
+    return gains
+
+
+@kernel()
+def _well_formed(nodes: Nodes, n_features: int) -> bool:
+    """Whether every node but a root is the child of an earlier split in the same tree."""
+    starts, count = nodes.starts, len(nodes.feature)
+    if len(starts) < 2 or starts[0] != 0 or starts[-1] != count or count >= 2**31:
+        return False
+    for tree in range(len(starts) - 1):
+        if not starts[tree] < starts[tree + 1] <= count:
+            return False
+        reached = starts[tree] + 1
+        for node in range(starts[tree], starts[tree + 1]):
+            feature = nodes.feature[node]
+            if node >= reached or not LEAF <= feature < n_features or nodes.cover[node] < 0:
+                return False
+            reached += 2 * (feature != LEAF)
+        if reached != starts[tree + 1]:
+            return False
+    return True

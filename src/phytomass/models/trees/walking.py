@@ -1,0 +1,97 @@
+"""How trees are laid out, and prediction by walking them, which needs next to no preparation."""
+
+from collections.abc import Sequence
+from typing import NamedTuple
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from phytomass.core.arrays import Array, kernel
+
+LEAF = -1
+_ABREAST = 1024  # rows that take each step together, so that none waits on memory or a branch
+
+
+class Nodes(NamedTuple):
+    """Trees end to end, each level by level.
+
+    No links are kept: the children of a tree's k-th split are its nodes 2k + 1 and 2k + 2.
+    """
+
+    starts: Array  # each tree's root, then the number of nodes
+    feature: Array  # or LEAF
+    value: Array  # a leaf's prediction, or the highest value that a split sends left
+    cover: Array  # the training weight that reached the node
+
+    @classmethod
+    def empty(cls, trees: int, nodes: int) -> "Nodes":
+        columns = (np.empty(nodes, dtype) for dtype in (np.int32, np.float64, np.float32))
+        return cls(np.zeros(trees + 1, np.int64), *columns)
+
+    @classmethod
+    def tree(cls, feature: ArrayLike, value: ArrayLike, cover: ArrayLike) -> "Nodes":
+        columns = np.array(feature, np.int32), np.array(value, float), np.array(cover, np.float32)
+        return cls(np.array([0, np.size(columns[0])], np.int64), *columns)
+
+    @classmethod
+    def join(cls, parts: Sequence["Nodes"]) -> "Nodes":
+        starts, *columns = zip(*parts, strict=True)
+        sizes = np.concatenate([[0], *(each[1:] - each[:-1] for each in starts)])
+        return cls(np.cumsum(sizes), *(np.concatenate(column) for column in columns))
+
+    def part(self, first: int, last: int) -> "Nodes":
+        """The trees from `first` up to `last`."""
+        starts = self.starts[first : last + 1]
+        return Nodes(starts - starts[0], *(column[starts[0] : starts[-1]] for column in self[1:]))
+
+
+def sum_leaves(nodes: Nodes, columns: Array) -> Array:
+    """For trees just grown on these (features, rows), which need no checking."""
+    sums = np.zeros((1, columns.shape[1]))
+    walk(nodes, left_children(nodes.starts, nodes.feature), columns, sums)
+    return sums.ravel()
+
+
+@kernel()
+def left_children(starts: Array, feature: Array) -> Array:
+    """The index of each split's left child. The right child follows it."""
+    left = np.empty(len(feature), np.uint32)
+    for tree in range(len(starts) - 1):
+        child = starts[tree] + 1
+        for node in range(starts[tree], starts[tree + 1]):
+            left[node] = child
+            child += 2 * (feature[node] != LEAF)
+    return left
+
+
+@kernel()
+def right_share(cover: Array, left_child: int) -> float:
+    """The share of a split's training weight that went right."""
+    total = np.float64(cover[left_child]) + cover[left_child + 1]
+    return float(cover[left_child + 1] / total) if total > 0 else 0.5
+
+
+@kernel()
+def walk(nodes: Nodes, left: Array, columns: Array, sums: Array) -> None:
+    """Add the leaves that each row reaches to `sums`, a (groups of trees, rows) array."""
+    at, moving = np.empty(_ABREAST, np.uint32), np.empty(_ABREAST, np.uint32)
+    trees = len(nodes.starts) - 1
+    for tree in range(trees):
+        root, group = nodes.starts[tree], tree * len(sums) // trees
+        for first in range(0, columns.shape[1], _ABREAST):
+            size = min(_ABREAST, columns.shape[1] - first)
+            for row in range(size):
+                at[row], moving[row] = root, row
+            count = size if nodes.feature[root] != LEAF else 0
+            while count:
+                remaining = 0
+                for place in range(count):
+                    walker = moving[place]
+                    node = at[walker]
+                    value = columns[np.uint32(nodes.feature[node]), np.uint64(first + walker)]
+                    at[walker] = child = np.uint32(left[node] + (value > nodes.value[node]))
+                    moving[np.uint64(remaining)] = walker
+                    remaining += nodes.feature[child] != LEAF
+                count = remaining
+            for row in range(size):
+                sums[group, np.uint64(first + row)] += nodes.value[at[row]]

@@ -1,0 +1,161 @@
+"""Variable selection using random forests (Genuer, Poggi and Tuleau-Malot 2015)."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+from typing import Annotated, Any, Literal, Self
+
+import numpy as np
+from joblib import effective_n_jobs
+from pydantic import Field
+from sklearn.base import BaseEstimator
+from sklearn.feature_selection import SelectorMixin
+from sklearn.utils import check_random_state
+from sklearn.utils.validation import check_is_fitted, validate_data
+
+from phytomass.core.arrays import Array, Mask
+from phytomass.core.parallel import thread_map
+from phytomass.core.storage import storable
+from phytomass.models.forest import bootstrap_bag, count_candidates
+from phytomass.models.learners.base import Count, NonNegative, Seed, check_parameters
+from phytomass.models.trees.bins import bin_features
+from phytomass.models.trees.grove import Grove, tree_seeds
+from phytomass.models.trees.growth import Rules
+from phytomass.models.trees.pruning import pruned_fit
+
+Repeats = Annotated[int, Field(ge=2, le=1000)]  # a standard deviation needs two
+
+
+@storable
+@dataclass(frozen=True, eq=False)
+class VSURFSteps:
+    """What each step saw. Errors are out-of-bag mean squared errors; a step not run has none."""
+
+    ranking: Array  # columns, most important first; the next three arrays are in this order
+    importance_mean: Array
+    importance_sd: Array
+    fitted_sd: Array
+    threshold: float
+    n_thresholded: int  # how many of the ranking pass the threshold
+    interpretation_errors: Array  # of forests on the first 1, 2... of those
+    interpretation_sd: Array
+    n_interpreted: int
+    mean_jump: float | None  # None if interpretation rejected nothing, which skips the last step
+    selected: Array  # the columns that the last step kept, in order of rank
+    prediction_errors: Array  # as each of those was added
+
+
+class _Forests:
+    """Grows repeated forests on any columns of one table, which is binned once."""
+
+    def __init__(self, X: Array, y: Array, groups: Any, random_state: Seed, workers: int) -> None:
+        self.binned, self.y = bin_features(X), np.array(y, np.float64)
+        self.bag = bootstrap_bag(np.ones(len(y)), groups)
+        self.random, self.workers = check_random_state(random_state), workers
+
+    def measure(
+        self, measure: Callable[[Grove], Any], columns: Array, forests: int, trees: int
+    ) -> Array:
+        rules = Rules(count_candidates(1 / 3, len(columns)))
+
+        def grow(seeds: Array) -> Any:
+            return measure(Grove(self.binned, self.y, self.bag, rules, seeds, features=columns))
+
+        seeds = list(tree_seeds(self.random, forests, trees))
+        return np.array(thread_map(grow, seeds, self.workers))
+
+    def errors(self, columns: Array, forests: int, trees: int) -> Array:
+        return self.measure(self._error, columns, forests, trees)
+
+    def _error(self, grove: Grove) -> float:
+        squares = (grove.predictions - self.y) ** 2
+        scored = squares[~np.isnan(squares)]
+        return float(scored.mean() if len(scored) else self.y.var())
+
+
+@dataclass(eq=False, repr=False)
+class VSURF(SelectorMixin, BaseEstimator):
+    """Selects features in three steps, with the defaults of the R package's version 1.2.
+
+    1. Thresholding ranks features by out-of-bag permutation importance, and drops those whose
+       mean is under the least standard deviation that a pruned tree predicts from rank.
+    2. Interpretation keeps the fewest top features whose error is within one standard deviation
+       of the best.
+    3. Prediction adds those one at a time, keeping each only if the error falls by more than it
+       jumped, on average, among the features that interpretation rejected.
+
+    Each step grows `*_forests` forests of `*_trees` trees on every set that it tries, and scales
+    its bar by `*_factor` (in R: nmin, nsd and nmj). `step` is the last one to run. The arrays
+    behind the decisions are in `steps_`.
+    """
+
+    threshold_trees: Count = 500
+    threshold_forests: Repeats = 20
+    threshold_factor: NonNegative = 1.0
+    interpretation_trees: Count = 100
+    interpretation_forests: Repeats = 10
+    interpretation_factor: NonNegative = 1.0
+    prediction_trees: Count = 100
+    prediction_forests: Count = 10
+    prediction_factor: NonNegative = 1.0
+    step: Literal["threshold", "interpretation", "prediction"] = "prediction"
+    random_state: Seed = None
+    n_jobs: int | None = None
+
+    def fit(self, X: Any, y: Any, groups: Any = None) -> Self:
+        """With `groups`, forests draw whole groups, so that no row is scored by its siblings."""
+        check_parameters(self)
+        X, y = validate_data(self, X, y, dtype=np.float32, y_numeric=True, ensure_min_samples=2)
+        forests = _Forests(X, y, groups, self.random_state, effective_n_jobs(self.n_jobs))
+        ranking, mean, sd = self._rank(forests, X.shape[1])
+        fitted_sd = pruned_fit(sd, forests.random)
+        threshold = float(self.threshold_factor * fitted_sd.min())
+        survivors = ranking[: max(1, np.count_nonzero(mean >= threshold))]
+        errors, error_sd, count = self._interpret(forests, survivors)
+        jumps = np.abs(np.diff(errors[count - 1 :]))
+        jump = float(jumps.mean()) if len(jumps) and self.step == "prediction" else None
+        self.steps_ = VSURFSteps(
+            *(ranking, mean, sd, fitted_sd, threshold, len(survivors)),
+            *(errors, error_sd, count),
+            *(jump, *self._add_stepwise(forests, survivors[:count], jump)),
+        )
+        return self
+
+    def _rank(self, forests: _Forests, n_features: int) -> tuple[Array, Array, Array]:
+        size = np.arange(n_features), self.threshold_forests, self.threshold_trees
+        importances = forests.measure(lambda grove: grove.permutation_importances, *size)
+        mean, sd = importances.mean(axis=0), importances.std(axis=0, ddof=1)
+        ranking = np.argsort(-mean, kind="stable")
+        return ranking, mean[ranking], sd[ranking]
+
+    def _interpret(self, forests: _Forests, survivors: Array) -> tuple[Array, Array, int]:
+        if self.step == "threshold":
+            return np.empty(0), np.empty(0), len(survivors)
+        size = self.interpretation_forests, self.interpretation_trees
+        errors = np.array(
+            [forests.errors(survivors[: k + 1], *size) for k in range(len(survivors))]
+        )
+        mean, sd = errors.mean(axis=1), errors.std(axis=1, ddof=1)
+        bar = mean.min() + self.interpretation_factor * sd[mean.argmin()]
+        return mean, sd, int(np.argmax(mean <= bar)) + 1
+
+    def _add_stepwise(
+        self, forests: _Forests, columns: Array, jump: float | None
+    ) -> tuple[Array, Array]:
+        if jump is None:
+            return columns, np.empty(0)
+        size = self.prediction_forests, self.prediction_trees
+        kept, errors = columns[:1], [forests.errors(columns[:1], *size).mean()]
+        for column in columns[1:]:
+            error = forests.errors(np.append(kept, column), *size).mean()
+            if errors[-1] - error > self.prediction_factor * jump:
+                kept, errors = np.append(kept, column), [*errors, error]
+        return kept, np.array(errors)
+
+    def _get_support_mask(self) -> Mask:
+        check_is_fitted(self)
+        return np.isin(np.arange(self.n_features_in_), self.steps_.selected)
+
+    def __sklearn_tags__(self) -> Any:
+        tags = super().__sklearn_tags__()
+        tags.target_tags.required = True
+        return tags
