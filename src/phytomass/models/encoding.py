@@ -1,0 +1,113 @@
+"""Tables to finite matrices, by one encoding that is fixed when the model is fitted."""
+
+from collections.abc import Collection, Iterable, Iterator
+from dataclasses import dataclass
+from functools import cached_property
+
+import numpy as np
+import pandas as pd
+
+from phytomass.core.arrays import Array, Mask
+from phytomass.core.storage import storable
+from phytomass.errors import InputError, listing
+
+MOST_CLASSES = 64  # rarer classes get no column of their own
+
+
+def class_labels(column: pd.Series) -> pd.Categorical:
+    """Classes as text, alike whether a code arrives as 10, 10.0 or "10". Gaps stay gaps."""
+    codes, distinct = pd.factorize(column)
+    labels = pd.Categorical([_label(value) for value in distinct])
+    return labels.take(codes, allow_fill=True)
+
+
+def _label(value: object) -> str:
+    return f"{value:.15g}" if isinstance(value, float | np.floating) else str(value)
+
+
+@storable
+@dataclass(frozen=True)
+class Term:
+    """A column of the matrix: a number, or whether a plot is of one class."""
+
+    column: str
+    fill: float  # for gaps: the training median, or the class's share of the training plots
+    level: str | None = None
+
+    @property
+    def name(self) -> str:
+        return self.column if self.level is None else f"{self.column} = {self.level}"
+
+
+@storable
+@dataclass(frozen=True)
+class Encoding:
+    terms: tuple[Term, ...]
+    classes: dict[str, tuple[str, ...]]  # all that training saw, by column
+
+    @classmethod
+    def fit(cls, X: pd.DataFrame, categorical: Collection[str] = ()) -> "Encoding":
+        terms: list[Term] = []
+        classes = {}
+        for name, column in X.items():
+            if name in categorical or not pd.api.types.is_numeric_dtype(column):
+                shares = pd.Series(class_labels(column)).value_counts(normalize=True)
+                classes[name] = tuple(shares.index)
+                terms += _class_terms(name, shares)
+            else:
+                terms.append(Term(name, _median(column)))
+        return cls(tuple(terms), classes)
+
+    @cached_property
+    def columns(self) -> tuple[str, ...]:
+        return tuple(dict.fromkeys(term.column for term in self.terms))
+
+    def subset(self, which: Iterable[int]) -> "Encoding":
+        terms = tuple(self.terms[index] for index in which)
+        kept = {term.column for term in terms}
+        return Encoding(terms, {name: seen for name, seen in self.classes.items() if name in kept})
+
+    def encode(self, X: pd.DataFrame) -> Array:
+        """The column-major float32 matrix. A class that training never saw is none of the known."""
+        if missing := [name for name in self.columns if name not in X]:
+            raise InputError(f"The model needs the predictors {listing(missing)}. Add them.")
+        labels = {name: class_labels(X[name]) for name in self.classes}
+        matrix = np.empty((len(X), len(self.terms)), dtype=np.float32, order="F")
+        for term, values in zip(self.terms, matrix.T, strict=True):
+            if term.level is None:
+                values[:] = _numbers(X[term.column])
+                np.copyto(values, term.fill, where=~np.isfinite(values))
+            else:
+                classes = labels[term.column]
+                values[:] = np.where(classes.isna(), term.fill, classes == term.level)
+        return matrix
+
+    def unknown_class(self, X: pd.DataFrame) -> Mask:
+        unknown = np.zeros(len(X), dtype=bool)
+        for name, seen in self.classes.items():
+            labels = class_labels(X[name])
+            unknown |= ~(labels.isin(seen) | labels.isna())
+        return unknown
+
+
+def _numbers(column: pd.Series) -> Array:
+    try:
+        return np.asarray(column, dtype=np.float32)
+    except (TypeError, ValueError) as error:
+        raise InputError(
+            f"The model was fitted on numbers in '{column.name}', which here holds text. "
+            "Correct the column, or list its codes for gaps under `missing`."
+        ) from error
+
+
+def _median(column: pd.Series) -> float:
+    values = _numbers(column)
+    known = values[np.isfinite(values)]
+    return float(np.median(known)) if known.size else 0.0
+
+
+def _class_terms(name: str, shares: pd.Series) -> Iterator[Term]:
+    if shares.empty:
+        yield Term(name, 0.0, "")
+    for level, share in shares.head(MOST_CLASSES).items():
+        yield Term(name, float(share), level)

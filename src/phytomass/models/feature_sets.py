@@ -1,0 +1,85 @@
+"""The sets of features that are compared, and the one that is delivered."""
+
+from collections.abc import Mapping, Sequence
+from fnmatch import fnmatchcase
+
+from phytomass.core import journal
+from phytomass.errors import InputError, listing
+from phytomass.features.descriptors import Feature
+
+FeatureSet = tuple[Feature, ...]
+
+
+def resolve_sets(
+    wanted: Mapping[str, Sequence[str]], features: Sequence[Feature], mappable: bool
+) -> dict[str, FeatureSet]:
+    """The distinct, non-empty sets, the delivered one first."""
+    sets = {name: _matching(words, features) for name, words in wanted.items() if words}
+    if not any(sets.values()):
+        if sets:
+            journal.decide("No feature set matches any feature, so all features are used.")
+        sets = {"all": tuple(features)}
+    sets = _distinct(_with_unused_sources(sets, features, mappable))
+    name, delivered = _best_informed(sets, mappable)
+    if not delivered:
+        raise InputError(
+            "No feature set draws on the rasters, so none can be mapped. Add one to "
+            "[model.feature_sets], or add a source that is a predictor."
+        )
+    if mappable and (unmappable := [key for key in sets if sets[key] != on_rasters(sets[key])]):
+        journal.decide(
+            f"Feature sets with columns known only at the plots ({listing(unmappable)}) are "
+            f"compared but cannot be mapped. The map comes from '{name}'."
+        )
+    return {name: delivered, **{key: sets[key] for key in sets if key != name}}
+
+
+def on_rasters(features: Sequence[Feature]) -> FeatureSet:
+    return tuple(feature for feature in features if feature.kind != "table")
+
+
+def _matching(words: Sequence[str], features: Sequence[Feature]) -> FeatureSet:
+    def matches(feature: Feature, word: str) -> bool:
+        return word in (feature.family, feature.kind, feature.name) or fnmatchcase(
+            feature.name, word
+        )
+
+    return tuple(feature for feature in features if any(matches(feature, word) for word in words))
+
+
+def _best_informed(sets: Mapping[str, FeatureSet], mappable: bool) -> tuple[str, FeatureSet]:
+    """The largest set, counting only what can be mapped. Of equals, one that needs no cutting."""
+    usable = {name: on_rasters(each) if mappable else each for name, each in sets.items()}
+    name = max(sets, key=lambda name: (len(usable[name]), -len(sets[name])))
+    return (name if usable[name] == sets[name] else f"{name} (rasters only)"), usable[name]
+
+
+def _with_unused_sources(
+    sets: Mapping[str, FeatureSet], features: Sequence[Feature], mappable: bool
+) -> dict[str, FeatureSet]:
+    """A source that no set draws on lends its bands to the sets that hold the delivered one."""
+    used = {feature.source for each in sets.values() for feature in each}
+    spare = {f for f in on_rasters(features) if f.source not in used and f.family == "band"}
+    if not spare:
+        return dict(sets)
+    sources = listing(sorted({feature.source for feature in spare}))
+    journal.decide(f"No feature set draws on {sources}, so their bands join the delivered set.")
+    core = set(_best_informed(sets, mappable)[1])
+    takers = [name for name, each in sets.items() if core <= set(each)]
+    if not core:  # every set would qualify: keep those of field columns alone as they are
+        takers = [name for name, each in sets.items() if not each] + takers[-1:]
+    widened = {name: spare.union(sets[name]) for name in takers}
+    return {
+        name: tuple(f for f in features if f in widened[name]) if name in widened else each
+        for name, each in sets.items()
+    }
+
+
+def _distinct(sets: Mapping[str, FeatureSet]) -> dict[str, FeatureSet]:
+    names: dict[FeatureSet, str] = {}
+    for name, each in sets.items():
+        if not each:
+            journal.decide(f"The feature set '{name}' is left out: the study has none of it.")
+        elif names.setdefault(each, name) != name:
+            journal.decide(f"The feature set '{name}' is left out: it equals '{names[each]}'.")
+    return {name: each for each, name in names.items()}

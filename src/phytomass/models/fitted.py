@@ -1,0 +1,128 @@
+"""A fitted procedure as plain numbers, and the parts it is put together from."""
+
+from dataclasses import dataclass, replace
+from typing import Protocol
+
+import numpy as np
+import pandas as pd
+
+from phytomass.core.arrays import Array, Mask
+from phytomass.core.columns import STRATUM
+from phytomass.core.storage import storable
+from phytomass.errors import InputError
+from phytomass.models.encoding import Encoding, class_labels
+from phytomass.models.predictor import Predictor
+from phytomass.models.training import location_of
+
+
+class Regressor(Protocol):
+    """A storable predictor that may also draw on position, in ground metres."""
+
+    @property
+    def uses_location(self) -> bool: ...
+
+    def predict(self, X: Array, location: Array | None) -> Array: ...
+
+    def without_location(self) -> "Regressor":
+        """The same with no distance term, holding no plot positions."""
+
+
+@storable
+@dataclass(frozen=True)
+class Placeless:
+    """A predictor that sees the features alone."""
+
+    predictor: Predictor
+
+    uses_location = False
+
+    def predict(self, X: Array, location: Array | None) -> Array:
+        return self.predictor.predict(X)
+
+    def without_location(self) -> "Placeless":
+        return self
+
+
+@storable
+@dataclass(frozen=True)
+class Submodel:
+    """A regressor, and where its inputs lie in the encoded matrix."""
+
+    regressor: Regressor
+    slots: tuple[int, ...]
+
+    def inputs(self, matrix: Array) -> Array:
+        return matrix if self.slots == tuple(range(matrix.shape[1])) else matrix[:, self.slots]
+
+    def predict(self, matrix: Array, location: Array | None) -> Array:
+        return self.regressor.predict(self.inputs(matrix), location)
+
+    def without_location(self) -> "Submodel":
+        return replace(self, regressor=self.regressor.without_location())
+
+
+@storable
+@dataclass(frozen=True)
+class FittedModel:
+    """Predicts from a table of predictors and reserved columns."""
+
+    encoding: Encoding
+    pooled: Submodel  # fitted on all plots; it serves every stratum without a model of its own
+    strata: dict[str, Submodel]
+    encoded_importances: Array  # one for each column of `encode`, never negative
+
+    def __post_init__(self) -> None:
+        slots = {slot for part in (self.pooled, *self.strata.values()) for slot in part.slots}
+        if not slots <= set(range(len(self.encoding.terms))):
+            raise ValueError("The model reads columns that its encoding lacks.")
+
+    @property
+    def columns(self) -> tuple[str, ...]:
+        return self.encoding.columns
+
+    @property
+    def uses_location(self) -> bool:
+        return any(part.regressor.uses_location for part in (self.pooled, *self.strata.values()))
+
+    @property
+    def uses_strata(self) -> bool:
+        return bool(self.strata)
+
+    def without_location(self) -> "FittedModel":
+        strata = {label: part.without_location() for label, part in self.strata.items()}
+        return replace(self, pooled=self.pooled.without_location(), strata=strata)
+
+    def encode(self, X: pd.DataFrame) -> Array:
+        return self.encoding.encode(X)
+
+    def unknown_class(self, X: pd.DataFrame) -> Mask:
+        return self.encoding.unknown_class(X)
+
+    def predict(self, X: pd.DataFrame, encoded: Array | None = None) -> Array:
+        """Estimates, floored at 0. Pass `encoded` if `encode(X)` is already at hand."""
+        if len(X) == 0:
+            return np.empty(0)
+        matrix = self.encode(X) if encoded is None else encoded
+        location = self._location(X)
+        if not self.strata:
+            return np.maximum(self.pooled.predict(matrix, location), 0, dtype=np.float64)
+        estimates = np.empty(len(X))
+        for part, rows in self._rows_by_part(X):
+            if rows.any():
+                places = None if location is None else location[rows]
+                estimates[rows] = part.predict(matrix[rows], places)
+        return np.maximum(estimates, 0)
+
+    def _location(self, X: pd.DataFrame) -> Array | None:
+        if not self.uses_location:
+            return None
+        if (location := location_of(X)) is None:
+            raise InputError("The model has a distance term. Give coordinates, or drop the term.")
+        return location
+
+    def _rows_by_part(self, X: pd.DataFrame) -> list[tuple[Submodel, Mask]]:
+        if STRATUM not in X:
+            raise InputError("The model was fitted per stratum. Give the strata to predict in.")
+        labels = class_labels(X[STRATUM])
+        own = [(part, labels == label) for label, part in self.strata.items()]
+        return [*own, (self.pooled, ~labels.isin(list(self.strata)))]

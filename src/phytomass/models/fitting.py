@@ -1,0 +1,106 @@
+"""One learner on one training set: fitted, held out, and explained."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from phytomass.core.arrays import Array
+from phytomass.errors import InputError
+from phytomass.models.fitted import Placeless, Regressor
+from phytomass.models.importance import importance
+from phytomass.models.learners.catalogue import make_learner, unavailable
+from phytomass.models.settings import Importance
+from phytomass.models.sharing import shared
+from phytomass.models.training import Training
+
+PLACED = ("auto", "gaussian-process")  # learners that take the reserved columns too
+
+
+@dataclass(frozen=True)
+class Fit:
+    name: str
+    estimator: Any
+    training: Training
+
+    @cached_property
+    def regressor(self) -> Regressor:
+        exported: Regressor = self.estimator.export()
+        return exported if self.name in PLACED else Placeless(self.estimator.export())
+
+    @property
+    def used_columns(self) -> Sequence[int]:
+        every = range(self.training.values.shape[1])
+        return getattr(self.regressor, "used_columns", every)
+
+    def predict(self, plots: Training) -> Array:
+        if self.name in PLACED:
+            return self.regressor.predict(plots.values, plots.location)
+        return np.asarray(self.estimator.predict(plots.values))
+
+    def importances(self, kind: Importance | None) -> Array:
+        """Shares that sum to 1, or all 0 for a learner that uses no feature."""
+        plots = self.training
+        if self.name in PLACED or (
+            kind is None and hasattr(self.estimator, "feature_importances_")
+        ):
+            scores = self.estimator.feature_importances_
+        else:
+            kind = kind or "permutation"
+            scores = importance(self.estimator, plots.values, plots.target, kind, plots.seed)
+        scores = np.maximum(scores, 0.0)
+        return np.asarray(scores / (scores.sum() or 1))
+
+
+def why_unavailable(name: str) -> str | None:
+    return None if name in PLACED else unavailable(name)
+
+
+def new_learner(name: str, parameters: Mapping[str, Any], seed: int, splitter: Any = None) -> Any:
+    if name not in PLACED:
+        return make_learner(name, random_state=seed, **parameters)
+    from phytomass.models.ensemble import Ensemble
+    from phytomass.models.gaussian_process import GaussianProcess
+
+    learner = Ensemble(splitter=splitter) if name == "auto" else GaussianProcess()
+    try:
+        return learner.set_params(random_state=seed, **parameters)
+    except (TypeError, ValueError) as error:
+        raise InputError(f"Correct [model.parameters.{name}]: {error}") from error
+
+
+def _fit(training: Training, name: str, parameters: Mapping[str, Any]) -> Fit:
+    learner = new_learner(name, parameters, training.seed, training.splitter)
+    inputs = training.values
+    if name in PLACED:
+        names = [f"x{index}" for index in range(inputs.shape[1])]
+        inputs = pd.DataFrame(inputs, columns=names, dtype=np.float64).join(training.reserved)
+    return Fit(name, learner.fit(inputs, training.target), training)
+
+
+fit_learner = shared(_fit)
+
+
+@shared
+def held_out(training: Training, name: str, parameters: Mapping[str, Any], folds: int) -> Array:
+    """Each plot's prediction by the learner fitted on the other inner folds."""
+    predictions = np.empty(len(training))
+    for train, test in training.folds(folds):
+        predictions[test] = _fit(training.rows(train), name, parameters).predict(
+            training.rows(test)
+        )
+    return predictions
+
+
+def held_out_by_size(
+    training: Training, name: str, parameters: Mapping[str, Any], sizes: list[int], folds: int
+) -> Array:
+    """The same for several numbers of trees, as (sizes, plots), from the largest model alone."""
+    predictions = np.empty((len(sizes), len(training)))
+    for train, test in training.folds(folds):
+        fit = _fit(training.rows(train), name, {**parameters, "n_estimators": max(sizes)})
+        predictions[:, test] = fit.estimator.predict_stages(training.values[test], sizes)
+    return predictions

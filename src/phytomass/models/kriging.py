@@ -1,0 +1,207 @@
+"""Kriging of residuals in dual form: one solve, then one sum over the plots for each pixel."""
+
+from dataclasses import dataclass
+
+import numpy as np
+from scipy.linalg import cho_factor, cho_solve
+from scipy.spatial.distance import cdist
+
+from phytomass.core.arrays import Array, kernel
+from phytomass.core.storage import storable
+from phytomass.folds.units import pair_key
+from phytomass.models.fitted import Regressor
+from phytomass.models.predictor import check_array, check_numbers
+from phytomass.models.training import Split
+from phytomass.models.variogram import Lags, Variogram, empirical_lags, fit_lags
+
+MOST_KNOTS = 3000  # more locations are merged in square cells, to bound the solve and the sums
+LEAST_EVIDENCE = 1.5  # standard errors by which kriging must lower the held-out squared error
+
+BLOCK = 256  # places summed abreast
+EXPONENTIAL, GAUSSIAN, SPHERICAL = range(3)
+LAST_EXPONENT = 18.0  # exp(−18) is below float32's resolution
+# Each shape's code, and the distance in scales from which its correlation is taken as 0.
+SHAPES = {
+    "exponential": (EXPONENTIAL, LAST_EXPONENT),
+    "gaussian": (GAUSSIAN, LAST_EXPONENT**0.5),
+    "spherical": (SPHERICAL, 1.0),
+}
+
+
+@storable
+@dataclass(frozen=True)
+class KrigedSurface:
+    """The smooth part of the residuals. The nugget counts as noise, so plots leave no spikes."""
+
+    variogram: Variogram
+    knots: Array  # (n, 2), metres
+    weights: Array
+    mean: float
+
+    def __post_init__(self) -> None:
+        check_array("weights", self.weights, np.float64, None)
+        check_array("knots", self.knots, np.float64, len(self.weights), 2)
+        check_numbers(self.mean)
+
+    def predict(self, location: Array) -> Array:
+        """The residual at (n, 2) places; a place without coordinates gets the mean."""
+        sums = np.zeros(len(location))
+        placed = np.isfinite(location[:, 0]) & np.isfinite(location[:, 1])
+        east, north = (location[placed, axis] / np.float64(self.variogram.scale) for axis in (0, 1))
+        knots = np.ascontiguousarray(self.knots / self.variogram.scale)
+        weights = self.weights * self.variogram.partial_sill
+        sums[placed] = _weighted_correlations(
+            east, north, knots, weights, *SHAPES[self.variogram.shape]
+        )
+        return sums + self.mean
+
+
+@storable
+@dataclass(frozen=True)
+class Kriged:
+    """A trend plus its kriged residuals."""
+
+    trend: Regressor
+    surface: KrigedSurface
+
+    uses_location = True
+
+    def predict(self, X: Array, location: Array | None) -> Array:
+        trend = self.trend.predict(X, location)
+        return trend if location is None else trend + self.surface.predict(location)
+
+    def without_location(self) -> Regressor:
+        return self.trend.without_location()
+
+
+@storable
+@dataclass(frozen=True)
+class KrigingSummary:
+    lags: Lags
+    variogram: Variogram
+    gain: float  # the share by which kriging cut the residuals' RMSE on inner folds
+    kept: bool
+
+    @property
+    def sentence(self) -> str:
+        if not self.kept:
+            return (
+                "The residuals show no spatial structure that helps on held-out plots, so kriging "
+                "adds nothing."
+            )
+        fit = self.variogram
+        return (
+            f"Residuals were kriged, which cut their RMSE on inner folds by {self.gain:.0%}. The "
+            f"variogram is {fit.shape}, with a nugget of {fit.nugget / fit.sill:.0%} of the sill "
+            f"and a practical range of {fit.practical_range:,.0f} m."
+        )
+
+
+def krige(points: Array, residuals: Array, variogram: Variogram, ordinary: bool) -> KrigedSurface:
+    """Simple kriging takes the residuals' mean as 0; ordinary kriging estimates it."""
+    knots, means, noise = _merge(points, residuals, variogram)
+    system = variogram.covariance(cdist(knots, knots))
+    system[np.diag_indices_from(system)] += noise
+    factor = cho_factor(system, overwrite_a=True, check_finite=False)
+    weights, unit = cho_solve(factor, np.column_stack([means, np.ones(len(means))])).T
+    mean = float(weights.sum() / unit.sum()) if ordinary else 0.0
+    return KrigedSurface(variogram, knots, weights - mean * unit, mean)
+
+
+def krige_if_helpful(
+    points: Array,
+    residuals: Array,
+    folds: list[Split],
+    shape: str,
+    ordinary: bool,
+    groups: Array | None = None,
+) -> tuple[KrigedSurface | None, KrigingSummary]:
+    """Fit a variogram, and krige if that clearly lowers the error on the held-out `folds`."""
+    lags = empirical_lags(points, residuals)
+    variogram = fit_lags(lags, residuals, shape)
+    if variogram.partial_sill <= 1e-6 * variogram.sill:
+        return None, KrigingSummary(lags, variogram, 0.0, False)
+    left = residuals.copy()
+    for train, test in folds:
+        surface = krige(points[train], residuals[train], variogram, ordinary)
+        left[test] -= surface.predict(points[test])
+    saved = residuals**2 - left**2
+    if groups is not None:  # the plots of a group are one piece of evidence
+        saved = np.bincount(groups, saved)
+    gain = float(1 - np.linalg.norm(left) / np.linalg.norm(residuals))
+    kept = bool(gain > 1e-3 and saved.mean() > LEAST_EVIDENCE * saved.std() / len(saved) ** 0.5)
+    summary = KrigingSummary(lags, variogram, gain, kept)
+    return (krige(points, residuals, variogram, ordinary) if kept else None), summary
+
+
+def _merge(points: Array, residuals: Array, variogram: Variogram) -> tuple[Array, Array, Array]:
+    """Knots, their mean residuals and those means' noise. Exact for coincident plots."""
+    knot = _knot_numbers(points)
+    counts = np.bincount(knot)
+    east, north, means = (np.bincount(knot, values) / counts for values in (*points.T, residuals))
+    knots = np.column_stack([east, north])
+    scatter = variogram.semivariance(np.hypot(*(points - knots[knot]).T))
+    return knots, means, np.bincount(knot, scatter) / counts**2
+
+
+def _knot_numbers(points: Array) -> Array:
+    cells, side = points, np.ptp(points, axis=0).max() / MOST_KNOTS / 16
+    while True:
+        distinct, numbers = np.unique(pair_key(cells), return_inverse=True)
+        if len(distinct) <= MOST_KNOTS:
+            return np.asarray(numbers)
+        side *= 1.25
+        cells = np.floor(points / side)
+
+
+@kernel(inline="always")
+def _decay(exponent: np.float32) -> np.float32:
+    """exp(−exponent) to 2e-7, in arithmetic that vectorises: a series, then five squarings."""
+    one, two = np.float32(1), np.float32(2)
+    u = min(exponent, np.float32(LAST_EXPONENT)) * np.float32(-1 / 32)
+    tail = np.float32(1 / 6) + u * (np.float32(1 / 24) + u * np.float32(1 / 120))
+    less_one = u * (one + u * (np.float32(0.5) + u * tail))
+    for _ in range(5):
+        less_one *= two + less_one
+    return one + less_one
+
+
+@kernel(fastmath={"contract"})
+def _weighted_correlations(
+    east: Array, north: Array, knots: Array, weights: Array, shape: int, reach: float
+) -> Array:
+    """Coordinates are in scales. Each sum is the same whatever other places come with it."""
+    sums = np.zeros(len(east))
+    values = np.empty(BLOCK, dtype=np.float32)
+    limit = np.float32(reach * reach)
+    for start in range(0, len(east), BLOCK):
+        x, y = east[start : start + BLOCK], north[start : start + BLOCK]
+        total = sums[start : start + BLOCK]
+        left, right, bottom, top = x.min(), x.max(), y.min(), y.max()
+        for knot in range(len(weights)):
+            x0, y0, weight = knots[knot, 0], knots[knot, 1], weights[knot]
+            gap = max(left - x0, x0 - right, 0.0) ** 2 + max(bottom - y0, y0 - top, 0.0) ** 2
+            if gap > 1.001 * limit:
+                continue
+            for i in range(len(x)):
+                values[i] = (x[i] - x0) ** 2 + (y[i] - y0) ** 2
+            _correlate(values, shape, limit)
+            for i in range(len(x)):
+                total[i] += weight * values[i]
+    return sums
+
+
+@kernel(fastmath={"contract"})
+def _correlate(values: Array, shape: int, limit: np.float32) -> None:
+    """Squared distances to correlations, in place."""
+    zero = np.float32(0)
+    if shape == EXPONENTIAL:
+        for i in range(BLOCK):
+            values[i] = _decay(np.sqrt(values[i])) if values[i] < limit else zero
+    elif shape == GAUSSIAN:
+        for i in range(BLOCK):
+            values[i] = _decay(values[i]) if values[i] < limit else zero
+    else:
+        for i in range(BLOCK):
+            fall = np.sqrt(values[i]) * (np.float32(1.5) - np.float32(0.5) * values[i])
+            values[i] = np.float32(1) - fall if values[i] < limit else zero

@@ -1,0 +1,81 @@
+"""Runs the selector that the settings name, and keeps what its figure needs."""
+
+from dataclasses import dataclass, field
+from typing import Any
+
+import numpy as np
+
+from phytomass.core.arrays import Array
+from phytomass.core.storage import storable
+from phytomass.errors import InputError, suggestion
+from phytomass.models.fitting import new_learner
+from phytomass.models.selectors import ImportantAndCorrelated, RecursiveElimination, TopK
+from phytomass.models.settings import SelectionSettings
+from phytomass.models.sharing import shared
+from phytomass.models.training import Training
+from phytomass.models.vsurf import VSURF
+
+EVIDENCE = {
+    "vsurf": ("steps",),
+    "elimination": ("measures", "sizes", "rmse"),
+    "top-k": ("measures", "sizes", "rmse"),
+    "pearson": ("scores", "correlations", "pvalues"),
+}
+
+
+@storable
+@dataclass(frozen=True)
+class Selection:
+    method: str
+    kept: Array  # column numbers
+    evidence: dict[str, Any] = field(default_factory=dict)  # the selector's fitted attributes
+    notes: tuple[str, ...] = ()
+
+
+@shared
+def select(training: Training, settings: SelectionSettings) -> Selection:
+    count = training.values.shape[1]
+    if settings.method == "none" or count == 1:
+        return Selection("none", np.arange(count))
+    selector = new_selector(settings, training.seed)
+    if isinstance(selector, RecursiveElimination | TopK):
+        selector.cv = training.folds(settings.folds)
+    selector.fit(training.values, training.target, groups=training.groups)
+    evidence = {name: getattr(selector, f"{name}_") for name in EVIDENCE[settings.method]}
+    kept = selector.get_support(indices=True)
+    notes = [f"Selection kept {len(kept)} of {count} features."]
+    if isinstance(selector, ImportantAndCorrelated) and not selector.any_significant_:
+        notes.append("No feature correlates significantly with the target, so importance decided.")
+    return Selection(settings.method, kept, evidence, tuple(notes))
+
+
+def new_selector(
+    settings: SelectionSettings, seed: int
+) -> VSURF | ImportantAndCorrelated | RecursiveElimination | TopK:
+    if settings.method == "vsurf":
+        return _new_vsurf(settings, seed)
+    learner = new_learner(settings.learner, settings.parameters.get(settings.learner, {}), seed)
+    if settings.method == "pearson":
+        return ImportantAndCorrelated(
+            learner,
+            importance=settings.importance[0],
+            significance=settings.significance,
+            most=settings.most,
+            random_state=seed,
+        )
+    search, most = (
+        (TopK, settings.most) if settings.method == "top-k" else (RecursiveElimination, None)
+    )
+    return search(
+        learner, importance=settings.importance, step=settings.step, most=most, random_state=seed
+    )
+
+
+def _new_vsurf(settings: SelectionSettings, seed: int) -> VSURF:
+    selector = VSURF(random_state=seed, n_jobs=1)
+    known = sorted(set(selector.get_params()) - {"random_state", "n_jobs"})
+    for key in settings.vsurf:
+        if key not in known:
+            raise InputError(f"Unknown key '{key}' in [selection.vsurf]. {suggestion(key, known)}")
+    selector.set_params(**settings.vsurf)
+    return selector

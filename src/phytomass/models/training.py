@@ -1,0 +1,97 @@
+"""The plots that a model is fitted on, and the inner folds among them."""
+
+import hashlib
+import pickle
+from dataclasses import dataclass, is_dataclass, replace
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from phytomass.core.arrays import Array
+from phytomass.core.columns import LOCATION, has_location
+from phytomass.folds import LeaveOneOut, RandomFolds
+from phytomass.folds.units import units_of
+from phytomass.models.sharing import shared
+
+Split = tuple[Array, Array]
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class Training:
+    """Finite predictors and the target, with all that decides how they are split and fitted."""
+
+    values: Array
+    target: Array
+    reserved: pd.DataFrame
+    splitter: Any
+    seed: int
+
+    def __len__(self) -> int:
+        return len(self.target)
+
+    def __repr__(self) -> str:
+        return self._fingerprint
+
+    @cached_property
+    def _fingerprint(self) -> str:
+        places = pd.util.hash_pandas_object(self.reserved, index=True).to_numpy()
+        digest = hashlib.blake2b(pickle.dumps((self.splitter, self.seed, self.values.shape)))
+        for array in (self.values, self.target, places):
+            digest.update(array.tobytes())
+        return digest.hexdigest()
+
+    def rows(self, which: Array) -> "Training":
+        reserved = self.reserved.iloc[which].reset_index(drop=True)
+        return Training(self.values[which], self.target[which], reserved, self.splitter, self.seed)
+
+    def columns(self, which: Array) -> "Training":
+        return replace(self, values=self.values[:, which])
+
+    @property
+    def location(self) -> Array | None:
+        return location_of(self.reserved)
+
+    @cached_property
+    def groups(self) -> Array | None:
+        """Codes shared by plots of one group or location; None if all or none are shared."""
+        units = units_of(self.reserved)
+        return units if 0 < units.max() < len(self) - 1 else None
+
+    def folds(self, count: int) -> list[Split]:
+        """Up to `count` folds that hold out every plot once, keeping groups and spacing."""
+        # Folds do not depend on the predictors, so every feature set shares them.
+        labels = _fold_labels(replace(self, values=self.values[:, :0]), count)
+        held_out = (labels == label for label in np.unique(labels))
+        return [(np.flatnonzero(~test), np.flatnonzero(test)) for test in held_out]
+
+
+def location_of(X: pd.DataFrame) -> Array | None:
+    return np.asarray(X[LOCATION], dtype=np.float64) if has_location(X) else None
+
+
+@shared
+def _fold_labels(training: Training, count: int) -> Array:
+    tests = _splitter_tests(training, count)
+    if len(tests) < 2 or sum(map(len, tests)) != len(training):
+        random_folds = RandomFolds(count, training.seed)
+        return random_folds.labels(training.values, groups=training.groups)
+    labels = np.empty(len(training), dtype=np.intp)
+    sizes = np.zeros(count)
+    for test in sorted(tests, key=len, reverse=True):  # surplus folds are merged, evenly
+        labels[test] = smallest = sizes.argmin()
+        sizes[smallest] += len(test)
+    return labels
+
+
+def _splitter_tests(training: Training, count: int) -> list[Array]:
+    """The splitter's test sets, or none if there is no splitter or only one group to split."""
+    splitter = training.splitter
+    if splitter is None or units_of(training.reserved).max() == 0:
+        return []
+    if isinstance(splitter, LeaveOneOut):  # merged, its folds are random ones
+        return []
+    if is_dataclass(splitter) and hasattr(splitter, "n_splits"):
+        splitter = replace(training.splitter, n_splits=count)
+    return [test for _, test in splitter.split(training.reserved, training.target)]

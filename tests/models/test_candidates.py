@@ -1,0 +1,108 @@
+import pytest
+
+from phytomass.core import journal
+from phytomass.errors import InputError
+from phytomass.features.descriptors import Feature
+from phytomass.models import candidates
+from phytomass.models.description import describe
+from phytomass.models.settings import ModelSettings, SelectionSettings, TuningSettings
+
+RED = Feature("s2_B4", "s2", "optical", "band")
+NDVI = Feature("s2_NDVI", "s2", "optical", "index")
+RADAR = Feature("s1_VH", "s1", "radar", "band")
+DIAMETER = Feature("dbh", "plots", "table", "column")
+SCHEMES = {"imagery": ["index"], "inventory": ["column"], "both": ["index", "column"]}
+
+
+def plan(features, mappable=True, selection=None, tuning=None, **model):
+    steps = (
+        SelectionSettings(**selection or {}),
+        ModelSettings(**model),
+        TuningSettings(**tuning or {}),
+    )
+    with journal.recording() as record:
+        planned = candidates.plan_candidates(
+            *steps, features, splitter=None, seed=0, mappable=mappable
+        )
+    assert [each.delivered for each in planned] == [True] + [False] * (len(planned) - 1)
+    rows = {(each.model, each.features): each.estimator.columns for each in planned}
+    return rows, " ".join(record.decisions)
+
+
+def test_a_plain_forest_is_not_compared_with_itself():
+    assert list(plan([RED])[0]) == [("forest", "all"), ("mean", "none")]
+    assert plan([RED, NDVI])[0]["plain forest", "own bands"] == ("s2_B4",)
+
+
+def test_field_columns_are_compared_but_not_mapped():
+    rows, said = plan([RED, NDVI, DIAMETER], feature_sets=SCHEMES)
+    assert list(rows)[:3] == [("forest", "imagery"), ("forest", "inventory"), ("forest", "both")]
+    assert "The map comes from 'imagery'" in said
+    rows, _ = plan([RED, DIAMETER])
+    assert list(rows.items())[:2] == [
+        (("forest", "all (rasters only)"), ("s2_B4",)),
+        (("forest", "all"), ("s2_B4", "dbh")),
+    ]
+
+
+def test_on_a_table_alone_empty_and_equal_sets_are_dropped():
+    rows, said = plan([DIAMETER], mappable=False, feature_sets=SCHEMES)
+    assert list(rows) == [("forest", "inventory"), ("mean", "none")]
+    assert "'imagery' is left out" in said
+    assert "'both' is left out: it equals 'inventory'" in said
+
+
+@pytest.mark.parametrize("features", [[RED, NDVI, RADAR], [RADAR], [RADAR, DIAMETER]])
+def test_a_source_that_no_set_names_is_still_used(features):
+    rows, _ = plan(features, feature_sets=SCHEMES)
+    delivered = next(iter(rows.values()))
+    assert "s1_VH" in delivered
+    assert "dbh" not in delivered
+
+
+def test_rivals_are_named_for_what_sets_them_apart():
+    rivals = ["svr", {"learner": "xgboost", "tuning": "none"}, {"learner": "blend"}]
+    rows, _ = plan([RED], tuning={"method": "grid"}, kriging="simple", strata=True, compare=rivals)
+    assert [model for model, _ in rows] == [
+        "forest + simple kriging per stratum",
+        "forest + simple kriging",
+        "forest",
+        "svr",
+        "xgboost (untuned)",
+        "stacking blend",
+        "plain forest",
+        "mean",
+    ]
+
+
+def test_a_missing_learner_is_left_out_unless_it_is_delivered(monkeypatch):
+    monkeypatch.setattr(candidates, "why_unavailable", {"cubist": "Install it."}.get)
+    rows, said = plan([RED], compare=["cubist"])
+    assert ("cubist", "all") not in rows
+    assert "cubist is left out. Install it." in said
+    with pytest.raises(InputError, match="Install it"):
+        plan([RED], learner="cubist")
+
+
+@pytest.mark.parametrize(
+    "mistake",
+    [
+        {"parameters": {"forest": {"trees": 5}}},
+        {"learner": "auto", "parameters": {"auto": {"trees": 5}}},
+        {"tuning": {"method": "grid", "grid": {"forest": {"trees": [5]}}}},
+        {"selection": {"method": "vsurf", "vsurf": {"trees": 5}}},
+    ],
+)
+def test_a_misspelt_parameter_is_refused_before_any_fit(mistake):
+    with pytest.raises(InputError, match="trees"):
+        plan([RED], **mistake)
+
+
+def test_the_description_names_each_step_that_runs():
+    text = describe(
+        SelectionSettings(method="top-k", importance=["gain", "shap"]),
+        ModelSettings(learner="xgboost", kriging="ordinary"),
+        TuningSettings(method="bayesian", trials=40),
+    )
+    assert all(part in text for part in ("gain and by SHAP", "XGBoost", "40 trials", "ordinary"))
+    assert "stratum" not in text
