@@ -39,7 +39,6 @@ class Unit:
     label: str
     total_label: str | None = None  # None unless the unit is a mass or a volume per area
     to_total_per_ha: float = 1.0
-    hectares: float | None = None  # the area that the unit is "per", if it is one we know
 
     @classmethod
     def parse(cls, text: str) -> "Unit":
@@ -48,12 +47,12 @@ class Unit:
         amount, area = _split(label)
         hectares = HECTARES.get(area)
         if hectares is None or (area in _SMALL_AREAS and label.startswith("mg")):
-            return cls(label, hectares=hectares)
+            return cls(label)
         for total_label, factors in (("Mg", MEGAGRAMS), ("m3", CUBIC_METRES)):
             for name, factor in factors.items():
                 if name.casefold() == amount:
-                    return cls(label, total_label, factor / hectares, hectares)
-        return cls(label, hectares=hectares)
+                    return cls(label, total_label, factor / hectares)
+        return cls(label)
 
     @property
     def is_mass(self) -> bool:

@@ -6,6 +6,7 @@ from pathlib import Path
 from typing import Annotated, Any, Literal, Self
 
 from pydantic import (
+    BeforeValidator,
     Field,
     PlainSerializer,
     ValidatorFunctionWrapHandler,
@@ -40,7 +41,15 @@ TablePath = Annotated[InputPath, WrapValidator(_keep_frames), PlainSerializer(_n
 Metres = Annotated[float, Field(gt=0, le=5000)]
 SquareMetres = Annotated[float, Field(gt=0, le=1e8)]
 Density = Annotated[float, Field(ge=0.05, le=1.5)]
-Code = str | int | float
+Code = str | bool | int | float
+
+
+def _listed(given: Any) -> Any:
+    return given if isinstance(given, list | tuple) else [given]
+
+
+Codes = Annotated[list[Code], BeforeValidator(_listed)]
+Names = Annotated[list[str], BeforeValidator(_listed)]
 
 
 class FileSettings(Settings):
@@ -54,17 +63,12 @@ class FileSettings(Settings):
     """The layer of a vector file. Needed where there are several."""
     encoding: str | None = None
     """The text encoding, if not UTF-8, UTF-16, Windows-1252 or GB18030."""
-    missing: list[Code] = Field(default_factory=list)
+    missing: Codes = Field(default_factory=list)
     """Codes that mean "not measured", such as -9999. Blank cells and NA always do."""
     decimal: Literal[".", ","] | None = None
     """The decimal mark. Needed only where the file leaves it open, as with 1,234."""
     date_order: Literal["day-first", "month-first"] | None = None
     """How to read a date such as 03/04/2021. Needed only where no date in the column settles it."""
-
-    @field_validator("missing", mode="before")
-    @classmethod
-    def _one_or_many(cls, given: Any) -> Any:
-        return given if isinstance(given, list | tuple) else [given]
 
     @field_validator("encoding")
     @classmethod
@@ -106,8 +110,8 @@ class PlotFileSettings(FileSettings):
     """The east-west and north-south sides of rectangular plots, in metres."""
     polygons: Literal["mean", "centre"] = "mean"
     """Whether polygons take the area-weighted mean of their pixels, or the one at their centre."""
-    per_plot: bool = False
-    """True if the target is an amount per plot or quadrat, to be divided by `area` into `unit`."""
+    per_plot: str | None = None
+    """If the target is an amount per plot or quadrat, its unit: "kg", "g" or "m3", say."""
     area: SquareMetres | str | None = None
     """With `per_plot`, the m2 sampled: a number or a column. By default, the plot's own area."""
     quadrats: bool = False
@@ -120,6 +124,8 @@ class PlotFileSettings(FileSettings):
     """The column of survey dates. A row is then one visit, and visits to a plot share a fold."""
     stratum: str | None = None
     """The column of strata, for a stratified design."""
+    keep: dict[str, Codes] = Field(default_factory=dict)
+    """Use only plots with these values in these columns, as in { surveyed = ["yes"] }."""
     origin: str | None = None
     """The label of this file's plots where files are joined. By default, the file's name."""
     measured: bool = True
@@ -133,7 +139,7 @@ class PlotFileSettings(FileSettings):
             raise InputError("Give radius or size, not both.")
         if self.area is not None and not self.per_plot:
             raise InputError(
-                "area divides an amount per plot, so it needs per_plot = true. "
+                "area divides an amount per plot, so it needs per_plot, that amount's unit. "
                 "For the plots' footprint, give radius or size."
             )
         return self
@@ -142,9 +148,9 @@ class PlotFileSettings(FileSettings):
 class PlotSettings(PlotFileSettings):
     """The field plots."""
 
-    predictors: list[str] = Field(default_factory=list)
+    predictors: Names = Field(default_factory=list)
     """Columns to model on, by name or glob. No column is a predictor unless listed."""
-    categorical: list[str] = Field(default_factory=list)
+    categorical: Names = Field(default_factory=list)
     """Predictors whose numbers are class codes. Columns of text are classes anyway."""
     design: Literal["random", "systematic", "stratified"] | None = None
     """How the plots were placed, if they are a probability sample. `group` is then the cluster."""
@@ -176,25 +182,29 @@ class TreeSettings(FileSettings):
     wood_density: Density | dict[str, Density] | str | None = None
     """Basic density in g/cm3: a column, a number, or a table by species or genus."""
     density_table: InputPath | None = None
-    """A file of densities, with the columns `species` and `wood_density` (and `genus`, if apart)."""
-    default_density: Density = 0.5
-    """The density of trees that match no species and no genus."""
+    """A file with the columns `species` and `wood_density`, and `genus` if that is apart."""
+    default_density: Density | None = None
+    """The density of trees that match no species and no genus. By default 0.5."""
     area: SquareMetres | str | None = None
     """The m2 on which each tree was tallied: a number or a column. By default, its plot's area."""
-    live: dict[str, list[Code | bool]] = Field(default_factory=dict)
+    live: dict[str, Codes] = Field(default_factory=dict)
     """Count only trees with these values in these columns, as in { status = ["live"] }."""
     date: str | None = None
     """The column of survey dates, where plots were revisited."""
     equation: str | dict[str, str]
     """zeng, chave, an expression in D (cm), H (m) and WD giving kg, or a table of those by
-    species or genus, in which "default" serves the rest."""
+    species or genus, in which "default" serves the rest. Also basal-area."""
+    equation_unit: Literal["kg", "m3"] = "kg"
+    """What your expressions give per tree. With m3, the target is timber volume in m3/ha."""
 
-    @field_validator("live", mode="before")
+    @model_validator(mode="before")
     @classmethod
-    def _lists_of_values(cls, given: Any) -> Any:
-        if not isinstance(given, dict):
-            return given
-        return {key: value if isinstance(value, list) else [value] for key, value in given.items()}
+    def _density_file(cls, given: Any) -> Any:
+        """A table of densities may be given as a file name under `wood_density` too."""
+        density = given.get("wood_density") if isinstance(given, dict) else None
+        if isinstance(density, str) and density.lower().endswith((".csv", ".tsv", ".xlsx")):
+            return {**given, "wood_density": None, "density_table": density}
+        return given
 
     @model_validator(mode="after")
     def _species_where_needed(self) -> Self:

@@ -1,0 +1,70 @@
+"""Equations from a tree's diameter D (cm), height H (m) and wood density WD (g/cm3)."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass
+
+import numpy as np
+import pandas as pd
+
+from phytomass.core.arrays import Array, Mask
+from phytomass.core.formulas import Formula
+from phytomass.errors import InputError, Problems, suggestion
+from phytomass.field.settings import TreeSettings
+from phytomass.field.species import closest, species_key
+
+VARIABLES = ("D", "H", "WD")
+BUILT_IN = {
+    "zeng": ("0.3 * WD * D^(7/3)", "kg"),  # Zeng 2018, doi 10.4172/2168-9776.1000217
+    "chave": ("0.0673 * (WD * D^2 * H)^0.976", "kg"),  # Chave et al. 2014, pantropical
+    "basal-area": ("pi * (D / 200)^2", "m2"),
+}
+DEFAULT = "default"
+
+
+@dataclass(frozen=True)
+class Allometry:
+    formulas: dict[str, Formula]  # by species key
+    unit: str  # of what they give for one tree
+
+    @classmethod
+    def of(cls, settings: TreeSettings) -> "Allometry":
+        given = settings.equation
+        texts = given if isinstance(given, dict) else {DEFAULT: given}
+        problems, formulas, units = Problems(), {}, set()
+        for name, text in texts.items():
+            expression, unit = BUILT_IN.get(text.strip().casefold(), (text, settings.equation_unit))
+            units.add(unit)
+            with problems.gather():
+                formulas[species_key(name)] = _formula(expression)
+        if len(units) != 1:
+            problems.add("[trees] equation must hold equations that all give the same unit.")
+        problems.raise_any()
+        return cls(formulas, units.pop())
+
+    def choose(self, species: pd.Categorical) -> Array:
+        """For each tree, the position of its formula, or -1 if none serves its species."""
+        positions = {key: position for position, key in enumerate(self.formulas)}
+        keys = (closest(species_key(name), positions) or DEFAULT for name in species.categories)
+        return np.array([positions.get(key, -1) for key in keys])[species.codes]
+
+    def needs(self, variable: str, chosen: Array) -> Mask:
+        uses = [variable in formula.names for formula in self.formulas.values()]
+        return np.array([*uses, False])[chosen]
+
+    def evaluate(self, chosen: Array, trees: Mapping[str, Array]) -> Array:
+        """Each tree's amount, and NaN where none was chosen."""
+        amounts = np.full(len(chosen), np.nan)
+        for position, formula in enumerate(self.formulas.values()):
+            if not (rows := np.flatnonzero(chosen == position)).size:
+                continue
+            amounts[rows] = formula.evaluate({name: trees[name][rows] for name in formula.names})
+        return amounts
+
+
+def _formula(expression: str) -> Formula:
+    if expression.replace("-", "").isalpha() and not set(expression.split("-")) <= set(VARIABLES):
+        raise InputError(
+            f"[trees] equation '{expression}' is neither built in nor an expression in "
+            f"D, H and WD. {suggestion(expression, BUILT_IN)}"
+        )
+    return Formula(expression, VARIABLES)

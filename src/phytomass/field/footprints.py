@@ -1,0 +1,54 @@
+"""Plot outlines and areas that are true on the ground, in any coordinate system."""
+
+import geopandas as gpd
+import numpy as np
+import shapely
+from pyproj import CRS, Geod
+
+from phytomass.core.arrays import Array
+from phytomass.core.ground import LONLAT, transformer
+from phytomass.field.positions import centres
+
+_CORNERS = 48
+_ANGLES = np.linspace(0, 2 * np.pi, _CORNERS, endpoint=False)
+# The corners lie a little outside the circle, so that the polygon has the circle's area.
+_STRETCH = np.sqrt(_ANGLES[1] / np.sin(_ANGLES[1]))
+_CIRCLE = _STRETCH * np.column_stack([np.cos(_ANGLES), np.sin(_ANGLES)])
+_SQUARE = np.array([[-0.5, -0.5], [0.5, -0.5], [0.5, 0.5], [-0.5, 0.5]])
+
+
+def outlines(
+    shapes: gpd.GeoSeries, radius: Array, size: tuple[float, float] | None
+) -> gpd.GeoSeries:
+    """Points grown to their radius, or to a rectangle along the grid's axes. Polygons stay."""
+    grown = (shapes.geom_type == "Point").to_numpy() & (size is not None or ~np.isnan(radius))
+    if not grown.any():
+        return shapes
+    x, y = centres(shapes[grown])
+    ring = _SQUARE[None] * size if size else _CIRCLE * radius[grown, None, None]
+    offsets = ring @ np.linalg.inv(_metres_per_unit(x, y, shapes.crs))
+    geometries = shapes.to_numpy().copy()
+    geometries[grown] = shapely.polygons(np.column_stack([x, y])[:, None] + offsets)
+    return gpd.GeoSeries(geometries, index=shapes.index, crs=shapes.crs)
+
+
+def ground_areas(shapes: gpd.GeoSeries) -> Array:
+    """Square metres of each polygon, and NaN for a point."""
+    areas = np.array(shapely.area(shapes.to_numpy()))
+    solid = areas > 0
+    areas[~solid] = np.nan
+    if solid.any():
+        areas[solid] *= np.abs(np.linalg.det(_metres_per_unit(*centres(shapes[solid]), shapes.crs)))
+    return areas
+
+
+def _metres_per_unit(x: Array, y: Array, crs: CRS) -> Array:
+    """At each point, the ground metres of a step in x (first row) and in y, up being grid north."""
+    step = 1e-5 if crs.is_geographic else 1.0
+    to_lonlat, earth = transformer(crs, LONLAT).transform, Geod(ellps="WGS84")
+    here = to_lonlat(x, y)
+    x_bearing, _, x_metres = earth.inv(*here, *to_lonlat(x + step, y))
+    y_bearing, _, y_metres = earth.inv(*here, *to_lonlat(x, y + step))
+    between = np.radians(x_bearing - y_bearing)
+    rows = [[x_metres * np.sin(between), x_metres * np.cos(between)], [0 * y_metres, y_metres]]
+    return np.moveaxis(np.array(rows), -1, 0) / step

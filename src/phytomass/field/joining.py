@@ -1,0 +1,77 @@
+"""Several plot files as one, in the first file's coordinate system and unit."""
+
+from collections.abc import Sequence
+from pathlib import Path
+
+import geopandas as gpd
+import pandas as pd
+
+from phytomass.core import journal
+from phytomass.core.ground import transformer
+from phytomass.errors import InputError, listing
+from phytomass.field.settings import PlotFileSettings
+from phytomass.field.survey import Survey
+from phytomass.field.targets import factor
+
+_ALL_OR_NONE = {"footprint": "coordinates", "date": "date", "stratum": "stratum"}
+
+
+def join_surveys(surveys: Sequence[Survey], files: Sequence[PlotFileSettings]) -> Survey:
+    origins = [_origin(file, number) for number, file in enumerate(files, start=1)]
+    if len(set(origins)) < len(origins):
+        raise InputError(
+            f"Joined plot files share a label: {listing(origins)}. Set origin on each."
+        )
+    for column, key in _ALL_OR_NONE.items():
+        if len({column in survey.rows for survey in surveys}) > 1:
+            raise InputError(f"Only some of the joined plot files have {key}. Give all or none.")
+    parts = [
+        _conformed(survey, surveys[0], origin).assign(origin=origin, measured=file.measured)
+        for survey, file, origin in zip(surveys, files, origins, strict=True)
+    ]
+    rows = pd.concat(parts, ignore_index=True)
+    if (rows.groupby("id")["origin"].nunique() > 1).any():
+        journal.decide("The plot files share ids, so each id now begins with its origin.")
+        rows["id"] = rows["origin"] + ":" + rows["id"]
+    if "group" in rows:
+        rows["group"] = rows["group"].fillna("plot " + rows["id"])
+    names = dict.fromkeys(name for survey in surveys for name in survey.reports)
+    reports = {
+        name: pd.concat(
+            survey.reports[name].assign(origin=origin)
+            for survey, origin in zip(surveys, origins, strict=True)
+            if name in survey.reports
+        )
+        for name in names
+    }
+    return Survey(rows, _predictors(surveys), surveys[0].unit, reports)
+
+
+def _origin(file: PlotFileSettings, number: int) -> str:
+    return file.origin or (file.path.stem if isinstance(file.path, Path) else f"table {number}")
+
+
+def _conformed(survey: Survey, first: Survey, origin: str) -> pd.DataFrame:
+    rows = survey.rows.copy()
+    rows["target"] *= factor(survey.unit, first.unit, f"joining '{origin}'")
+    if "footprint" in rows:
+        footprints, crs = gpd.GeoSeries(rows["footprint"]), first.rows["footprint"].array.crs
+        x, y = transformer(footprints.crs, crs).transform(
+            rows["x"].to_numpy(), rows["y"].to_numpy()
+        )
+        rows = rows.assign(x=x, y=y, footprint=footprints.to_crs(crs))
+        rows.loc[footprints.isna(), ["x", "y"]] = float("nan")
+    return rows
+
+
+def _predictors(surveys: Sequence[Survey]) -> pd.DataFrame:
+    tables = [survey.predictors for survey in surveys]
+    kinds = [{(name, dtype.name) for name, dtype in table.dtypes.items()} for table in tables]
+    if odd := set.union(*kinds) - set.intersection(*kinds):
+        names = listing(sorted({name for name, _ in odd}))
+        raise InputError(
+            f"The joined plot files differ in the predictor {names}. "
+            "Each must have it under one name, as numbers in all or as classes in all."
+        )
+    classes = tables[0].select_dtypes("category")
+    return pd.concat(tables, ignore_index=True).astype(dict.fromkeys(classes, "category"))

@@ -1,0 +1,144 @@
+"""Where each plot is, checked against the coordinate system that it claims."""
+
+import geopandas as gpd
+import numpy as np
+import shapely
+from pyproj import CRS
+from pyproj.exceptions import CRSError, ProjError
+
+from phytomass.core.arrays import Array, Mask
+from phytomass.core.ground import LONLAT, transformer
+from phytomass.errors import InputError
+from phytomass.field.settings import PlotFileSettings
+from phytomass.field.table import Table
+from phytomass.field.vectors import POLYGONS, repaired
+
+EARTH_ENGINE_SHAPES = ".geo"
+# Degrees beyond a CRS's official area. Countries stretch one UTM zone over its neighbours.
+_LONGITUDE_MARGIN, _LATITUDE_MARGIN = 15, 10
+
+
+def read_shapes(table: Table, settings: PlotFileSettings) -> gpd.GeoSeries | None:
+    """Points or polygons with a CRS: None for a plot, or for a whole table, that has none."""
+    if settings.x is not None and settings.y is not None:
+        shapes = _points(table, settings.x, settings.y)
+    elif table.shapes is not None:
+        shapes = table.shapes.reset_index(drop=True)
+    elif table.has(EARTH_ENGINE_SHAPES):
+        shapes = earth_engine_shapes(table)
+    else:
+        return None
+    shapes = _points_and_polygons(shapes, table)
+    if shapes.isna().all() and settings.x is None:
+        return None
+    shapes = shapes.set_crs(_crs(shapes.crs, settings, table.name), allow_override=True)
+    _check_range(shapes, table)
+    return shapes
+
+
+def centres(shapes: gpd.GeoSeries) -> tuple[Array, Array]:
+    """x and y of each centroid or, where a shape bends round that, of a point inside it."""
+    geometries = shapes.to_numpy()
+    points = shapely.centroid(geometries)
+    outside = ~shapely.intersects(geometries, points)
+    points[outside] = shapely.point_on_surface(geometries[outside])
+    return shapely.get_x(points), shapely.get_y(points)
+
+
+def parse_crs(text: str | int) -> CRS:
+    try:
+        return CRS.from_user_input(int(text) if str(text).isdecimal() else text)
+    except CRSError:
+        raise InputError(
+            f"crs = '{text}' is not a known coordinate system. Give a code such as \"EPSG:4326\"."
+        ) from None
+
+
+def earth_engine_shapes(table: Table) -> gpd.GeoSeries:
+    """GeoJSON, which is in longitude and latitude unless it says otherwise."""
+    texts = table.column(EARTH_ENGINE_SHAPES).astype(str).fillna("").str.strip()
+    shapes = shapely.from_geojson(texts.to_numpy(dtype=object), on_invalid="ignore")
+    complaint = "is not GeoJSON. Export it again, or name the columns x and y."
+    table.refuse(shapely.is_missing(shapes) & (texts != "").to_numpy(), complaint, ".geo")
+    return gpd.GeoSeries(shapes, crs=None if texts.str.contains('"crs"').any() else LONLAT)
+
+
+def _points(table: Table, east: str, north: str) -> gpd.GeoSeries:
+    x, y = table.gather({"x": (east, table.numbers), "y": (north, table.numbers)}).to_numpy().T
+    return gpd.GeoSeries(np.where(np.isnan(x + y), None, shapely.points(x, y)))
+
+
+def _points_and_polygons(shapes: gpd.GeoSeries, table: Table) -> gpd.GeoSeries:
+    shapes = repaired(shapes)
+    shapes[shapes.is_empty] = None
+    single = (shapes.geom_type == "MultiPoint") & (shapes.count_geometries() == 1)
+    shapes[single] = shapes[single].get_geometry(0)
+    wrong = ~shapes.isna() & ~shapes.geom_type.isin(["Point", *POLYGONS])
+    table.refuse(wrong.to_numpy(), "the shape is neither a point nor a polygon. Redraw it as one.")
+    return shapes
+
+
+def _crs(declared: CRS | None, settings: PlotFileSettings, name: str) -> CRS:
+    given = None if settings.crs is None else parse_crs(settings.crs)
+    if declared is not None and not (declared.is_geographic or declared.is_projected):
+        declared = None  # a GeoPackage's way of having no CRS
+    crs = given or declared
+    if crs is None:
+        raise InputError(
+            f"The coordinates in {name} have no CRS. Set the key crs: "
+            '"EPSG:4326" for GPS longitude and latitude, or the code of your map grid.'
+        )
+    if declared and not _same(crs, declared):
+        raise InputError(
+            f"{name} declares its CRS as {declared.name}, but the key crs says {crs.name}. "
+            "Remove the key, or correct the file."
+        )
+    try:
+        transformer(crs, LONLAT)
+    except ProjError:
+        raise InputError(f"The crs {crs.name} is not tied to the Earth. Give another.") from None
+    if not (crs.is_geographic or crs.is_projected):
+        raise InputError(f"The crs {crs.name} is not one for maps. Give that of x and y.")
+    return crs
+
+
+def _same(first: CRS, second: CRS) -> bool:
+    """A shapefile words its CRS differently from the register, but has the same code."""
+    if first.equals(second, ignore_axis_order=True):
+        return True
+    return first.to_epsg() is not None and first.to_epsg() == second.to_epsg()
+
+
+def _check_range(shapes: gpd.GeoSeries, table: Table) -> None:
+    crs, (x, y) = shapes.crs, centres(shapes)
+    known = ~np.isnan(x)
+    if not known.any():
+        raise InputError(f"{table.name} has no coordinates in the columns x and y. Name others.")
+    if crs.is_projected and (np.abs(x[known]) <= 180).all() and (np.abs(y[known]) <= 90).all():
+        raise InputError(
+            f"The coordinates in {table.name} look like degrees, but {crs.name} is a map grid. "
+            'For longitude and latitude, set crs = "EPSG:4326".'
+        )
+    table.refuse((x == 0) & (y == 0), "the position 0, 0 is a GPS's way of having none. Clear it.")
+    outside = known & ~_possible(x, y, crs)
+    if outside.any():
+        swapped = _possible(y[outside], x[outside], crs).all()
+        remedy = (
+            "x and y look swapped: x is the longitude or easting."
+            if swapped
+            else "Correct the position, or the key crs."
+        )
+        place = f"x = {x[outside][0]:.10g}, y = {y[outside][0]:.10g}"
+        table.refuse(outside, f"{place} is out of range for {crs.name}. {remedy}")
+
+
+def _possible(x: Array, y: Array, crs: CRS) -> Mask:
+    longitude, latitude = (x, y) if crs.is_geographic else transformer(crs, LONLAT).transform(x, y)
+    possible = (np.abs(longitude) <= 180) & (np.abs(latitude) <= 90)
+    if crs.is_projected and crs.area_of_use is not None:
+        west, south, east, north = crs.area_of_use.bounds
+        span = east - west if east > west else east - west + 360
+        beyond_west = (np.where(possible, longitude, 0) - west + _LONGITUDE_MARGIN) % 360
+        possible &= beyond_west <= span + 2 * _LONGITUDE_MARGIN
+        possible &= (latitude >= south - _LATITUDE_MARGIN) & (latitude <= north + _LATITUDE_MARGIN)
+    return np.asarray(possible)

@@ -1,0 +1,56 @@
+"""Quadrats averaged to their plot."""
+
+import geopandas as gpd
+import numpy as np
+import pandas as pd
+import shapely
+
+from phytomass.core import journal
+from phytomass.errors import InputError, listing
+from phytomass.field.positions import centres
+
+
+def average_quadrats(
+    rows: pd.DataFrame, predictors: pd.DataFrame, name: str
+) -> tuple[pd.DataFrame, pd.DataFrame, pd.DataFrame]:
+    """The plots, their predictors, and what became of each quadrat."""
+    keys = [key for key in ("id", "date") if key in rows]
+    plot = rows.groupby(keys, sort=False, dropna=False).ngroup()
+    report = rows.assign(status=rows["status"].mask(_unweighed(rows), "no target"))
+    for label in {"group", "stratum", "fold"} & set(rows):
+        if (mixed := rows[label].groupby(plot).transform("nunique") > 1).any():
+            raise InputError(
+                f"{name}, row {listing(rows['row'][mixed])}: quadrats of one plot differ in "
+                f"their {label}. Give them the same one."
+            )
+    # A plot with no usable quadrat keeps them all, so that it still has a row and a reason.
+    used = report["status"] == "used"
+    kept = used | ~used.groupby(plot).transform("any")
+    plots = report[kept].groupby(plot[kept]).first()
+    plots["target"] = rows["target"][kept].groupby(plot[kept]).mean()
+    if "shape" in rows:
+        plots["shape"] = _middle(gpd.GeoSeries(rows["shape"][kept]), plot[kept])
+    means = {column: _typical(values[kept], plot[kept]) for column, values in predictors.items()}
+    journal.decide(f"{used.sum()} quadrats in {name} were averaged to {len(plots)} plots.")
+    report = report[["row", *keys, "target", "status"]]
+    return plots, pd.DataFrame(means, index=plots.index), report
+
+
+def _unweighed(rows: pd.DataFrame) -> pd.Series:
+    return (rows["status"] == "used") & rows["target"].isna() & rows["target"].notna().any()
+
+
+def _middle(shapes: gpd.GeoSeries, plot: pd.Series) -> gpd.GeoSeries:
+    """Points give their mean position, and polygons their union."""
+    if (shapes.geom_type.dropna() != "Point").any():
+        return gpd.GeoDataFrame(geometry=shapes).dissolve(plot.to_numpy()).geometry
+    mean = pd.DataFrame(np.column_stack(centres(shapes)), index=plot).groupby(level=0).mean()
+    points = np.where(mean[0].isna(), None, shapely.points(mean.to_numpy()))
+    return gpd.GeoSeries(points, index=mean.index, crs=shapes.crs)
+
+
+def _typical(values: pd.Series, plot: pd.Series) -> pd.Series:
+    if values.dtype != "category":
+        return values.groupby(plot).mean()
+    commonest = values.groupby(plot).agg(lambda classes: next(iter(classes.mode()), np.nan))
+    return commonest.astype(values.dtype)

@@ -1,0 +1,29 @@
+"""Matching species names to tables, offline and one name at a time."""
+
+from collections.abc import Container
+
+from phytomass.field.text import folded
+
+_UNNAMED = {"sp", "sp.", "spp", "spp.", "cf.", "aff."}
+# Red oak and red pine share a first word, but no genus.
+_NOT_GENERA = {"red", "white", "black", "yellow", "grey", "gray", "green", "blue", "silver"}
+_NOT_GENERA |= {"northern", "southern", "eastern", "western", "mountain", "common", "sweet"}
+_NOT_GENERA |= {"american", "european", "chinese", "japanese", "norway", "other", "unknown"}
+
+
+def species_key(name: str) -> str:
+    """A name as tables are keyed: Pinus_SP. becomes pinus."""
+    words = folded(name).replace("_", " ").split()
+    return " ".join(word for word in words if word not in _UNNAMED)
+
+
+def genus_of(key: str) -> str | None:
+    first = key.partition(" ")[0]
+    return first if first and first not in _NOT_GENERA else None
+
+
+def closest(key: str, known: Container[str]) -> str | None:
+    """The known name that is longest at the start of this one: variety, species, then genus."""
+    words = key.split()
+    starts = (" ".join(words[:count]) for count in range(len(words), 0, -1))
+    return next((start for start in starts if start in known), None)

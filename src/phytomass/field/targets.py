@@ -1,0 +1,79 @@
+"""The target as a possible amount per area, in the unit of the map."""
+
+import numpy as np
+import pandas as pd
+
+from phytomass.core import journal
+from phytomass.core.arrays import Array
+from phytomass.core.units import Unit
+from phytomass.errors import InputError, listing
+from phytomass.field.expansion import expand
+from phytomass.field.settings import PlotFileSettings
+from phytomass.field.table import Table
+
+# Mg/ha or m3/ha. The heaviest redwood stands hold about half of the first in biomass.
+IMPOSSIBLE, UNUSUAL = 9000, 2000
+
+
+def read_target(table: Table, column: str, settings: PlotFileSettings, areas: Array) -> Array:
+    """The column's values, divided by area and expanded to biomass where the study says so."""
+    unit = settings.unit or ""
+    values = table.measurements(column, least=0)
+    if settings.per_plot is not None:
+        if settings.area is not None:
+            areas = table.areas(settings.area)
+        complaint = "has no area to be divided by. Give area in m2, or a radius, size or polygon."
+        table.refuse(np.isnan(areas) & ~np.isnan(values), complaint, column)
+        values = 1e4 * values / areas * factor(f"{settings.per_plot}/ha", unit, "per_plot")
+    if (known := Unit.parse(unit)).total_label:
+        table.refuse(
+            values * known.to_total_per_ha > IMPOSSIBLE,
+            f"is more than any vegetation holds, in {unit}. Check the key unit, correct the "
+            "value or, if it means 'not measured', list it under the key missing.",
+            column,
+        )
+    if settings.expansion is None:
+        return values
+    return expand(values * factor(unit, "m3/ha", "expansion"), table, settings.expansion)
+
+
+def factor(source: str, target: str, purpose: str) -> float:
+    """What turns a value in one unit into the other."""
+    first, second = Unit.parse(source), Unit.parse(target)
+    if first.label == second.label:
+        return 1.0
+    if first.total_label is None or first.total_label != second.total_label:
+        raise InputError(
+            f"For {purpose}, '{source}' cannot be converted to '{target}'. "
+            "Set the key unit so that both are a mass per area, or both a volume per area."
+        )
+    return first.to_total_per_ha / second.to_total_per_ha
+
+
+def check_amounts(plots: pd.DataFrame, unit: str, source: str) -> None:
+    known = Unit.parse(unit)
+    if known.total_label is None:
+        return
+    amounts = plots["target"].where(plots["status"] == "used") * known.to_total_per_ha
+    limit = IMPOSSIBLE if amounts.max() > IMPOSSIBLE else UNUSUAL
+    finding = (
+        f"From {source}, plot {listing(plots['id'][amounts > limit])} holds over {limit} "
+        f"{known.total_label}/ha. Check the units, and that areas are in m2."
+    )
+    # One giant tree on a small plot can pass any limit, but not on a tenth of all plots.
+    if (amounts > IMPOSSIBLE).sum() > 0.1 * amounts.count():
+        raise InputError(finding)
+    if (amounts > limit).any():
+        journal.warn(finding)
+
+
+def screen_outliers(plots: pd.DataFrame, deviations: float) -> pd.DataFrame:
+    """Mark the used plots far from the mean, in one pass."""
+    target = plots["target"].where(plots["status"] == "used")
+    far = (target - target.mean()).abs() > deviations * target.std()
+    if far.any():
+        journal.warn(
+            f"The outlier screen ({deviations:g} standard deviations) left out {far.sum()} plots: "
+            f"{listing(plots['id'][far])}. Accuracy and totals no longer speak for plots like them."
+        )
+    return plots.assign(status=plots["status"].mask(far, "outlier"))

@@ -1,0 +1,43 @@
+"""Cells as text, and the rule by which two spellings are the same name."""
+
+import unicodedata
+from collections.abc import Callable
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+_INVISIBLE = str.maketrans("", "", "\0\u200b\ufeff")
+
+
+def as_text(cell: Any) -> str:
+    """A cell without stray spaces. A spreadsheet's 7.0 is "7", and a blank is ""."""
+    if isinstance(cell, str):
+        return " ".join(unicodedata.normalize("NFC", cell.translate(_INVISIBLE)).split())
+    if pd.isna(cell) is True:
+        return ""
+    if isinstance(cell, float | np.floating) and float(cell).is_integer():
+        return str(int(cell))
+    return str(cell)
+
+
+def folded(cell: Any) -> str:
+    """What is left of a name once letter case, width and spacing are set aside."""
+    return unicodedata.normalize("NFKC", as_text(cell)).casefold()
+
+
+def as_labels(cells: pd.Series, spell: Callable[[Any], str] = as_text) -> pd.Categorical:
+    """Each distinct cell is spelled once, which is what makes long tree lists quick."""
+    codes, distinct = pd.factorize(cells, use_na_sentinel=False)
+    merged, labels = pd.factorize(pd.Index([spell(cell) for cell in distinct.tolist()], dtype=str))
+    return pd.Categorical.from_codes(merged[codes], labels)
+
+
+def one_spelling(labels: pd.Categorical) -> pd.Categorical:
+    """Labels that differ only in letter case all take their commonest spelling."""
+    commonest: dict[str, str] = {}
+    for label in (
+        labels.value_counts().sort_index().sort_values(ascending=False, kind="stable").index
+    ):
+        commonest.setdefault(folded(label), label)
+    return as_labels(pd.Series(labels), lambda label: commonest.get(folded(label), ""))

@@ -1,0 +1,68 @@
+"""Vector files: GeoPackage, shapefile, GeoJSON and whatever else GDAL reads."""
+
+import warnings
+from pathlib import Path
+
+import geopandas as gpd
+import pandas as pd
+import pyogrio
+from pyogrio.errors import DataLayerError, DataSourceError
+from shapely.errors import ShapelyError
+
+from phytomass.errors import InputError, listing, suggestion
+
+SUFFIXES = {".gpkg", ".shp", ".geojson", ".json", ".fgb", ".kml", ".kmz", ".gml", ".gpx", ".zip"}
+SUFFIXES |= {".gdb", ".sqlite", ".tab", ".mif", ".dbf"}
+POLYGONS = ["Polygon", "MultiPolygon"]
+
+
+def read_layer(path: Path, layer: str | None = None) -> pd.DataFrame:
+    """One layer, as a GeoDataFrame if it has shapes. Among several, it is never picked unasked."""
+    if not path.exists():
+        raise InputError(f"{path} does not exist. Check the path.")
+    try:
+        with warnings.catch_warnings(action="ignore"):
+            return gpd.read_file(path, layer=_choose_layer(path, layer))
+    except (DataSourceError, DataLayerError, ShapelyError, UnicodeError) as error:
+        raise InputError(
+            f"{path} is not a readable vector file ({error}). Save it again as a GeoPackage."
+        ) from None
+
+
+def read_polygons(path: Path, layer: str | None = None) -> gpd.GeoDataFrame:
+    """Valid polygons with a CRS, such as an area to map or zones to total."""
+    shapes = read_layer(Path(path), layer)
+    if not isinstance(shapes, gpd.GeoDataFrame) or shapes.empty:
+        raise InputError(f"{path} holds no shapes. Give a layer of polygons.")
+    if shapes.crs is None:
+        raise InputError(
+            f"{path} has no CRS. Restore its .prj file, or assign the CRS in a GIS and save it."
+        )
+    shapes = shapes.set_geometry(repaired(shapes.geometry))
+    wrong = ~shapes.geom_type.isin(POLYGONS) | shapes.is_empty
+    if wrong.any():
+        raise InputError(
+            f"{path}, row {listing(shapes.index[wrong] + 1)}: not a polygon. Give polygons only."
+        )
+    return shapes
+
+
+def repaired(shapes: gpd.GeoSeries) -> gpd.GeoSeries:
+    """Flat shapes, with self-crossing outlines mended and overlapping parts merged."""
+    shapes = shapes.force_2d()
+    broken = shapes.notna() & ~shapes.is_valid
+    shapes[broken] = shapes[broken].make_valid(method="structure", keep_collapsed=False)
+    return shapes
+
+
+def _choose_layer(path: Path, layer: str | None) -> str | None:
+    # QGIS keeps styles in a table of its own, which nobody means.
+    names = [name for name, _ in pyogrio.list_layers(path) if name != "layer_styles"]
+    if layer is not None and layer not in names:
+        raise InputError(f"{path} has no layer '{layer}'. {suggestion(layer, names)}")
+    if layer is None and len(names) != 1:
+        raise InputError(
+            f"{path} has {len(names)} layers: {listing(names, most=20)}. "
+            "Name one with the key layer."
+        )
+    return layer or names[0]
