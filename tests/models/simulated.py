@@ -15,7 +15,7 @@ def smooth_field(points, scale, rng):
 
 
 def plots(count=150, features=6, *, spatial=0.0, noise=5.0, seed=0):
-    """The target rises with f0, f1 and f2; `spatial` is the deviation of an unseen smooth effect."""
+    """The target rises with f0, f1 and f2; `spatial` is the size of an unseen smooth effect."""
     rng = np.random.default_rng(seed)
     X = pd.DataFrame(rng.random((count, features))).add_prefix("f")
     points = rng.uniform(0, 10_000, (count, 2))

@@ -52,12 +52,12 @@ def test_on_a_table_alone_empty_and_equal_sets_are_dropped():
     assert "'both' is left out: it equals 'inventory'" in said
 
 
-@pytest.mark.parametrize("features", [[RED, NDVI, RADAR], [RADAR], [RADAR, DIAMETER]])
-def test_a_source_that_no_set_names_is_still_used(features):
-    rows, _ = plan(features, feature_sets=SCHEMES)
-    delivered = next(iter(rows.values()))
-    assert "s1_VH" in delivered
-    assert "dbh" not in delivered
+def test_a_set_of_field_columns_needs_some_and_unused_sources_are_named():
+    sets = {"imagery": ["optical:*_ND*"], "inventory": ["column", "radar"]}
+    rows, said = plan([RED, NDVI, RADAR], feature_sets=sets)
+    assert rows["forest", "imagery"] == ("s2_NDVI",)
+    assert "'inventory' is left out" in said
+    assert "draws nothing from s1" in said
 
 
 def test_rivals_are_named_for_what_sets_them_apart():

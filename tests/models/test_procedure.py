@@ -16,7 +16,7 @@ from phytomass.models.procedure import Procedure
 from phytomass.models.settings import Learner, ModelSettings, SelectionSettings, TuningSettings
 from tests.models.simulated import noise_clusters, plots, rmse
 
-FEW_TREES = {"forest": {"n_estimators": 60}, "xgboost": {"n_estimators": 30}}
+FEW_TREES = {"forest": {"n_estimators": 60}, "xgboost": {"n_estimators": 40, "learning_rate": 0.1}}
 
 
 def procedure(**model):
@@ -81,7 +81,7 @@ def test_inner_errors_do_not_see_a_plots_group():
     plain = procedure(learner="blend", members=["forest", "knn"], kriging="simple").fit(X, y)
     assert plain.diagnostics_["blend"].rmse.min() > 0.9 * y.std()
     assert plain.diagnostics_["kriging"].variogram.sill > 0.7 * y.var()
-    assert not plain.export().uses_location
+    assert plain.diagnostics_["kriging"].gain < 0.1
 
 
 def test_all_parts_combine_and_reload_with_only_the_columns_they_kept():

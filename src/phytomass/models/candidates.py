@@ -38,7 +38,7 @@ def plan_candidates(
     seed: int,
     mappable: bool,
 ) -> list[Candidate]:
-    """The delivered model first, then its rivals on each feature set, a plain forest and the mean."""
+    """The delivered model first, its rivals on each feature set, a plain forest and the mean."""
     model = with_available_learners(model)
     sets = resolve_sets(model.feature_sets, features, mappable)
     _check_parameters(selection, model, tuning)

@@ -35,7 +35,7 @@ class Chain:
         self.kept = selection.kept
         self.training = training.columns(self.kept)
         names = self.model.members if self.model.learner == "blend" else (self.model.learner,)
-        self._parameters = {name: self._tune(name) for name in names}
+        self._parameters: dict[str, dict[str, Any]] = {name: self._tune(name) for name in names}
         self.members = [
             (self._fit(name), weight) for name, weight in self._weigh().items() if weight
         ]
@@ -62,8 +62,8 @@ class Chain:
         if tuned is None:
             return self._fixed(name)
         self.diagnostics.setdefault("tuning", {})[name] = tuned.trace
-        chosen = ", ".join(f"{key} = {value}" for key, value in tuned.trace.best.items())
-        self.notes.append(f"Of {len(tuned.trace.rmse)} settings of {name}, the best was {chosen}.")
+        tried, best = len(tuned.trace.rmse), tuned.trace.best_in_words
+        self.notes.append(f"Of {tried} settings of {name}, the best was {best}.")
         return {**self._fixed(name), **tuned.trace.best}
 
     def _held_out(self, name: str) -> Array:

@@ -19,7 +19,7 @@ def resolve_sets(
         if sets:
             journal.decide("No feature set matches any feature, so all features are used.")
         sets = {"all": tuple(features)}
-    sets = _distinct(_with_unused_sources(sets, features, mappable))
+    sets = _distinct(sets)
     name, delivered = _best_informed(sets, mappable)
     if not delivered:
         raise InputError(
@@ -31,6 +31,7 @@ def resolve_sets(
             f"Feature sets with columns known only at the plots ({listing(unmappable)}) are "
             f"compared but cannot be mapped. The map comes from '{name}'."
         )
+    _say_what_is_unused(delivered, on_rasters(features))
     return {name: delivered, **{key: sets[key] for key in sets if key != name}}
 
 
@@ -39,12 +40,15 @@ def on_rasters(features: Sequence[Feature]) -> FeatureSet:
 
 
 def _matching(words: Sequence[str], features: Sequence[Feature]) -> FeatureSet:
-    def matches(feature: Feature, word: str) -> bool:
-        return word in (feature.family, feature.kind, feature.name) or fnmatchcase(
-            feature.name, word
-        )
+    if words[0] == "column" and tuple(features) == on_rasters(features):
+        return ()  # what is left of a set of field columns would not be what its name says
+    return tuple(feature for feature in features if any(_matches(feature, word) for word in words))
 
-    return tuple(feature for feature in features if any(matches(feature, word) for word in words))
+
+def _matches(feature: Feature, word: str) -> bool:
+    if word in (feature.family, feature.kind, feature.name):
+        return True
+    return fnmatchcase(feature.name, word.removeprefix(f"{feature.kind}:"))
 
 
 def _best_informed(sets: Mapping[str, FeatureSet], mappable: bool) -> tuple[str, FeatureSet]:
@@ -52,27 +56,6 @@ def _best_informed(sets: Mapping[str, FeatureSet], mappable: bool) -> tuple[str,
     usable = {name: on_rasters(each) if mappable else each for name, each in sets.items()}
     name = max(sets, key=lambda name: (len(usable[name]), -len(sets[name])))
     return (name if usable[name] == sets[name] else f"{name} (rasters only)"), usable[name]
-
-
-def _with_unused_sources(
-    sets: Mapping[str, FeatureSet], features: Sequence[Feature], mappable: bool
-) -> dict[str, FeatureSet]:
-    """A source that no set draws on lends its bands to the sets that hold the delivered one."""
-    used = {feature.source for each in sets.values() for feature in each}
-    spare = {f for f in on_rasters(features) if f.source not in used and f.family == "band"}
-    if not spare:
-        return dict(sets)
-    sources = listing(sorted({feature.source for feature in spare}))
-    journal.decide(f"No feature set draws on {sources}, so their bands join the delivered set.")
-    core = set(_best_informed(sets, mappable)[1])
-    takers = [name for name, each in sets.items() if core <= set(each)]
-    if not core:  # every set would qualify: keep those of field columns alone as they are
-        takers = [name for name, each in sets.items() if not each] + takers[-1:]
-    widened = {name: spare.union(sets[name]) for name in takers}
-    return {
-        name: tuple(f for f in features if f in widened[name]) if name in widened else each
-        for name, each in sets.items()
-    }
 
 
 def _distinct(sets: Mapping[str, FeatureSet]) -> dict[str, FeatureSet]:
@@ -83,3 +66,8 @@ def _distinct(sets: Mapping[str, FeatureSet]) -> dict[str, FeatureSet]:
         elif names.setdefault(each, name) != name:
             journal.decide(f"The feature set '{name}' is left out: it equals '{names[each]}'.")
     return {name: each for each, name in names.items()}
+
+
+def _say_what_is_unused(delivered: FeatureSet, mappable: FeatureSet) -> None:
+    if unused := {f.source for f in mappable} - {f.source for f in delivered}:
+        journal.decide(f"The delivered feature set draws nothing from {listing(sorted(unused))}.")

@@ -30,6 +30,8 @@ class Procedure(RegressorMixin, BaseEstimator):
     After fitting, `notes_` and `diagnostics_` say what each step found.
     """
 
+    _model: FittedModel
+
     def __init__(
         self,
         selection: SelectionSettings | None = None,

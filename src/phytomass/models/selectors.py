@@ -32,6 +32,7 @@ class _RankingSelector(SelectorMixin, BaseEstimator):
 
     def _fitted(self, X: Array, y: Array, groups: Array | None) -> Any:
         """Given groups, a forest leaves them out of bag whole, or siblings would reward noise."""
+        learner: Any
         if self.estimator is None:
             learner = make_learner("forest", random_state=self.random_state)
         else:

@@ -58,20 +58,20 @@ class SelectionSettings(Settings):
     parameters: dict[PlainLearner, Parameters] = Field(default_factory=dict)
     """Settings of that learner, by its name, as in `forest = { n_estimators = 100 }`."""
 
-    importance: tuple[Importance, ...] = Field(("permutation",), min_length=1)
+    importance: tuple[Importance, ...] = Field(default=("permutation",), min_length=1)
     """The measures to rank by. Of several, the one with the best subset wins; `pearson` takes the
     first."""
 
-    step: float = Field(0.25, ge=0, lt=1)
+    step: float = Field(default=0.25, ge=0, lt=1)
     """The share of the features dropped from one subset to the next; 0 drops one at a time."""
 
-    most: int = Field(30, ge=1, le=100_000)
+    most: int = Field(default=30, ge=1, le=100_000)
     """The most features that `top-k` and `pearson` keep."""
 
-    significance: float = Field(0.05, gt=0, le=1)
+    significance: float = Field(default=0.05, gt=0, le=1)
     """The largest p-value of a correlation that `pearson` accepts."""
 
-    folds: int = Field(3, ge=2, le=100)
+    folds: int = Field(default=3, ge=2, le=100)
     """Inner folds on which subsets are scored."""
 
     vsurf: dict[str, Number] = Field(default_factory=dict)
@@ -112,7 +112,7 @@ class ModelSettings(Settings):
     """Fixed settings by learner, as in `xgboost = { max_depth = 4 }`. These are never tuned."""
 
     members: tuple[Learner, ...] = Field(
-        ("catboost", "lightgbm", "forest", "xgboost"), min_length=1
+        default=("catboost", "lightgbm", "forest", "xgboost"), min_length=1
     )
     """The learners of a blend."""
 
@@ -131,22 +131,23 @@ class ModelSettings(Settings):
     strata: bool | str | None = None
     """Fit a model per stratum: the name of a `classes` source, or true for `[plots] stratum`."""
 
-    smallest_stratum: int = Field(30, ge=10, le=1_000_000)
+    smallest_stratum: int = Field(default=30, ge=10, le=1_000_000)
     """Strata with fewer training plots are predicted by the model of all plots pooled."""
 
     importance: Importance | None = None
     """The importance that is reported; `shap` also draws a SHAP summary. By default the learner's
     own measure, or permutation if it has none."""
 
-    compare: tuple[Rival, ...] = Field((), max_length=100)
+    compare: tuple[Rival, ...] = Field(default=(), max_length=100)
     """Other models to score: learner names, or tables such as
     `{ learner = "xgboost", tuning = "grid" }`. The mean and a plain forest are always added."""
 
     feature_sets: dict[str, tuple[str, ...]] = Field(default_factory=dict, max_length=50)
     """Named sets of features to compare. Each lists families (`band`, `index`, `texture`,
     `component`, `context`, `column`), kinds of source (`optical`, `radar`...) or patterns of names
-    (`*_elevation`). The largest set that can be mapped is delivered. An empty list removes one of
-    the recipe's sets. By default there is one set, of all features."""
+    (`*_B8`, or `optical:*_B8` within one kind). The largest set that can be mapped is delivered. A
+    set that begins with `column` is left out of a study without columns, and an empty list removes
+    one of the recipe's sets. By default there is one set, of all features."""
 
     @field_validator("compare", mode="before")
     @classmethod
@@ -162,10 +163,10 @@ class TuningSettings(Settings):
     method: Search = "none"
     """`bayesian` is a Gaussian process with expected improvement."""
 
-    trials: int = Field(12, ge=2, le=2000)
+    trials: int = Field(default=12, ge=2, le=2000)
     """Settings tried by a random or Bayesian search, and roughly by a grid made from `ranges`."""
 
-    folds: int = Field(3, ge=2, le=100)
+    folds: int = Field(default=3, ge=2, le=100)
     """Inner folds behind tuning and blend weights."""
 
     grid: dict[PlainLearner, dict[str, Choices]] = Field(default_factory=dict)

@@ -32,6 +32,10 @@ class TuningTrace:
     def best(self) -> dict[str, Any]:
         return self.settings[self.rmse.argmin()]
 
+    @property
+    def best_in_words(self) -> str:
+        return ", ".join(f"{name} = {value}" for name, value in self.best.items())
+
 
 @dataclass(frozen=True)
 class Tuned:

@@ -1,0 +1,49 @@
+"""SHAP values of a fitted model, whatever it is put together from."""
+
+from dataclasses import dataclass
+
+import numpy as np
+import pandas as pd
+
+from phytomass.core.arrays import Array
+from phytomass.models.blending import WeightedMean
+from phytomass.models.fitted import FittedModel, Placeless, Regressor, Submodel
+from phytomass.models.importance import shap_values
+
+MOST_EXPLAINED_PLOTS = 400
+
+
+@dataclass(frozen=True)
+class Explanation:
+    names: tuple[str, ...]
+    values: Array  # (plots, features)
+    shap: Array  # likewise, in the target's unit
+
+
+@dataclass(frozen=True)
+class _Nowhere:
+    """A regressor as a plain predictor."""
+
+    submodel: Submodel
+
+    def predict(self, X: Array) -> Array:
+        return self.submodel.predict(X, None)
+
+
+def explain(model: FittedModel, X: pd.DataFrame) -> Explanation:
+    """For the pooled model without its distance term, on a fixed sample of the plots."""
+    rows = np.sort(np.random.default_rng(0).permutation(len(X))[:MOST_EXPLAINED_PLOTS])
+    values, pooled = model.encode(X.iloc[rows]), model.pooled.without_location()
+    names = tuple(term.name for term in model.encoding.terms)
+    return Explanation(names, values, _shap(pooled.regressor, pooled.slots, values))
+
+
+def _shap(regressor: Regressor, slots: tuple[int, ...], matrix: Array) -> Array:
+    if isinstance(regressor, WeightedMean):
+        members = [_shap(member, slots, matrix) for member in regressor.members]
+        return np.asarray(np.average(members, axis=0, weights=regressor.weights))
+    if not isinstance(regressor, Placeless):
+        return shap_values(_Nowhere(Submodel(regressor, slots)), matrix)
+    values = np.zeros(matrix.shape)
+    values[:, slots] = shap_values(regressor.predictor, matrix[:, slots])
+    return values

@@ -1,0 +1,50 @@
+from io import BytesIO
+
+import pytest
+
+from phytomass.core.columns import LOCATION
+from phytomass.models.procedure import Procedure
+from phytomass.models.settings import ModelSettings, SelectionSettings, TuningSettings
+from phytomass.report.method_figures import method_charts
+from tests.models.simulated import plots
+
+FEW_TREES = {"forest": {"n_estimators": 20}}
+
+
+def charts_of(X, y, method="none", tuning="none", **model):
+    vsurf = {"threshold_trees": 20, "threshold_forests": 3, "interpretation_forests": 2}
+    procedure = Procedure(
+        SelectionSettings(method=method, parameters=FEW_TREES, vsurf=vsurf),
+        ModelSettings(parameters=FEW_TREES, **model),
+        TuningSettings(method=tuning, trials=3),
+    ).fit(X, y)
+    charts = {chart.name: chart for chart in method_charts(procedure, X, "Mg/ha")}
+    for chart in charts.values():
+        chart.figure.savefig(BytesIO(), format="png", dpi=30)
+    return procedure.diagnostics_, charts
+
+
+@pytest.mark.parametrize(
+    ("method", "name", "panels"),
+    [("vsurf", "vsurf", 4), ("top-k", "top-k", 1), ("pearson", "importance-and-correlation", 2)],
+)
+def test_each_selection_has_its_chart_whatever_the_columns_are_called(method, name, panels):
+    X, y = plots(60)
+    _, charts = charts_of(X.rename(columns={"f0": r"$\bad{$"}), y, method)
+    assert {key: len(chart.figure.axes) for key, chart in charts.items()} == {name: panels}
+
+
+def test_charts_draw_what_the_procedure_found():
+    model = {"learner": "blend", "members": ["forest", "knn"], "kriging": "simple"}
+    found, charts = charts_of(*plots(80), "elimination", "random", importance="shap", **model)
+    assert list(charts) == ["elimination", "tuning", "blend", "variogram", "shap"]
+    panels = {name: chart.figure.axes[0] for name, chart in charts.items()}
+    curve, trace = (panels[name].lines[0].get_ydata() for name in ("elimination", "tuning"))
+    assert list(curve) == list(found["selection"].evidence["rmse"][0])
+    assert list(trace) == list(found["tuning"]["forest"].rmse)
+    assert all("Mg/ha" in panel.get_xlabel() + panel.get_ylabel() for panel in panels.values())
+
+
+def test_steps_that_did_not_run_have_no_chart():
+    X, y = plots(40)
+    assert charts_of(X.drop(columns=LOCATION), y, kriging="simple")[1] == {}
