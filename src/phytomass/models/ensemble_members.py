@@ -1,0 +1,176 @@
+"""The learners that are blended with the Gaussian process. Each also predicts held-out folds."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+import numpy as np
+
+from phytomass.core.arrays import Array
+from phytomass.core.storage import storable
+from phytomass.models.forest import RandomForest
+from phytomass.models.gaussian_process_inputs import Inputs, leaf_size, principal_axes, project
+from phytomass.models.predictor import Predictor
+
+_TREES = 100
+_TREES_PER_FOLD = 40
+_MOST_AXES = 8
+_MOST_RIDGES = 12
+_MOST_RIDGE_FEATURES = 30
+
+_NETWORKS = 10
+_UNITS = 32
+_BATCH = 64
+_LEARNING_RATE = 0.03
+_WEIGHT_PRECISION = 8.0  # of the Gaussian prior that weight decay stands for
+_INPUT_LENGTH = 3.0  # root mean square, over all features
+_ROWS = 512  # whose hidden units are held at once
+
+
+@storable
+@dataclass(frozen=True)
+class ObliqueTrees:
+    """Trees that cut along some combinations of the features, as well as along each one."""
+
+    directions: Array
+    trees: Predictor
+
+    def predict(self, X: Array) -> Array:
+        return self.trees.predict(np.vstack([X.T, project(X, self.directions).T]).T)
+
+
+def fit_trees(inputs: Inputs, folds: Sequence[Array]) -> tuple[Predictor, Array]:
+    scores, target = inputs.scores, inputs.target
+    held_out = np.empty(len(target))
+    for fold in folds:
+        others = np.delete(scores, fold, axis=0), np.delete(target, fold)
+        held_out[fold] = _grow(*others, _TREES_PER_FOLD, inputs.seed).predict(scores[fold])
+    return _grow(scores, target, _TREES, inputs.seed), held_out
+
+
+def _grow(scores: Array, target: Array, count: int, seed: int) -> ObliqueTrees:
+    axes = principal_axes(scores)[1][:, : min(_MOST_AXES, scores.shape[1] // 2)]
+    directions = np.hstack([axes, _ridge_directions(scores, target, seed)])
+    forest = RandomForest(
+        count,
+        max_features=0.4,
+        min_samples_split=2,
+        min_samples_leaf=leaf_size(len(target)),
+        extremely_randomized=True,
+        random_state=seed,
+    )
+    forest.fit(np.hstack([scores, project(scores, directions)]), target)
+    return ObliqueTrees(directions, forest.export())
+
+
+def _ridge_directions(scores: Array, target: Array, seed: int) -> Array:
+    """Slopes of ridge regressions, each on a bootstrap sample and a random half of the features."""
+    generator = np.random.default_rng(seed)
+    plots, features = scores.shape
+    centred, target = scores - scores.mean(axis=0, dtype=np.float64), target - target.mean()
+    penalty = _ridge_penalty(centred, target)
+    size = min(-(-features // 2), _MOST_RIDGE_FEATURES)
+    directions = np.zeros((features, min(size, _MOST_RIDGES)))
+    for direction in directions.T:
+        rows = generator.integers(plots, size=plots)
+        columns = generator.choice(features, size, replace=False)
+        sample = centred[np.ix_(rows, columns)]
+        matrix = sample.T @ sample + penalty * np.eye(size)
+        direction[columns] = np.linalg.solve(matrix, target[rows] @ sample)
+    return directions
+
+
+def _ridge_penalty(centred: Array, target: Array) -> float:
+    """By generalised cross-validation (Golub, Heath and Wahba 1979)."""
+    variances, axes = principal_axes(centred)
+    penalties = np.logspace(-3, 2, 11)
+    gains = 1 / (variances + penalties[:, None])
+    residuals = target - (gains * (target @ centred @ axes / len(target))) @ (centred @ axes).T
+    freedom = np.maximum(len(target) - 1 - gains @ variances, 1e-6)
+    return float(len(target) * penalties[np.argmin((residuals**2).sum(axis=1) / freedom**2)])
+
+
+@storable
+@dataclass(frozen=True)
+class WideNetwork:
+    """One layer of rectified units: several small networks side by side, averaged."""
+
+    slopes: Array  # (units, features)
+    offsets: Array
+    weights: Array
+    level: float
+
+    def predict(self, X: Array) -> Array:
+        estimates = np.empty(len(X))
+        for start in range(0, len(X), _ROWS):
+            # In float64, since BLAS may round a row differently in another batch.
+            units = self.slopes @ X[start : start + _ROWS].T.astype(np.float64)
+            np.maximum(units, -self.offsets[:, None], out=units)
+            estimates[start : start + _ROWS] = self.weights @ units
+        return np.asarray(estimates + (self.weights @ self.offsets + self.level))
+
+
+def fit_networks(inputs: Inputs, folds: Sequence[Array]) -> tuple[Predictor, Array]:
+    """Each network is trained without one fold, so their held-out errors cost nothing more."""
+    gains = inputs.importances**0.25
+    gains *= _INPUT_LENGTH / np.linalg.norm(gains)
+    plots = np.arange(len(inputs.target))
+    left_out = np.arange(len(folds) * -(-_NETWORKS // len(folds))) % len(folds)
+    noise = np.mean((inputs.target - inputs.pilot) ** 2)
+    slopes, offsets, weights, levels = _train(
+        np.ascontiguousarray(inputs.scores * gains, np.float32),
+        inputs.target.astype(np.float32),
+        [np.delete(plots, folds[index]) for index in left_out],
+        float(_WEIGHT_PRECISION * noise / len(plots)),
+        np.random.default_rng(inputs.seed),
+    )
+
+    def average(which: Array) -> WideNetwork:
+        return WideNetwork(
+            np.hstack(list(slopes[which])).T * gains,
+            offsets[which].ravel().astype(np.float64),
+            weights[which].ravel().astype(np.float64) / len(which),
+            float(levels[which].mean()),
+        )
+
+    held_out = np.empty(len(plots))
+    for index, fold in enumerate(folds):
+        held_out[fold] = average(np.flatnonzero(left_out == index)).predict(inputs.scores[fold])
+    return average(np.arange(len(left_out))), held_out
+
+
+def _train(
+    X: Array, y: Array, samples: list[Array], decay: float, generator: np.random.Generator
+) -> list[Array]:
+    """Adam (Kingma and Ba 2015), with a falling rate, on one network for each sample of rows."""
+    steps = int(np.clip(len(y) // 5, 400, 4000))
+    starts = [(0.3, X.shape[1], _UNITS), (0.5, 1, _UNITS), (0.05, _UNITS, 1), (0, 1, 1)]
+    layers = [
+        generator.normal(0, spread, (len(samples), *shape)).astype(np.float32)
+        for spread, *shape in starts
+    ]
+    means, squares = ([np.zeros_like(layer) for layer in layers] for _ in range(2))
+    batches = np.stack([generator.choice(rows, (steps, _BATCH)) for rows in samples], axis=1)
+    for step, rows in enumerate(batches, 1):
+        rate = _LEARNING_RATE * (1 - step / (steps + 1)) * (1 - 0.98**step) ** 0.5
+        gradients = _gradients(layers, X[rows], y[rows, None], decay)
+        for layer, gradient, mean, square in zip(layers, gradients, means, squares, strict=True):
+            mean += 0.1 * (gradient - mean)
+            square += 0.02 * (gradient**2 + 1e-12 - square)
+            layer -= rate * mean / np.sqrt(square)
+            if step % 16 == 0:  # dead units would decay into subnormal numbers, which are slow
+                layer[np.abs(layer) < 1e-8] = 0
+                mean[np.abs(mean) < 1e-12] = 0
+    return layers
+
+
+def _gradients(layers: list[Array], X: Array, y: Array, decay: float) -> list[Array]:
+    slopes, offsets, weights, levels = layers
+    units = np.maximum(X @ slopes + offsets, 0)
+    errors = (units @ weights + levels - y) / _BATCH
+    blame = errors * weights.mT * (units > 0)
+    return [
+        X.mT @ blame + decay * slopes,
+        blame.sum(axis=1, keepdims=True),
+        units.mT @ errors + decay * weights,
+        errors.sum(axis=1, keepdims=True),
+    ]

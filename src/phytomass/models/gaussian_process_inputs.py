@@ -1,0 +1,156 @@
+"""The features as the Gaussian process and its fellow learners see them."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from phytomass.core.arrays import Array, kernel
+from phytomass.core.storage import storable
+from phytomass.models.forest import RandomForest
+from phytomass.models.learners.base import centre_and_spread
+from phytomass.models.training import Training
+
+MOST_FEATURES = 128
+_PILOT_TREES = 100
+_LOG_OFFSET = 0.1  # of a feature's mean, so that values near zero are no outliers
+_MARGIN = 0.5  # standard deviations beyond the plots' range, at which features are held
+_WHITENING_FLOOR = 0.03  # of the mean variance; weaker directions are taken for noise
+
+
+@storable
+@dataclass(frozen=True)
+class Scaling:
+    """Logarithms of non-negative features, so that their ratios become differences; then
+    standard scores, held near the plots' range, with their tails drawn in."""
+
+    columns: tuple[int, ...]
+    units: Array  # the mean of a feature that is logged, and otherwise 0
+    centre: Array
+    spread: Array
+    lowest: Array
+    highest: Array
+
+    @classmethod
+    def fit(cls, X: Array, columns: Array) -> "Scaling":
+        chosen = X[:, columns]
+        units = np.where(chosen.min(axis=0) >= 0, chosen.mean(axis=0, dtype=np.float64), 0)
+        values = _logged(X, tuple(columns), units).T.astype(np.float64)
+        centre, spread = centre_and_spread(values)
+        lowest, highest = (np.array([values.min(axis=0), values.max(axis=0)]) - centre) / spread
+        kept = tuple(map(int, columns))
+        return cls(kept, units, centre, spread, lowest - _MARGIN, highest + _MARGIN)
+
+    def apply(self, X: Array) -> Array:
+        """A column-major float32 matrix of the chosen columns."""
+        scores = _logged(X, self.columns, self.units).T
+        with np.errstate(over="ignore"):
+            scores -= self.centre.astype(np.float32)
+            scores /= self.spread.astype(np.float32)
+        scores.clip(self.lowest.astype(np.float32), self.highest.astype(np.float32), out=scores)
+        scores /= 2
+        return np.asarray(2 * np.arcsinh(scores, out=scores))
+
+
+def _logged(X: Array, columns: tuple[int, ...], units: Array) -> Array:
+    rows = np.empty((len(columns), len(X)), np.float32)
+    with np.errstate(over="ignore"):
+        for row, column, unit in zip(rows, columns, units.tolist(), strict=True):
+            row[:] = X[:, column]
+            if np.float32(unit) > 0:
+                np.log(np.maximum(row, 0) / unit + _LOG_OFFSET, out=row)
+    return rows
+
+
+@dataclass(frozen=True)
+class Inputs:
+    """Scaled plots, and what a pilot forest found out about them."""
+
+    scaling: Scaling
+    scores: Array
+    target: Array  # standardised
+    target_centre: float
+    target_spread: float
+    importances: Array  # a positive share for each column of `scores`
+    pilot: Array  # the forest's out-of-bag estimate of `target`
+    location: Array | None
+    groups: Array | None
+    seed: int
+
+    @classmethod
+    def of(cls, plots: Training) -> "Inputs":
+        centre, spread = centre_and_spread(plots.target)
+        target = (plots.target - centre) / spread
+        forest = RandomForest(_PILOT_TREES, min_samples_leaf=leaf_size(len(plots)))
+        forest.set_params(random_state=plots.seed).fit(plots.values, target, groups=plots.groups)
+        columns = _best_columns(plots.values, forest.feature_importances_)
+        scaling = Scaling.fit(plots.values, columns)
+        importances = forest.feature_importances_[columns] + 1e-3 / len(columns)
+        return cls(
+            scaling=scaling,
+            scores=scaling.apply(plots.values),
+            target=target,
+            target_centre=float(centre),
+            target_spread=float(spread),
+            importances=importances / importances.sum(),
+            pilot=np.nan_to_num(forest.oob_prediction_),
+            location=_usable(plots.location),
+            groups=plots.groups,
+            seed=plots.seed,
+        )
+
+
+def leaf_size(plots: int) -> int:
+    """Leaves grow with the sample, which keeps trees small and maps fast."""
+    return max(2, round(np.sqrt(plots) / 10))
+
+
+def _best_columns(X: Array, importances: Array) -> Array:
+    """The most important columns, in order, without constants and copies; at least one."""
+    ranked = np.argsort(-importances, kind="stable")
+    varying = ranked[np.ptp(X, axis=0)[ranked] > 0]
+    distinct: dict[bytes, int] = {}
+    for column in varying:
+        if len(distinct) < MOST_FEATURES:
+            distinct.setdefault(X[:, column].tobytes(), column)
+    return np.sort(list(distinct.values()) or [0])
+
+
+def _usable(location: Array | None) -> Array | None:
+    if location is None or not np.isfinite(location).all() or not np.ptp(location, axis=0).any():
+        return None
+    return location
+
+
+def principal_axes(values: Array) -> tuple[Array, Array]:
+    """Variances, largest first, and their directions as columns."""
+    centred = values - values.mean(axis=0, dtype=np.float64)
+    variances, axes = np.linalg.eigh(centred.T @ centred / len(values))
+    return variances[::-1].clip(min=0), axes[:, ::-1]
+
+
+def whitening(scores: Array) -> Array:
+    """The map to decorrelated features, of total variance 1, in which band contrasts stand out."""
+    variances, axes = principal_axes(scores)
+    gains = 1 / (variances + _WHITENING_FLOOR * variances.mean() + 1e-12)
+    return np.asarray(axes * np.sqrt(gains / ((gains @ variances) or gains.max())) @ axes.T)
+
+
+def project(scores: Array, directions: Array) -> Array:
+    """`scores @ directions`, column-major. Unlike BLAS, it rounds a row the same in any batch."""
+    if directions.ndim != 2 or len(directions) != scores.shape[1]:
+        raise ValueError("The features and their projection differ in dimension.")
+    features = np.ascontiguousarray(scores.T, np.float32)
+    return _project(features, np.array(directions.T, np.float32, order="C")).T
+
+
+@kernel()
+def _project(features: Array, directions: Array) -> Array:
+    projected = np.zeros((len(directions), features.shape[1]), np.float32)
+    for start in range(0, features.shape[1], 512):
+        for k in range(len(directions)):
+            total = projected[k, start : start + 512]
+            for j in range(len(features)):
+                weight, values = directions[k, j], features[j, start : start + 512]
+                for i in range(len(total)):
+                    total[i] += weight * values[i]
+    return projected

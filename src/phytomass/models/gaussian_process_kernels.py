@@ -1,0 +1,83 @@
+"""Weighted sums of Matérn kernels: what a fitted Gaussian process evaluates at every pixel."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from phytomass.core.arrays import Array, kernel
+from phytomass.core.storage import storable
+
+_BLOCK = 128  # points abreast; their coordinates stay in the first-level cache
+_STRIDE = 4  # dimensions added in one pass over a block
+
+
+@storable
+@dataclass(frozen=True)
+class KernelSum:
+    """Σ weight · (1 + r) · exp(−r) if `smooth` (Matérn 3/2), or else Σ weight · exp(−r).
+
+    r is the distance from a point to a row of `centres`.
+    """
+
+    centres: Array
+    weights: Array
+    smooth: bool
+
+    def __post_init__(self) -> None:
+        if self.centres.ndim != 2 or self.weights.shape != self.centres.shape[:1]:
+            raise ValueError("A kernel sum needs one weight for each of its centres.")
+
+    def at(self, points: Array) -> Array:
+        """The sum at each column of `points`, which has shape (dimensions, n)."""
+        if len(points) != self.centres.shape[1]:
+            raise ValueError("The points and the centres of a kernel sum differ in dimension.")
+        padded = np.pad(self.centres, ((0, 0), (0, -len(points) % _STRIDE)))
+        return _kernel_sum(
+            np.ascontiguousarray(points, np.float32),
+            np.ascontiguousarray(padded, np.float32),
+            np.array(self.weights, np.float64),
+            np.float32(self.smooth),
+        )
+
+
+@kernel(fastmath={"contract", "nnan", "ninf", "nsz"})
+def _kernel_sum(points: Array, centres: Array, weights: Array, smooth: np.float32) -> Array:
+    # Differences rather than a matrix product, and blocks of one size: nothing cancels, and a
+    # point's sum is the same in any batch.
+    count = points.shape[1]
+    sums = np.empty(count)
+    block = np.zeros((centres.shape[1], _BLOCK), np.float32)
+    squares = np.zeros(_BLOCK, np.float32)
+    for start in range(0, count, _BLOCK):
+        size = min(_BLOCK, count - start)
+        for j in range(len(points)):
+            for i in range(size):
+                block[j, i] = points[j, start + i]
+        total = np.zeros(_BLOCK)
+        for c in range(len(centres)):
+            for j in range(0, len(block), _STRIDE):
+                c0, c1 = centres[c, j], centres[c, j + 1]
+                c2, c3 = centres[c, j + 2], centres[c, j + 3]
+                x0, x1, x2, x3 = block[j], block[j + 1], block[j + 2], block[j + 3]
+                for i in range(_BLOCK):
+                    d0, d1, d2, d3 = x0[i] - c0, x1[i] - c1, x2[i] - c2, x3[i] - c3
+                    squares[i] = squares[i] + d0 * d0 + d1 * d1 + d2 * d2 + d3 * d3
+            weight = weights[c]
+            for i in range(_BLOCK):
+                r = np.sqrt(min(squares[i], np.float32(3600)))
+                total[i] += weight * ((np.float32(1) + smooth * r) * _decay(r))
+                squares[i] = 0
+        for i in range(size):
+            sums[start + i] = total[i]
+    return sums
+
+
+@kernel(inline="always")
+def _decay(r: np.float32) -> np.float32:
+    """exp(−r) for r in [0, 60], to float32 precision. Unlike the library's, it vectorises."""
+    halvings = np.int32(r * np.float32(1.442695041) + np.float32(0.5))
+    x = np.float32(halvings) * np.float32(0.6931471806) - r
+    series = np.float32(1 / 120) + x * np.float32(1 / 720)
+    series = np.float32(1 / 6) + x * (np.float32(1 / 24) + x * series)
+    series = np.float32(1) + x * (np.float32(1) + x * (np.float32(0.5) + x * series))
+    return np.float32(series * np.int32((127 - halvings) << 23).view(np.float32))
