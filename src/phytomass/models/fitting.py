@@ -3,14 +3,16 @@
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from functools import cached_property
-from typing import Any
+from typing import Any, cast
 
 import numpy as np
 import pandas as pd
 
 from phytomass.core.arrays import Array
 from phytomass.errors import InputError
+from phytomass.models.ensemble import Ensemble
 from phytomass.models.fitted import Placeless, Regressor
+from phytomass.models.gaussian_process import GaussianProcess
 from phytomass.models.importance import importance
 from phytomass.models.learners.catalogue import make_learner, unavailable
 from phytomass.models.settings import Importance
@@ -28,8 +30,8 @@ class Fit:
 
     @cached_property
     def regressor(self) -> Regressor:
-        exported: Regressor = self.estimator.export()
-        return exported if self.name in PLACED else Placeless(self.estimator.export())
+        exported = self.estimator.export()
+        return cast("Regressor", exported) if self.name in PLACED else Placeless(exported)
 
     @property
     def used_columns(self) -> Sequence[int]:
@@ -62,9 +64,6 @@ def why_unavailable(name: str) -> str | None:
 def new_learner(name: str, parameters: Mapping[str, Any], seed: int, splitter: Any = None) -> Any:
     if name not in PLACED:
         return make_learner(name, random_state=seed, **parameters)
-    from phytomass.models.ensemble import Ensemble
-    from phytomass.models.gaussian_process import GaussianProcess
-
     learner = Ensemble(splitter=splitter) if name == "auto" else GaussianProcess()
     try:
         return learner.set_params(random_state=seed, **parameters)
