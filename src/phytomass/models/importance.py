@@ -77,12 +77,24 @@ def shap_values(
     """
     if isinstance(predictor, TreeTable):
         return tree_shap(predictor, X)
-    X, random = np.asarray(X, np.float32), np.random.default_rng(random_state)
-    background = X if background is None else np.asarray(background, np.float32)
-    forwards = random.permuted(np.tile(np.arange(X.shape[1]), (orders, 1)), axis=1)
-    starts = np.tile(_representatives(predictor, background, orders), (2, 1))
-    table = np.asfortranarray(np.repeat(starts, len(X), axis=0))
-    runs, values = np.split(table, len(starts)), np.zeros(X.shape)
+    rows, random = np.asarray(X, np.float32), np.random.default_rng(random_state)
+    if background is not None:
+        sample = random.permutation(np.asarray(background, np.float32))[:_MOST_EXPLAINED_ROWS]
+        rows = np.vstack([rows, sample])
+    reference = slice(0 if background is None else len(X), None)
+    starts = _representatives(predictor, rows[reference], orders)
+    values = _switch_features(predictor, rows, starts, random)
+    # Exact values average zero over the background, so any mean there is sampling error.
+    return np.asarray(values[: len(X)] - values[reference].mean(axis=0))
+
+
+def _switch_features(
+    predictor: Predictor, X: Array, starts: Array, random: np.random.Generator
+) -> Array:
+    """The mean change due to each feature, on the way from each of `starts` to each row."""
+    forwards = random.permuted(np.tile(np.arange(X.shape[1]), (len(starts), 1)), axis=1)
+    table = np.asfortranarray(np.repeat(np.vstack([starts, starts]), len(X), axis=0))
+    runs, values = np.split(table, 2 * len(starts)), np.zeros(X.shape)
     before = predictor.predict(table)
     for switched in np.vstack([forwards, forwards[:, ::-1]]).T:
         for run, feature in zip(runs, switched, strict=True):

@@ -41,7 +41,7 @@ class Vector(types.Type):
 
 
 @_numba.register_model(Vector)
-class _VectorModel(_numba.models.PrimitiveModel):  # type: ignore[name-defined]
+class _VectorModel(_numba.models.PrimitiveModel):
     def __init__(self, models: Any, vector: Vector) -> None:
         lane = models.lookup(vector.dtype).get_value_type()
         super().__init__(models, vector, ir.VectorType(lane, vector.lanes))
@@ -104,11 +104,19 @@ def _bits(_: Any, word: Any) -> Any:
     return Vector(types.boolean, word.bitwidth)(word), emit
 
 
+def _word(_: Any, condition: Any) -> Any:
+    def emit(context: Any, builder: Any, signature: Any, args: Any) -> Any:
+        return builder.bitcast(args[0], ir.IntType(condition.lanes))
+
+    return getattr(types, f"uint{condition.lanes}")(condition), emit
+
+
 load = _numba.intrinsic(_load)  # load(array, index)
 store = _numba.intrinsic(_store)  # store(array, index, vector or scalar)
 filled = _numba.intrinsic(_filled)  # filled(scalar): a vector of the scalar's type
 where = _numba.intrinsic(_where)  # where(condition, chosen, otherwise)
 bits = _numba.intrinsic(_bits)  # bits(word): a condition with a lane per bit, lowest first
+as_word = _numba.intrinsic(_word)  # as_word(condition): the inverse of `bits`
 
 
 def _define(operation: Any, build: Callable[[Any, Any, Any], Any], compares: bool = False) -> None:

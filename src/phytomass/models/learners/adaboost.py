@@ -102,7 +102,8 @@ class AdaBoost(StagedLearner):
     def _learn(self, X: Array, y: Array) -> WeightedMedian:
         random, columns = check_random_state(self.random_state), feature_rows(X, X.shape[1])
         grower = Grower(bin_features(X), self._rules(X.shape[1]))
-        chances, members, weights = np.full(len(y), 1 / len(y)), [], []
+        chances, weights = np.full(len(y), 1 / len(y)), []
+        members: list[Nodes] = []
         for _ in range(self.n_estimators):
             counts = np.bincount(random.choice(len(y), len(y), p=chances), minlength=len(y))
             member = self._grow_member(grower, y, counts, random)

@@ -36,13 +36,13 @@ class LibraryBooster(StagedLearner):
     def fit(self, X: Any, y: Any) -> Self:
         X, y = self._checked(X, y)
         self.centre_, self.spread_ = centre_and_spread(y)
-        settings = asdict(self)  # type: ignore[call-overload]
+        settings = asdict(self)
         settings["random_state"] = library_seed(self.random_state)
         if len(y) * settings["subsample"] < _LEAST_SAMPLED_ROWS:
             settings["subsample"] = 1.0
         learnable = np.ptp(y) > 0 and np.ptp(X, axis=0).any()
         standard = (y - self.centre_) / self.spread_
-        self.model_ = self._train(X, standard, settings) if learnable else None
+        self.model_: Any = self._train(X, standard, settings) if learnable else None
         self._table: TreeTable | None = None
         return self
 

@@ -10,6 +10,8 @@ import numpy as np
 
 from phytomass.models.trees.walking import LEAF, Nodes
 
+_LIGHTGBM_ZERO = float(np.float32(1e-35))  # it reads values no larger than this as zero
+
 Description = tuple[int, float, float, Sequence[Any]]  # feature, value, cover, children
 
 
@@ -45,7 +47,10 @@ def lightgbm_nodes(model: Any) -> Nodes:
         if "leaf_value" in node:
             return LEAF, node["leaf_value"], node.get("leaf_count", 1), ()
         children = node["left_child"], node["right_child"]
-        return node["split_feature"], node["threshold"], node["internal_count"], children
+        threshold = node["threshold"]
+        if threshold == -_LIGHTGBM_ZERO:
+            threshold = np.nextafter(-_LIGHTGBM_ZERO, -np.inf)
+        return node["split_feature"], threshold, node["internal_count"], children
 
     trees = model.dump_model()["tree_info"]
     return Nodes.join([_level_by_level(tree["tree_structure"], describe) for tree in trees])

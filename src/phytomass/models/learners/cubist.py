@@ -78,15 +78,16 @@ def _add_committees(
                 votes[row] = total[row] = 0.0
 
 
-def read_rules(text: str, n_features: int) -> RuleCommittees:
-    """Parse the model that Cubist writes for numeric columns named var0, var1..."""
+def read_rules(text: str, n_features: int, unit: float) -> RuleCommittees:
+    """Parse Cubist's model of a target in `unit`s, on numeric columns named var0, var1 and on."""
     header, *committees = re.split(r"^rules=", text, flags=re.MULTILINE)
     extrapolation = _number("extrap", header)
     texts = [committee.split("conds=")[1:] for committee in committees]
     rules = [_read_rule(rule, n_features, extrapolation) for each in texts for rule in each]
     closes = np.isin(np.arange(len(rules)), np.cumsum([len(each) for each in texts]) - 1)
     bounds, slopes, outputs = (np.array(part) for part in zip(*rules, strict=True))
-    return RuleCommittees(bounds, slopes, outputs, closes, _number("globalmean", header))
+    fallback = _number("globalmean", header) * unit
+    return RuleCommittees(bounds, slopes * unit, outputs * unit, closes, fallback)
 
 
 def _number(key: str, text: str) -> float:
@@ -120,10 +121,12 @@ class Cubist(Learner):
 
         if np.ptp(y) == 0:
             return mean_of(y, X.shape[1])
+        # Cubist rounds what it writes, so it is given a target that spreads over tens of units.
+        self.unit_ = 10.0 ** np.floor(np.log10(y.std()) - 1)
         self.model_ = cubist.Cubist(
             self.n_rules,
             n_committees=self.n_committees,
             extrapolation=float(self.extrapolation),
             random_state=library_seed(self.random_state),
-        ).fit(X.astype(np.float64), y)
-        return read_rules(self.model_.model_, X.shape[1])
+        ).fit(X.astype(np.float64), y / self.unit_)
+        return read_rules(self.model_.model_, X.shape[1], self.unit_)

@@ -140,16 +140,20 @@ class Ridge(Learner):
 
 @dataclass(eq=False, repr=False)
 class NeuralNetwork(Learner):
-    """A multilayer perceptron, fitted by L-BFGS, which suits tables of plots."""
+    """A multilayer perceptron, fitted by L-BFGS, which suits tables of plots.
+
+    The penalty `alpha` is 10 by default, and less under 100 plots, which that would flatten.
+    """
 
     hidden_layer_sizes: Count | list[Count] | tuple[Count, ...] = 16
-    alpha: NonNegative = 10.0
+    alpha: NonNegative | None = None
     max_iter: Count = 200
     activation: Literal["relu", "tanh", "logistic"] = "relu"
     random_state: Seed = None
 
     def _learn(self, X: Array, y: Array) -> Layers:
-        self.model_ = MLPRegressor(solver="lbfgs", **self.get_params())
+        alpha = min(10.0, len(y) / 10) if self.alpha is None else self.alpha
+        self.model_ = MLPRegressor(solver="lbfgs", **self.get_params() | {"alpha": alpha})
         self.n_iter_ = self.model_.fit(_standardised(X), _standardised(y)).n_iter_
         weights, biases = list(self.model_.coefs_), list(self.model_.intercepts_)
         return _in_own_units(X, y, weights, biases, self.activation)

@@ -23,8 +23,7 @@ def bin_features(X: Array, weights: Array | None = None) -> Binned:
     X = np.array(X, np.float32, order="C")
     ordered = np.array((X if weights is None else X[weights > 0]).T, order="C")
     ordered.sort()
-    cuts = np.full((X.shape[1], BINS), np.inf)
-    centres = np.full((X.shape[1], BINS), np.inf, np.float32)
+    cuts, centres = np.full((2, X.shape[1], BINS), np.inf, np.float32)
     codes = np.empty(X.shape, np.uint8)
     return Binned(X, codes, cuts, centres, _fill_bins(X, ordered, codes, cuts, centres))
 
@@ -57,7 +56,8 @@ def _place_cuts(values: Array, cuts: Array, centres: Array) -> int:
     for rank in range(1, distinct):
         position = int(rank * per_rank + (values[rank] - lowest) * per_value)
         if distinct <= BINS or position > reached:
-            cuts[count] = (np.float64(values[rank - 1]) + np.float64(values[rank])) / 2
+            middle = np.float32((np.float64(values[rank - 1]) + np.float64(values[rank])) / 2)
+            cuts[count] = middle if middle < values[rank] else values[rank - 1]
             centres[count] = values[(first + rank) // 2]
             count, first, reached = count + 1, rank, position
     centres[count] = values[(first + distinct) // 2]

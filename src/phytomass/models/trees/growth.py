@@ -176,10 +176,10 @@ def _divide(
         row = rows[place]
         above = np.int64(binned.codes[row, column]) - code
         rows[place], rows[np.uint64(size)] = rows[np.uint64(size)], row
-        size += above <= 0
+        size += int(above <= 0)
         # As unsigned numbers, the distances of rows on the other side are too large to count.
         gap_below = min(gap_below, np.uint64(-above))
         gap_above = min(gap_above, np.uint64(above - 1))
     if not by_value:  # cut in the middle of the empty bins between the two sides
-        code += (np.int64(gap_above) - np.int64(gap_below) + round_up) >> 1
+        code += int(np.int64(gap_above) - np.int64(gap_below) + round_up) >> 1
     return size, binned.cuts[column, code]

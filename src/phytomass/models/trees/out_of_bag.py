@@ -21,8 +21,9 @@ class OutOfBag(NamedTuple):
     @property
     def predictions(self) -> Array:
         """NaN for a row that every tree was grown on."""
-        missing = np.full(len(self.sums), np.nan)
-        return np.divide(self.sums, self.counts, out=missing, where=self.counts > 0)
+        means = np.full(len(self.sums), np.nan)
+        np.divide(self.sums, self.counts, out=means, where=self.counts > 0)
+        return means
 
 
 class _Work(NamedTuple):

@@ -39,7 +39,7 @@ def _fit(
         return cost, fitted
     sizes = np.arange(1, len(known))
     size = sizes[np.argmax(np.cumsum(centred[:-1]) ** 2 / (sizes * sizes[::-1]))]
-    cut = np.searchsorted(asked, (known[size - 1] + known[size]) / 2)
+    cut = np.searchsorted(asked, (known[size - 1] + known[size]) / 2)  # as rpart: ties go right
     left_cost, left = _fit(values, known[:size], asked[:cut], penalties, depth + 1)
     right_cost, right = _fit(values, known[size:], asked[cut:], penalties, depth + 1)
     split = left_cost + right_cost < cost

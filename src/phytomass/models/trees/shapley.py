@@ -136,5 +136,5 @@ def _explain(feature: Array, value: Array, x: Array, work: _Work, parts: Array) 
 
 
 @inner_kernel
-def _cell(node: int, case: int) -> int:
-    return (node * _CASES + case) * _POINTS
+def _cell(node: np.uint32, case: int) -> int:
+    return int((node * _CASES + case) * _POINTS)

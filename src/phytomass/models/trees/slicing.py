@@ -11,9 +11,19 @@ Bit b of a row's leaf number is then the parity of `beyond` over the multiples o
 from typing import NamedTuple
 
 import numpy as np
+import pandas as pd
 
 from phytomass.core.arrays import Array, kernel
-from phytomass.models.simd import aligned_zeros, bits, filled, inner_kernel, load, store, where
+from phytomass.models.simd import (
+    aligned_zeros,
+    as_word,
+    bits,
+    filled,
+    inner_kernel,
+    load,
+    store,
+    where,
+)
 from phytomass.models.trees.walking import LEAF, Nodes
 
 MOST_LEAVES = 2**16 - 1  # in one tree
@@ -23,7 +33,7 @@ _BATCH = 4  # trees whose leaves are looked up together
 
 
 class Slices(NamedTuple):
-    cuts: Array  # each feature's distinct thresholds in order, then infinity
+    cuts: Array  # each feature's distinct thresholds
     cut_starts: Array  # by feature
     steps: Array  # (splits, 4): where a split finds its cut's rows, and beyond[a], [j] and [e]
     leaves: Array  # their values, left to right
@@ -32,13 +42,13 @@ class Slices(NamedTuple):
     @classmethod
     def of(cls, nodes: Nodes, left: Array, n_features: int) -> "Slices":
         splits = nodes.feature != LEAF
-        keys = _sort_keys(nodes.feature[splits], nodes.value[splits])
-        ends = _sort_keys(np.arange(n_features), np.full(n_features, np.inf))
-        distinct = np.unique(np.concatenate([keys, ends]), sorted=True)
-        cut_of_split = np.searchsorted(distinct, keys)
-        cuts = np.full(len(distinct), np.inf)
-        cuts[cut_of_split] = nodes.value[splits]
-        cut_starts = np.append(0, np.searchsorted(distinct, ends) + 1)
+        # For float32 features, a threshold is as good as the next float32 down.
+        thresholds = nodes.value[splits].astype(np.float32)
+        np.nextafter(thresholds, -np.inf, out=thresholds, where=thresholds > nodes.value[splits])
+        keys = (nodes.feature[splits].astype(np.int64) << 32) | thresholds.view(np.uint32)
+        cut_of_split, distinct = pd.factorize(keys, sort=True)
+        cuts = distinct.astype(np.uint32).view(np.float32)
+        cut_starts = np.searchsorted(distinct >> 32, np.arange(n_features + 1))
         leaf_starts = (nodes.starts + np.arange(len(nodes.starts))) // 2
         steps, leaves = np.empty((len(keys), 4), np.uint32), np.empty(leaf_starts[-1])
         steps[:, 0] = cut_of_split * _WORDS
@@ -47,19 +57,25 @@ class Slices(NamedTuple):
 
     def add_leaves(self, columns: Array, sums: Array) -> None:
         """Add the leaves that each row reaches to `sums`, a (groups of trees, rows) array."""
-        exceeds = aligned_zeros(len(self.cuts) * _WORDS, np.uint64)
-        beyond = aligned_zeros((np.diff(self.leaf_starts).max() + 1) * _WORDS, np.uint64)
-        planes = aligned_zeros(16 * _WORDS, np.uint64)
-        numbers = aligned_zeros(_BATCH * _BLOCK, np.uint16).reshape(_BATCH, _BLOCK)
-        _add_leaves(self, columns, sums, exceeds, beyond, planes, planes.view(np.uint32), numbers)
+        work = _Work(
+            values=aligned_zeros(_BLOCK, np.float32),
+            exceeds=aligned_zeros(len(self.cuts) * _WORDS, np.uint64),
+            beyond=aligned_zeros((np.diff(self.leaf_starts).max() + 1) * _WORDS, np.uint64),
+            planes=aligned_zeros(16 * _WORDS, np.uint64),
+            numbers=aligned_zeros(_BATCH * _BLOCK, np.uint16).reshape(_BATCH, _BLOCK),
+        )
+        views = work.exceeds.view(np.uint16), work.planes.view(np.uint32)
+        _add_leaves(self, columns, sums, work, *views)
 
 
-def _sort_keys(feature: Array, threshold: Array) -> Array:
-    """Integers ordered by feature, then threshold; equal if no float32 tells the splits apart."""
-    nearest = threshold.astype(np.float32)
-    below = np.where(nearest > threshold, np.nextafter(nearest, np.float32(-np.inf)), nearest)
-    magnitude = np.abs(below).view(np.int32).astype(np.int64)
-    return (feature.astype(np.int64) << 32) + np.where(below < 0, -magnitude, magnitude)
+class _Work(NamedTuple):
+    """For one block of rows."""
+
+    values: Array  # of one feature
+    exceeds: Array  # by cut: the set of rows above it
+    beyond: Array  # by leaf of one tree
+    planes: Array  # by bit of that tree's leaf numbers: the set of rows that have it
+    numbers: Array  # (trees of the batch, rows)
 
 
 @kernel()
@@ -83,53 +99,39 @@ def _number_leaves(nodes: Nodes, left: Array, steps: Array, leaves: Array) -> No
 
 @kernel(_nrt=False)
 def _add_leaves(
-    slices: Slices,
-    columns: Array,
-    sums: Array,
-    exceeds: Array,
-    beyond: Array,
-    planes: Array,
-    plane_words: Array,
-    numbers: Array,
+    slices: Slices, columns: Array, sums: Array, work: _Work, exceeds16: Array, planes32: Array
 ) -> None:
     per_group = (len(slices.leaf_starts) - 1) // len(sums)
     for first in range(0, columns.shape[1], _BLOCK):
         for feature in range(len(columns)):
             start, end = slices.cut_starts[feature], slices.cut_starts[feature + 1]
-            if end - start > 1:
+            if start < end:
                 values = columns[feature, first : first + _BLOCK]
-                _compare(values, slices.cuts[start:end], exceeds[start * _WORDS :], numbers[0])
+                for row in range(len(values)):
+                    work.values[row] = values[row]
+                _compare(work.values, slices.cuts[start:end], exceeds16[start * _BLOCK // 16 :])
         for group in range(len(sums)):
             for tree in range(group * per_group, (group + 1) * per_group, _BATCH):
                 batch = min(_BATCH, (group + 1) * per_group - tree)
                 for member in range(batch):
-                    count = _find_leaves(slices, tree + member, exceeds, beyond)
-                    depth = _leaf_bits(beyond, count, planes)
-                    _read_numbers(plane_words, depth, numbers[member])
-                _look_up(slices, tree, batch, numbers, sums[group, first : first + _BLOCK])
+                    count = _find_leaves(slices, tree + member, work.exceeds, work.beyond)
+                    depth = _leaf_bits(work.beyond, count, work.planes)
+                    _read_numbers(planes32, depth, work.numbers[member])
+                _look_up(slices, tree, batch, work.numbers, sums[group, first : first + _BLOCK])
 
 
 @inner_kernel
-def _compare(values: Array, cuts: Array, exceeds: Array, ranks: Array) -> None:
-    """For each cut, the set of rows that exceed it."""
-    for row in range(len(values)):
-        ranks[row] = 0
-    span = len(cuts)
-    while span > 1:  # one binary search, for all the rows abreast
-        half = span // 2
-        for row in range(len(values)):
-            ranks[row] += half * (cuts[np.uint64(ranks[row] + half - 1)] < values[row])
-        span -= half
-    for cut in range(len(cuts)):
-        store(exceeds, cut * _WORDS, 0)
-    for row in range(len(values)):
-        word = np.uint64(ranks[row] * _WORDS + (row >> 6))
-        exceeds[word] |= np.uint64(1) << np.uint64(row & 63)
-    higher = filled(np.uint64(0))
-    for cut in range(len(cuts) - 1, -1, -1):
-        ranked_here = load(exceeds, cut * _WORDS)
-        store(exceeds, cut * _WORDS, higher)
-        higher = higher | ranked_here
+def _compare(values: Array, cuts: Array, words: Array) -> None:
+    """For each cut, the set of rows that exceed it, as 16-bit words."""
+    for word in range(0, _BLOCK // 16, 4):
+        a, b = load(values, word * 16), load(values, word * 16 + 16)
+        c, d = load(values, word * 16 + 32), load(values, word * 16 + 48)
+        for index in range(len(cuts)):
+            cut, place = cuts[index], index * (_BLOCK // 16) + word
+            words[np.uint64(place)] = as_word(cut < a)
+            words[np.uint64(place + 1)] = as_word(cut < b)
+            words[np.uint64(place + 2)] = as_word(cut < c)
+            words[np.uint64(place + 3)] = as_word(cut < d)
 
 
 @inner_kernel

@@ -91,8 +91,7 @@ class TreeTable:
         sizes = np.diff(self.starts)
         if sizes.mean() > _MOST_SLICED_NODES or sizes.max() > 2 * MOST_LEAVES:
             return None
-        slices = Slices.of(self.nodes, self.left, self.n_features)
-        return slices if np.diff(slices.cut_starts).max() <= MOST_LEAVES else None
+        return Slices.of(self.nodes, self.left, self.n_features)
 
 
 @kernel()
