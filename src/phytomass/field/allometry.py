@@ -45,18 +45,20 @@ class Allometry:
         """For each tree, the position of its formula, or -1 if none serves its species."""
         positions = {key: position for position, key in enumerate(self.formulas)}
         keys = (closest(species_key(name), positions) or DEFAULT for name in species.categories)
-        return np.array([positions.get(key, -1) for key in keys])[species.codes]
+        return np.array([positions.get(key, -1) for key in keys], np.int32)[species.codes]
 
     def needs(self, variable: str, chosen: Array) -> Mask:
         uses = [variable in formula.names for formula in self.formulas.values()]
-        return np.array([*uses, False])[chosen]
+        return np.take(np.array([*uses, False]), chosen)
 
     def evaluate(self, chosen: Array, trees: Mapping[str, Array]) -> Array:
         """Each tree's amount, and NaN where none was chosen."""
         amounts = np.full(len(chosen), np.nan)
         for position, formula in enumerate(self.formulas.values()):
-            if not (rows := np.flatnonzero(chosen == position)).size:
+            served = chosen == position
+            if not served.any():
                 continue
+            rows = slice(None) if served.all() else np.flatnonzero(served)
             amounts[rows] = formula.evaluate({name: trees[name][rows] for name in formula.names})
         return amounts
 

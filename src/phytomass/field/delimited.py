@@ -2,83 +2,75 @@
 
 import csv
 import io
-from collections.abc import Collection
+from collections.abc import Collection, Iterator
 from contextlib import suppress
 from itertools import islice
 from pathlib import Path
 
 import pandas as pd
 import pyarrow as pa
-from charset_normalizer import from_bytes
 from pyarrow import csv as arrow_csv
 
 from phytomass.errors import InputError
 from phytomass.field.layout import HEADER_WITHIN, find_header
+from phytomass.field.text import as_utf8
 
 SEPARATORS = ",;\t|"
-ENCODINGS = ["utf_8", "utf_16", "cp1252", "gb18030"]
-_HEAD = 2**20  # characters searched for the header
+_HEAD = 2**20  # bytes searched for the header
 
 
 def read_delimited(
     path: Path, wanted: Collection[str], encoding: str | None
 ) -> tuple[pd.DataFrame, str]:
     """The cells under the header, indexed by row number, and the separator."""
-    text = _decoded(path, encoding)
-    heads = {separator: _first_rows(text, separator) for separator in SEPARATORS}
+    content = as_utf8(path, encoding)
+    head = content[:_HEAD].decode(errors="ignore")
+    heads = {separator: _first_rows(head, separator) for separator in SEPARATORS}
     found = {separator: find_header(rows, wanted) for separator, rows in heads.items()}
     separator = max(SEPARATORS, key=lambda candidate: found[candidate][1])
     if not heads[separator]:
         raise InputError(f"{path} is empty or is not a table. Export it again.")
     above = found[separator][0] + 1
     header = heads[separator][above - 1]
-    cells = _regular_rows(text, separator, above, len(header))
+    cells = _regular_rows(content, separator, above, len(header))
     if cells is None:
-        cells = _irregular_rows(text, separator, above, len(header), path)
+        cells = _irregular_rows(content.decode(), separator, above, len(header), path)
     cells.index = pd.RangeIndex(above + 1, above + 1 + len(cells))
     return cells.set_axis(header, axis="columns"), separator
 
 
-def _decoded(path: Path, encoding: str | None) -> str:
-    content = path.read_bytes()
-    try:
-        if encoding:
-            return content.decode(encoding).removeprefix("\ufeff")
-        if (match := from_bytes(content, cp_isolation=ENCODINGS, threshold=1).best()) is not None:
-            return str(match).removeprefix("\ufeff")
-    except UnicodeError:
-        pass
-    raise InputError(
-        f"{path} is not text in {encoding or 'a common encoding'}. "
-        'Save it as UTF-8, or set the key encoding, as in encoding = "cp1250".'
-    )
-
-
-def _reader(text: str, separator: str, *, strict: bool) -> "csv.Reader":  # type: ignore[name-defined]
+def _reader(text: str, separator: str, *, strict: bool) -> Iterator[list[str]]:
     csv.field_size_limit(2**30)  # a stand's outline in one cell outgrows the default
     lines = io.StringIO(text, newline="")
     return csv.reader(lines, delimiter=separator, skipinitialspace=True, strict=strict)
 
 
 def _first_rows(text: str, separator: str) -> list[list[str]]:
-    return list(islice(_reader(text[:_HEAD], separator, strict=False), HEADER_WITHIN))
+    return list(islice(_reader(text, separator, strict=False), HEADER_WITHIN))
 
 
-def _regular_rows(text: str, separator: str, above: int, width: int) -> pd.DataFrame | None:
+def _regular_rows(content: bytes, separator: str, above: int, width: int) -> pd.DataFrame | None:
     """The quick way, for files with one full row on every line."""
-    if not width or ('"' in text and f'{separator} "' in text):
+    quoted = b'"' in content
+    if not width or (quoted and f'{separator} "'.encode() in content):
         return None
     names = [str(position) for position in range(width)]
+    as_text = dict.fromkeys(names, pa.large_string())
     with suppress(pa.ArrowInvalid):
         cells = arrow_csv.read_csv(
-            pa.BufferReader(text.encode()),
+            pa.BufferReader(content),
             arrow_csv.ReadOptions(column_names=names, skip_rows=above, use_threads=False),
             arrow_csv.ParseOptions(delimiter=separator, ignore_empty_lines=False),
-            arrow_csv.ConvertOptions(column_types=dict.fromkeys(names, pa.large_string())),
+            arrow_csv.ConvertOptions(column_types=as_text, check_utf8=False),
         )
-        if above + len(cells) == text.count("\n") + (not text.endswith("\n")):
+        if not quoted or _is_line_by_line(cells, content, above):
             return cells.to_pandas()
     return None
+
+
+def _is_line_by_line(cells: pa.Table, content: bytes, above: int) -> bool:
+    """False where quotes span lines, which takes the careful reader."""
+    return bool(above + len(cells) == content.count(b"\n") + (not content.endswith(b"\n")))
 
 
 def _irregular_rows(text: str, separator: str, above: int, width: int, path: Path) -> pd.DataFrame:

@@ -9,6 +9,7 @@ from phytomass.core.arrays import Array, Mask
 BREAST_HEIGHT = 1.3  # m
 FEWEST_HEIGHTS = 5
 FEWEST_FOR_SPECIES = 20
+TREES_OF_DOUBT = 3  # with this many measured, a plot's own level and the curve weigh the same
 ALL_SPECIES = "all species"
 
 
@@ -17,22 +18,30 @@ def naslund(diameter: Array, a: float, b: float) -> Array:
     return np.asarray(BREAST_HEIGHT + (diameter / (a + b * diameter)) ** 2)
 
 
-def fill_heights(
-    diameter: Array, height: Array, species: pd.Categorical, measured: Mask, gaps: Mask
-) -> tuple[Array, pd.DataFrame]:
+def fill_heights(trees: pd.DataFrame, measured: Mask, gaps: Mask) -> tuple[Array, pd.DataFrame]:
     """Heights with the gaps filled, and the curves used: a species' own, if it has enough trees."""
-    filled, curves, remaining = height.copy(), [], gaps.copy()
+    diameter, height = trees["diameter_cm"].to_numpy(), trees["height_m"].to_numpy()
+    species = trees["species"].array
+    expected, curves, remaining = np.full(len(trees), np.nan), [], measured | gaps
     members = pd.Series(species).groupby(species, observed=True).indices
-    for name, trees in [*members.items(), (ALL_SPECIES, np.arange(len(height)))]:
-        sample, wanted = trees[measured[trees]], trees[remaining[trees]]
-        if wanted.size and (name == ALL_SPECIES or (name and sample.size >= FEWEST_FOR_SPECIES)):
+    for name, rows in [*members.items(), (ALL_SPECIES, np.arange(len(trees)))]:
+        sample, served = rows[measured[rows]], rows[remaining[rows]]
+        if served.size and (name == ALL_SPECIES or (name and sample.size >= FEWEST_FOR_SPECIES)):
             a, b = _fit(diameter[sample], height[sample])
-            filled[wanted], remaining[wanted] = naslund(diameter[wanted], a, b), False
+            expected[served], remaining[served] = naslund(diameter[served], a, b), False
             rmse = np.sqrt(np.mean((naslund(diameter[sample], a, b) - height[sample]) ** 2))
-            curves.append((name, a, b, sample.size, rmse, wanted.size))
-    return filled, pd.DataFrame(
-        curves, columns=["species", "a", "b", "measured", "rmse_m", "filled"]
-    )
+            curves.append((name, a, b, sample.size, rmse, gaps[served].sum()))
+    plots = trees["plot"].array.codes
+    level = _site_level(plots[measured], height[measured], expected[measured], int(plots.max()) + 1)
+    report = pd.DataFrame(curves, columns=["species", "a", "b", "measured", "rmse_m", "filled"])
+    return np.where(gaps, expected * level[plots], height), report
+
+
+def _site_level(plots: Array, height: Array, expected: Array, count: int) -> Array:
+    """How much taller than the curves each plot's trees grow, drawn to 1 where few are measured."""
+    prior = TREES_OF_DOUBT * expected.mean()
+    found, foreseen = (np.bincount(plots, sums, minlength=count) for sums in (height, expected))
+    return np.asarray((found + prior) / (foreseen + prior))
 
 
 def _fit(diameter: Array, height: Array) -> tuple[float, float]:

@@ -21,6 +21,7 @@ _UNIT = re.compile(
 _SUMMARY = re.compile(
     r"((grand )?totals?|totale|sum|summe|suma|somme|gesamt|mean|average|合计|总计|平均)\s*:?"
 )
+_NOTE = re.compile(r"```|\*|# |(notes?|source|remarks?)\b")
 
 
 def find_header(rows: Sequence[Row], wanted: Collection[str]) -> tuple[int, tuple[int, int]]:
@@ -42,35 +43,39 @@ def find_header(rows: Sequence[Row], wanted: Collection[str]) -> tuple[int, tupl
 
 def data_rows(cells: pd.DataFrame, name: str) -> pd.DataFrame:
     """The rows under a header, less blank ones, a row of units and closing totals."""
-    cells = _without_blank_rows(cells)
+    cells = cells if cells.empty else _without_blank_rows(cells)
     if len(cells) > 1 and _is_units(cells.iloc[0].tolist()):
         journal.decide(f"Row {cells.index[0]} of {name} was read as units, not as data.")
         cells = cells.iloc[1:]
     while len(cells) > 1 and _ends_in_summary(cells):
-        journal.warn(f"Row {cells.index[-1]} of {name} is a total or a mean, and was left out.")
+        journal.warn(f"Row {cells.index[-1]} of {name} is a summary or a note, and was left out.")
         cells = cells.iloc[:-1]
     return cells
 
 
 def _without_blank_rows(cells: pd.DataFrame) -> pd.DataFrame:
-    blank = np.arange(len(cells))
-    for _, column in cells.items():
+    blank = np.flatnonzero(cells.iloc[:, 0].astype(str) < "!")  # a quick sieve for long lists
+    for position in range(cells.shape[1]):
         if not blank.size:
-            break
-        text = column.iloc[blank].astype(str).fillna("")
-        blank = blank[(text.str.strip() == "").to_numpy()]
-    return cells.drop(index=cells.index[blank]) if blank.size else cells
+            return cells
+        blank = blank[cells.iloc[blank, position].astype(str).str.strip() == ""]
+    return cells.drop(index=cells.index[blank])
 
 
 def _is_units(row: Row) -> bool:
     cells = [folded(cell) for cell in row]
-    return any(map(_UNIT.fullmatch, cells)) and not any(map(_NUMBER.fullmatch, cells))
+    only_dashes = set(cells) <= {"", "-"}
+    return (only_dashes or any(map(_UNIT.fullmatch, cells))) and not any(
+        map(_NUMBER.fullmatch, cells)
+    )
 
 
 def _ends_in_summary(cells: pd.DataFrame) -> bool:
     """A label such as "Total" opens the last row, and is not just a class that other rows share."""
     last = [as_text(cell) for cell in cells.iloc[-1]]
     first = next((position for position, cell in enumerate(last) if cell), 0)
+    if sum(map(bool, last)) == 1 and _NOTE.match(folded(last[first])):
+        return True
     if not _SUMMARY.fullmatch(folded(last[first])):
         return False
     return bool((cells.iloc[:, first] == cells.iloc[-1, first]).sum() == 1)

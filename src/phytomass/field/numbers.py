@@ -1,5 +1,6 @@
 """Numbers as people write them: 1234.5, 1234,5, 1,234.5, 1.234,5 and 1 234,5."""
 
+from contextlib import suppress
 from dataclasses import dataclass
 
 import numpy as np
@@ -51,18 +52,19 @@ class Readings:
 def plain_numbers(texts: pd.Series) -> Array | None:
     """The quick way, for a column that holds only blanks and numbers with decimal points."""
     cells = pa.array(texts)
-    try:
-        numbers = pc.if_else(pc.is_in(cells, pa.array(BLANKS)), None, cells).cast(pa.float64())
-    except pa.ArrowInvalid:
-        return None
-    return np.array(numbers, dtype=float)
+    with suppress(pa.ArrowInvalid):
+        return np.asarray(cells.cast(pa.float64()), dtype=float)
+    with suppress(pa.ArrowInvalid):
+        cells = pc.if_else(pc.is_in(cells, pa.array(BLANKS)), None, cells)
+        return np.asarray(cells.cast(pa.float64()), dtype=float)
+    return None
 
 
 def lone_codes(values: Array) -> Mask:
     """Values such as -9999 that stand far from all the others: undeclared missing-value codes."""
-    size = np.abs(values)
-    if not (size >= 999).any():
+    if not ((values >= 999) | (values <= -999)).any():
         return np.zeros(len(values), dtype=bool)
+    size = np.abs(values)
     coded = np.isin(size, [999, 999.9, 9999, 9999.9, 99999, 999999]) | (values == -32768)
     coded |= size > 1e30
     rest = values[~coded & ~np.isnan(values)]

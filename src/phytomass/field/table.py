@@ -102,7 +102,8 @@ class Table:
         """Finite float64 values, and NaN for blanks and declared codes."""
         values = self._values(column)
         for code in self._coded_numbers:
-            values[np.isclose(values, code, rtol=1e-7 if abs(code) > 1e30 else 0, atol=0)] = np.nan
+            rounding = 1e-6 if abs(code) > 1e30 else 0  # -3.4028235e38 has many spellings
+            values = np.where(np.isclose(values, code, rtol=rounding, atol=0), np.nan, values)
         self.refuse(np.isinf(values), f"is not a finite number. {DECLARE}", column)
         return values
 
@@ -150,7 +151,7 @@ class Table:
             self.refuse((readings[0] != readings[-1]) & ~np.isnat(best), complaint, column)
         if any(map(dates.YEAR.fullmatch, texts)):
             journal.decide(f"Bare years in '{column}' of {self.name} were dated 1 July.")
-        return best.astype("M8[s]")
+        return np.asarray(best, "M8[s]")
 
     def _values(self, column: str) -> Array:
         cells = self.column(column)
@@ -221,4 +222,4 @@ class Table:
 
 def _code(cell: object) -> str:
     """A filter's value, such that 1 and 1.0 are the same code."""
-    return folded(cell).removesuffix(".0").removesuffix(",0")
+    return folded(cell).removesuffix(".0").removesuffix(",0").removesuffix(".")

@@ -8,6 +8,7 @@ import pandas as pd
 from phytomass.core import journal
 from phytomass.core.arrays import Array
 from phytomass.errors import InputError, listing
+from phytomass.field.density import LEVELS
 from phytomass.field.text import folded
 from phytomass.field.trees import INCOMPLETE, UNLISTED, USED, TreeList
 
@@ -46,8 +47,10 @@ def tally(trees: TreeList, plots: pd.DataFrame) -> tuple[pd.DataFrame, dict[str,
         "the area on which this tree was tallied is unknown. Give [trees] area in m2, "
         "or give the plots a radius, a size or polygons.",
     )
-    share = np.where(used, UNITS[trees.unit][1] * report["amount"] / report["area_m2"], 0)
-    target = np.bincount(rows[listed], share[listed], minlength=len(plots))
+    share = report["amount"].to_numpy() / report["area_m2"].to_numpy()
+    share[~used] = 0
+    share *= UNITS[trees.unit][1]
+    target = np.bincount(rows + 1, share, minlength=len(plots) + 1)[1:]
     plots = _flag_incomplete(plots.assign(target=target), report, rows)
     _report_unmatched(trees, plots, rows)
     _warn_of_censuses(trees)
@@ -93,7 +96,7 @@ def _plot_rows(trees: TreeList, plots: pd.DataFrame) -> Array:
 
 def _listed_names(names: pd.Index, ids: pd.Index) -> pd.Index:
     """Spreadsheets turn 007 into 7. Such a name finds its plot, if only one can be meant."""
-    strangers = names[~names.isin(ids)].unique()
+    strangers = names[ids.get_indexer(names) < 0].unique()
     if strangers.empty:
         return names
     by_key = pd.Series(ids, index=ids.map(_loose))
@@ -143,7 +146,7 @@ def _report_unmatched(trees: TreeList, plots: pd.DataFrame, rows: Array) -> None
             f"{(rows < 0).sum()} trees in {trees.table.name} were left out, because their plots "
             f"are not listed: {unlisted}."
         )
-    empty = (np.bincount(rows[rows >= 0], minlength=len(plots)) == 0) & (plots["status"] == USED)
+    empty = (np.bincount(rows + 1, minlength=len(plots) + 1)[1:] == 0) & (plots["status"] == USED)
     if empty.any():
         journal.warn(
             f"Plots with no trees in {trees.table.name} count as 0: {listing(plots['id'][empty])}. "
@@ -163,15 +166,8 @@ def _warn_of_censuses(trees: TreeList) -> None:
 
 def _density_report(trees: pd.DataFrame, share: Array) -> pd.DataFrame:
     """By species and level: the density, and the share of all biomass that rests on it."""
-    columns = trees[["species", "density_level", "wood_density"]]
-    columns = columns.assign(share=share / (share.sum() or 1))[trees["status"] == USED]
-    report = columns.groupby(["species", "density_level"], observed=True).agg(
-        wood_density=("wood_density", "mean"),
-        trees=("share", "size"),
-        biomass_share=("share", "sum"),
-    )
-    report = report.reset_index().rename(columns={"density_level": "level"})
-    shares = report.groupby("level", observed=True)["biomass_share"].sum()
+    report = _by_species_and_level(trees, share / (share.sum() or 1))
+    shares = report.groupby("level")["biomass_share"].sum()
     if set(shares.index) - {"given"}:
         parts = listing(f"{level} {part:.1%}" for level, part in shares.items())
         journal.decide(f"Share of biomass by source of wood density: {parts}.")
@@ -183,3 +179,16 @@ def _density_report(trees: pd.DataFrame, share: Array) -> pd.DataFrame:
             "Give their densities under wood_density."
         )
     return report.sort_values("biomass_share", ascending=False, ignore_index=True)
+
+
+def _by_species_and_level(trees: pd.DataFrame, share: Array) -> pd.DataFrame:
+    species, level = trees["species"].array, trees["density_level"].array
+    pairs = pd.MultiIndex.from_product([species.categories, LEVELS], names=["species", "level"])
+    codes = species.codes.astype(np.intp) * len(LEVELS) + level.codes
+    codes[(level.codes < 0) | (trees["status"] != USED)] = len(pairs)  # a bin that is dropped
+    count, density, shares = (
+        np.bincount(codes, weights, minlength=len(pairs))[: len(pairs)]
+        for weights in (None, trees["wood_density"].to_numpy(), share)
+    )
+    columns = {"wood_density": density / count.clip(1), "trees": count, "biomass_share": shares}
+    return pd.DataFrame(columns, index=pairs)[count > 0].reset_index()

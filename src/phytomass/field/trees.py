@@ -1,6 +1,9 @@
 """A tree list, checked and turned into an amount for each tree."""
 
+from collections.abc import Callable
 from dataclasses import dataclass
+from functools import partial
+from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -58,15 +61,15 @@ def read_trees(settings: TreeSettings) -> TreeList:
 def _measurements(table: Table, settings: TreeSettings) -> pd.DataFrame:
     to_cm = CENTIMETRES[settings.diameter_unit] / (np.pi if settings.girth else 1)
     to_m = METRES[settings.height_unit]
-    readers = {
+    readers: dict[str, tuple[Any, Callable[[Any], Any]]] = {
         "plot": (settings.plot, table.names),
         "date": (settings.date, table.dates),
         "species": (settings.species, table.classes),
         "diameter_cm": (
             settings.diameter,
-            lambda c: to_cm * table.measurements(c, 0, WIDEST / to_cm),
+            partial(_lengths, table, to_cm, WIDEST),
         ),
-        "height_m": (settings.height, lambda c: to_m * table.measurements(c, 0, TALLEST / to_m)),
+        "height_m": (settings.height, partial(_lengths, table, to_m, TALLEST)),
         "area_m2": (settings.area, table.areas),
     }
     trees = table.gather(readers)
@@ -78,6 +81,10 @@ def _measurements(table: Table, settings: TreeSettings) -> pd.DataFrame:
     return trees
 
 
+def _lengths(table: Table, factor: float, most: float, column: str) -> Array:
+    return factor * table.measurements(column, 0, most / factor)
+
+
 def _statuses(trees: pd.DataFrame, table: Table, settings: TreeSettings) -> pd.Categorical:
     diameter = trees["diameter_cm"].to_numpy()
     live = table.among(settings.live)
@@ -85,8 +92,8 @@ def _statuses(trees: pd.DataFrame, table: Table, settings: TreeSettings) -> pd.C
     unmeasured = np.isnan(diameter)
     conditions = {
         "marks an empty plot": _placeholders(trees, unmeasured, settings),
-        # Rounded, so that 50 mm is not below 5 cm by a floating-point hair.
-        "below the minimum": (diameter.round(9) < (settings.min_diameter or 0)) | (diameter == 0),
+        # With a hair of slack, so that 50 mm is not below 5 cm. A diameter of 0 never counts.
+        "below the minimum": diameter < max((settings.min_diameter or 0) - 1e-9, 1e-9),
         "no live status": undecided,
         "not live": ~live,
         "no diameter": unmeasured,
@@ -95,7 +102,8 @@ def _statuses(trees: pd.DataFrame, table: Table, settings: TreeSettings) -> pd.C
         values = listing(sorted(set(table.classes(column)[~live & ~undecided].unique()) - {""}))
         if values:
             journal.decide(f"Trees were left out as not live where '{column}' is: {values}.")
-    codes = np.select(list(conditions.values()), [STATUSES.index(name) for name in conditions], 0)
+    choices = [np.int8(STATUSES.index(name)) for name in conditions]
+    codes = np.select(list(conditions.values()), choices, np.int8(0))
     return pd.Categorical.from_codes(codes, STATUSES)
 
 
@@ -114,6 +122,8 @@ def _check_proportions(
     sample = trees[["diameter_cm", "height_m"]].iloc[
         np.flatnonzero(used)[:: len(used) // 10**4 + 1]
     ]
+    if sample.empty:
+        return
     grown = sample[sample["height_m"] > 5]
     typical = sample["diameter_cm"].median()
     slenderness = (grown["height_m"] / grown["diameter_cm"]).median()  # about 0.5 to 1.5
@@ -130,8 +140,8 @@ def _check_proportions(
 def _complete_heights(
     trees: pd.DataFrame, used: Mask, needed: Mask, table: Table
 ) -> pd.DataFrame | None:
-    diameter, height = trees["diameter_cm"].to_numpy(), trees["height_m"].to_numpy()
-    gaps, measured = needed & np.isnan(height), used & ~np.isnan(height)
+    unknown = trees["height_m"].isna().to_numpy()
+    gaps, measured = needed & unknown, used & ~unknown
     if not gaps.any():
         return None
     if measured.sum() < FEWEST_HEIGHTS:
@@ -140,13 +150,11 @@ def _complete_heights(
             f"the equation needs a height, and fitting a curve takes {FEWEST_HEIGHTS} measured "
             f"ones, not {measured.sum()}. Name the height column, or use an equation without H.",
         )
-    trees["height_m"], curves = fill_heights(
-        diameter, height, trees["species"].array, measured, gaps
-    )
+    trees["height_m"], curves = fill_heights(trees, measured, gaps)
     trees["height_fitted"] = gaps
     journal.decide(
         f"The heights of {gaps.sum()} trees come from height-diameter curves (Näslund) "
-        f"fitted to the {measured.sum()} measured ones."
+        f"fitted to the {measured.sum()} measured ones, and scaled to those of each plot."
     )
     return curves
 

@@ -44,9 +44,11 @@ def _choose_sheet(
     if sheet is not None:
         for name in book.sheet_names:
             if folded(name) == folded(sheet):
-                return book.get_sheet_by_name(name)
+                return book.get_sheet_by_name(name, load_merged_cells=True)
         raise InputError(f"{path} has no sheet '{sheet}'. {suggestion(sheet, book.sheet_names)}")
-    sheets = {name: book.get_sheet_by_name(name) for name in book.sheet_names}
+    sheets = {
+        name: book.get_sheet_by_name(name, load_merged_cells=True) for name in book.sheet_names
+    }
     fits = {name: find_header(_rows(sheets[name], HEADER_WITHIN), wanted)[1] for name in sheets}
     count = len({folded(name) for name in wanted})
     complete = [name for name, (names, words) in fits.items() if names == count and words]
