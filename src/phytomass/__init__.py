@@ -1,3 +1,63 @@
 """Maps of biomass and timber volume, with honest accuracy and area totals."""
 
+from importlib import import_module
+from typing import TYPE_CHECKING, Any
+
+if TYPE_CHECKING:
+    from phytomass.errors import InputError
+    from phytomass.features.texture import texture
+    from phytomass.folds import KNNDM, Holdout, LeaveOneOut, RandomFolds, SpatialFolds
+    from phytomass.models.ensemble import Ensemble
+    from phytomass.models.forest import RandomForest
+    from phytomass.models.gaussian_process import GaussianProcess
+    from phytomass.models.vsurf import VSURF
+    from phytomass.pipeline.commands import fit, prepare_features, prepare_plots, run
+    from phytomass.pipeline.prediction import predict
+    from phytomass.pipeline.results import Results
+
 __version__ = "0.1.0"
+
+__all__ = [
+    "KNNDM",
+    "VSURF",
+    "Ensemble",
+    "GaussianProcess",
+    "Holdout",
+    "InputError",
+    "LeaveOneOut",
+    "RandomFolds",
+    "RandomForest",
+    "Results",
+    "SpatialFolds",
+    "fit",
+    "predict",
+    "prepare_features",
+    "prepare_plots",
+    "run",
+    "texture",
+]
+
+# Imported on first use, so that `import phytomass` and `phytomass --help` are instant.
+_HOMES = {
+    "errors": ["InputError"],
+    "features.texture": ["texture"],
+    "folds": ["KNNDM", "Holdout", "LeaveOneOut", "RandomFolds", "SpatialFolds"],
+    "models.ensemble": ["Ensemble"],
+    "models.forest": ["RandomForest"],
+    "models.gaussian_process": ["GaussianProcess"],
+    "models.vsurf": ["VSURF"],
+    "pipeline.commands": ["fit", "prepare_features", "prepare_plots", "run"],
+    "pipeline.prediction": ["predict"],
+    "pipeline.results": ["Results"],
+}
+
+
+def __getattr__(name: str) -> Any:
+    for module, names in _HOMES.items():
+        if name in names:
+            return getattr(import_module(f"phytomass.{module}"), name)
+    raise AttributeError(f"module 'phytomass' has no attribute '{name}'")
+
+
+def __dir__() -> list[str]:
+    return __all__

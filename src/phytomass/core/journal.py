@@ -1,7 +1,7 @@
 """What a run decided for the user, and what it must warn them of."""
 
 import warnings
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
 from contextvars import ContextVar
 from dataclasses import dataclass, field
@@ -41,3 +41,11 @@ def warn(sentence: str) -> None:
         warnings.warn(sentence, stacklevel=2)
     elif sentence not in journal.warnings:
         journal.warnings.append(sentence)
+
+
+def replay(decisions: Iterable[str], cautions: Iterable[str]) -> None:
+    """Record again what was noted when a stored result was made."""
+    for sentence in decisions:
+        decide(sentence)
+    for sentence in cautions:
+        warn(sentence)

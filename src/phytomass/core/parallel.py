@@ -7,6 +7,7 @@ from typing import TypeVar
 
 from rich.console import Console
 from rich.progress import Progress
+from threadpoolctl import threadpool_limits
 
 Item = TypeVar("Item")
 Outcome = TypeVar("Outcome")
@@ -27,11 +28,16 @@ def progress_bar(label: str | None, total: int) -> Iterator[Callable[[], None]]:
 @contextmanager
 def thread_pool(workers: int) -> Iterator[ThreadPoolExecutor]:
     """A pool whose waiting tasks are cancelled by a failure or an interruption."""
-    pool = ThreadPoolExecutor(workers)
+    # OpenMP keeps its limit per thread, so each worker must set its own.
+    pool = ThreadPoolExecutor(workers, initializer=_limit_openmp)
     try:
         yield pool
     finally:
         pool.shutdown(cancel_futures=True)
+
+
+def _limit_openmp() -> None:
+    threadpool_limits(1, "openmp")
 
 
 def thread_map(

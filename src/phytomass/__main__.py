@@ -1,0 +1,3 @@
+from phytomass.cli import main
+
+main()

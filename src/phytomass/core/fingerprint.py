@@ -1,0 +1,69 @@
+"""Short digests that change whenever a value or a file does."""
+
+import hashlib
+import json
+import re
+from contextlib import suppress
+from functools import cache
+from importlib import metadata
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from phytomass.core.arrays import Array
+from phytomass.core.storage import pack
+
+SAMPLES, SAMPLE_BYTES = 256, 2**16
+
+
+def digest(*values: Any) -> str:
+    """Of anything storable, and of tables."""
+    arrays: dict[str, Array] = {}
+    hashed = hashlib.sha256(json.dumps(pack([_plain(v) for v in values], arrays)).encode())
+    for array in arrays.values():
+        hashed.update(f"{array.dtype}{array.shape}".encode())
+        hashed.update(np.ascontiguousarray(array).tobytes())
+    return hashed.hexdigest()[:32]
+
+
+def _plain(value: Any) -> Any:
+    if isinstance(value, pd.DataFrame):
+        return [*map(str, value.dtypes.items())], pd.util.hash_pandas_object(value).to_numpy()
+    return value
+
+
+def content_digest(path: Path) -> str:
+    """The same for every copy of a file. Past 16 MB, of its size and of blocks spread through it."""
+    size = path.stat().st_size
+    hashed = hashlib.sha256(str(size).encode())
+    with path.open("rb") as file:
+        for start in range(0, size, max(SAMPLE_BYTES, size // SAMPLES)):
+            file.seek(start)
+            hashed.update(file.read(SAMPLE_BYTES))
+    return hashed.hexdigest()[:32]
+
+
+def stamp(path: Path) -> tuple[str, int, int, int]:
+    """Changes with any write to the file, even one that keeps its size."""
+    status = path.stat()
+    return str(path.resolve()), status.st_size, status.st_mtime_ns, status.st_ctime_ns
+
+
+@cache
+def library_versions() -> dict[str, str]:
+    """Of phytomass and of those of its dependencies that are installed."""
+    needed = (re.split(r"[^\w-]", line)[0] for line in metadata.requires("phytomass") or ())
+    versions = {}
+    for name in ["phytomass", *sorted(needed)]:
+        with suppress(metadata.PackageNotFoundError):
+            versions[name] = metadata.version(name)
+    return versions
+
+
+@cache
+def code_version() -> str:
+    """Changes with any edit to this package, and any upgrade of a library that it uses."""
+    sources = sorted(Path(__file__).parents[1].rglob("*.py"))
+    return digest(library_versions(), [content_digest(source) for source in sources])

@@ -1,0 +1,65 @@
+"""The ground that the map and its totals are about."""
+
+from dataclasses import dataclass
+
+import numpy as np
+import shapely
+
+from phytomass.core.arrays import Array, Mask
+from phytomass.imagery.grid import Grid
+from phytomass.imagery.source import Source
+from phytomass.mapping.regions import PolygonRegions, pixel_box, read_classes
+
+POINTS = 1000
+READ_WHOLE_UP_TO = 4_000_000  # pixels
+
+
+@dataclass(frozen=True, eq=False)
+class Population:
+    grid: Grid
+    area: PolygonRegions | None = None  # a single region
+    mask: Source | None = None
+    keep: tuple[int, ...] = ()
+
+    @property
+    def outline(self) -> shapely.Geometry:
+        """In columns and rows from the grid's origin."""
+        return pixel_box(self.grid) if self.area is None else self.area.shapes[0]
+
+    def pixels(self, window: Grid) -> tuple[Mask, Mask]:
+        """Those that belong, and those of the area for which the mask has no class."""
+        inside = np.full(window.shape, self.area is None)
+        for _, members in self.area.members(window) if self.area else ():
+            inside.ravel()[members] = True
+        if self.mask is None or not inside.any():
+            return inside, np.zeros_like(inside)
+        classes = read_classes(self.mask, window)
+        return inside & np.isin(classes, self.keep), inside & np.isnan(classes)
+
+    def spread_points(self, imagery: Source) -> tuple[Array, Array]:
+        """The x and y of about 1,000 pixels, spread over what will be mapped."""
+        if self.grid.rows * self.grid.columns <= READ_WHOLE_UP_TO:
+            inside = self.pixels(self.grid)[0]
+            if not imagery.varies_in_time:
+                inside &= np.isfinite(imagery.read(self.grid, imagery.bands[:1])[0])
+            rows, columns = np.nonzero(inside)
+        else:
+            rows, columns = self._lattice()
+        chosen = np.random.default_rng(0).permutation(len(rows))[:POINTS]
+        return self.grid.centres(rows[chosen], columns[chosen])
+
+    def _lattice(self) -> tuple[Array, Array]:
+        grid = self.grid
+        step = max(int(np.sqrt(self.outline.area / POINTS)), 1, max(grid.shape) // 2000)
+        rows, columns = np.mgrid[step // 2 : grid.rows : step, step // 2 : grid.columns : step]
+        within = shapely.contains_xy(
+            self.outline, columns + grid.first_column + 0.5, rows + grid.first_row + 0.5
+        )
+        rows, columns = rows[within], columns[within]
+        if self.mask is None:
+            return rows, columns
+        windows = (
+            grid.window(row, column, 1, 1) for row, column in zip(rows, columns, strict=True)
+        )
+        kept = np.isin([read_classes(self.mask, window)[0, 0] for window in windows], self.keep)
+        return (rows[kept], columns[kept]) if kept.sum() >= POINTS / 20 else (rows, columns)

@@ -1,0 +1,141 @@
+"""Areas, zones and strata as sets of pixels. A pixel belongs where its centre lies."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+from functools import cached_property
+from pathlib import Path
+
+import geopandas as gpd
+import numpy as np
+import pandas as pd
+import shapely
+from affine import Affine
+from rasterio.features import rasterize
+
+from phytomass.core import journal
+from phytomass.core.arrays import Array
+from phytomass.errors import InputError, suggestion
+from phytomass.field.vectors import read_polygons
+from phytomass.imagery.grid import Grid
+from phytomass.imagery.settings import SourceSettings
+from phytomass.imagery.source import Source
+from phytomass.imagery.sources import open_sources
+
+RASTER_SUFFIXES = (".tif", ".tiff", ".img", ".vrt", ".jp2")
+TIE_BREAK = 1e-6  # pixels; a centre on a shared edge then belongs to one side only
+
+
+@dataclass(frozen=True, eq=False)
+class PolygonRegions:
+    names: tuple[str, ...]
+    shapes: Array  # in columns and rows from the grid's origin
+
+    @classmethod
+    def on(cls, grid: Grid, polygons: gpd.GeoSeries) -> "PolygonRegions":
+        """One region for each polygon, named by its index."""
+        (x, y), (width, height) = grid.origin, grid.pixel
+        to_pixels = [1 / width, 0, 0, -1 / height, TIE_BREAK - x / width, TIE_BREAK + y / height]
+        shapes = reprojected(polygons, grid.crs).affine_transform(to_pixels).make_valid()
+        return cls(tuple(map(str, polygons.index)), shapes.to_numpy())
+
+    def name(self, code: int) -> str:
+        return self.names[code]
+
+    def members(self, window: Grid) -> Iterator[tuple[int, Array]]:
+        """Each region that has pixels in the window, with their flat indices."""
+        frame = pixel_box(window)
+        for code in np.sort(self._index.query(frame)):
+            part = shapely.clip_by_rect(self.shapes[code], *frame.bounds)
+            if part.area > 0:
+                yield int(code), _pixels_inside(part, window)
+
+    @cached_property
+    def _index(self) -> shapely.STRtree:
+        return shapely.STRtree(self.shapes)
+
+
+@dataclass(frozen=True, eq=False)
+class ClassRegions:
+    source: Source
+
+    def name(self, code: int) -> str:
+        return str(code)
+
+    def members(self, window: Grid) -> Iterator[tuple[int, Array]]:
+        classes = pd.Series(read_classes(self.source, window).ravel())
+        for code, pixels in classes.groupby(classes).indices.items():
+            yield int(code), pixels
+
+
+Regions = PolygonRegions | ClassRegions
+
+
+def read_regions(
+    path: Path, grid: Grid, key: str, column: str | None, layer: str | None, likely: str | None
+) -> Regions:
+    """Named by `column`, or else by `likely` if it exists. `key` is the study's key for `column`."""
+    if path.suffix.lower() in RASTER_SUFFIXES:
+        settings = SourceSettings.model_validate({"sensor": "classes", "path": str(path)})
+        return ClassRegions(open_sources({path.stem: settings}, area=None)[path.stem])
+    polygons = read_polygons(path, layer).reset_index(drop=True)
+    column = column or (likely if likely in polygons else None)
+    names = _names(polygons.drop(columns=polygons.geometry.name), path, key, column)
+    shapes = polygons.geometry.set_axis(names)
+    if names.duplicated().any():
+        shapes = gpd.GeoDataFrame(geometry=shapes).dissolve(level=0, sort=False).geometry
+    return PolygonRegions.on(grid, shapes)
+
+
+def read_classes(source: Source, window: Grid) -> Array:
+    return np.asarray(source.read(window, source.bands[:1])[0])
+
+
+def reprojected(polygons: gpd.GeoSeries, crs: str) -> gpd.GeoSeries:
+    """Long edges are divided first, since straight lines bend in another system."""
+    return polygons.segmentize(polygons.length.to_numpy() / 64).to_crs(crs)
+
+
+def pixel_box(window: Grid) -> shapely.Polygon:
+    left, top = window.first_column, window.first_row
+    return shapely.box(left, top, left + window.columns, top + window.rows)
+
+
+def _pixels_inside(shape: shapely.Geometry, window: Grid) -> Array:
+    left, top = np.floor(shape.bounds[:2]).astype(int)
+    right, bottom = np.ceil(shape.bounds[2:]).astype(int)
+    polygons = [part for part in shapely.get_parts(shape) if part.area > 0]
+    # Doubled, because rasterio warns of a transform that might be the identity.
+    doubled = shapely.transform(polygons, lambda points: 2 * points)
+    transform = Affine(2, 0, 2 * left, 0, 2, 2 * top)
+    inside = rasterize(doubled, (bottom - top, right - left), transform=transform, dtype="uint8")
+    rows, columns = np.nonzero(inside)
+    return np.asarray(
+        (rows + top - window.first_row) * window.columns + columns + left - window.first_column
+    )
+
+
+def _names(attributes: pd.DataFrame, path: Path, key: str, column: str | None) -> pd.Series:
+    column = column or _naming_column(attributes, path, key)
+    if column is None:
+        return pd.Series(attributes.index + 1).astype(str)
+    if column not in attributes:
+        raise InputError(
+            f"{path} has no column '{column}' ([totals] {key}). {suggestion(column, attributes)}"
+        )
+    if (blank := attributes[column].isna()).any():
+        raise InputError(
+            f"{path}: polygon {blank.argmax() + 1} has no '{column}'. "
+            f"Name it, or choose another column with [totals] {key}."
+        )
+    return attributes[column].convert_dtypes().astype(str).str.strip()
+
+
+def _naming_column(attributes: pd.DataFrame, path: Path, key: str) -> str | None:
+    full = attributes.dropna(axis=1).select_dtypes(exclude="float")
+    usual = [name for name in full if name.casefold() in (key.removesuffix("_name"), "name")]
+    unique = [name for name in full if full[name].is_unique]
+    texts = [name for name in unique if pd.api.types.is_string_dtype(full[name])]
+    column = next(iter(usual + texts + unique), None)
+    how = f"by its column '{column}'" if column else "by their order"
+    journal.decide(f"The polygons of {path.name} are named {how}; [totals] {key} changes that.")
+    return column

@@ -1,0 +1,133 @@
+"""Running tiles through Dask, on local threads or on a cluster, and keeping each as it ends."""
+
+import pickle
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import dataclass
+from functools import partial
+from itertools import islice
+from pathlib import Path
+from typing import Any
+
+import dask.threaded
+from threadpoolctl import threadpool_limits
+
+from phytomass.core.cache import read_stored, whole_file, write_stored
+from phytomass.core.parallel import progress_bar, thread_pool
+from phytomass.errors import InputError
+from phytomass.imagery.grid import Grid
+from phytomass.mapping.tally import Tally
+from phytomass.mapping.tiles import Tile
+
+Task = Callable[[Grid], Tile]
+Keep = Callable[[Grid, Tile], None]
+
+CONNECT_SECONDS = 15
+QUEUED_PER_THREAD = 3
+
+
+@dataclass(frozen=True)
+class TileStore:
+    """Finished tiles, in a folder named for all that made them."""
+
+    folder: Path
+    windows: Sequence[Grid]
+
+    def fill(self, task: Task, label: str, workers: int, scheduler: str | None = None) -> None:
+        """Run the tiles that an earlier attempt has not finished."""
+        self.folder.mkdir(parents=True, exist_ok=True)
+        waiting = [window for window in self.windows if not self._path(window, "npz").exists()]
+        with progress_bar(label, len(waiting)) as advance:
+
+            def keep(window: Grid, tile: Tile) -> None:
+                self._write(window, tile)
+                advance()
+
+            if scheduler is None:
+                _on_threads(task, waiting, keep, workers)
+            else:
+                _on_cluster(task, waiting, keep, scheduler)
+
+    def rasters(self) -> dict[Grid, Path]:
+        return {w: self._path(w, "tif") for w in self.windows if self._record(w)["mapped"]}
+
+    def tallies(self) -> Iterator[Tally]:
+        return filter(None, (self._record(window)["tally"] for window in self.windows))
+
+    def unclassified_ha(self) -> float:
+        return float(sum(self._record(window)["unclassified_ha"] for window in self.windows))
+
+    def _write(self, window: Grid, tile: Tile) -> None:
+        if tile.geotiff is not None:
+            with whole_file(self._path(window, "tif")) as file:
+                file.write(tile.geotiff)
+        mapped = tile.geotiff is not None
+        record = {"mapped": mapped, "tally": tile.tally, "unclassified_ha": tile.unclassified_ha}
+        write_stored(self._path(window, "npz"), record)  # last, since it marks the tile as done
+
+    def _record(self, window: Grid) -> Any:
+        return read_stored(self._path(window, "npz"))
+
+    def _path(self, window: Grid, suffix: str) -> Path:
+        return self.folder / f"{window.first_row}_{window.first_column}.{suffix}"
+
+
+def _on_threads(task: Task, windows: Sequence[Grid], keep: Keep, workers: int) -> None:
+    def run(window: Grid) -> None:
+        keep(window, task(window))
+
+    # Dask starts independent tasks from the last key, and rows of tiles share the files' strips.
+    graph = {("tile", -index): (partial(run, window),) for index, window in enumerate(windows)}
+    with thread_pool(workers) as pool:
+        dask.threaded.get(graph, list(graph), pool=pool)
+
+
+def check_scheduler(address: str | None) -> None:
+    if address is not None:
+        _connect(address).close()
+
+
+def _connect(address: str) -> Any:
+    try:
+        import distributed
+    except ImportError as error:
+        raise InputError(
+            "--scheduler needs the 'cluster' extra of phytomass. Install it."
+        ) from error
+    try:
+        return distributed.Client(address, timeout=CONNECT_SECONDS, set_as_default=False)
+    except (OSError, ValueError) as error:
+        raise InputError(
+            f"No Dask scheduler answers at {address} ({error}). Start one, or correct --scheduler."
+        ) from error
+
+
+def _on_cluster(task: Task, windows: Sequence[Grid], keep: Keep, address: str) -> None:
+    from distributed import as_completed
+
+    with _connect(address) as client:
+        # A task rather than scattered data, so that the scheduler can remake it if workers die.
+        shared = client.submit(_SharedTask, pickle.dumps(task), pure=False)
+        waiting, running = iter(windows), as_completed(loop=client.loop)
+        while True:
+            room = QUEUED_PER_THREAD * max(sum(client.nthreads().values()), 1) - running.count()
+            for window in islice(waiting, max(room, 0)):
+                running.add(client.submit(_run_tile, shared, window, pure=False))
+            if running.is_empty():
+                return
+            keep(*next(running).result())
+
+
+class _SharedTask:
+    """Travels between workers as the bytes it came in, without what a tile has since built."""
+
+    def __init__(self, pickled: bytes) -> None:
+        self.pickled = pickled
+        self.task: Task = pickle.loads(pickled)
+        threadpool_limits(1)
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return _SharedTask, (self.pickled,)
+
+
+def _run_tile(shared: _SharedTask, window: Grid) -> tuple[Grid, Tile]:
+    return window, shared.task(window)

@@ -1,0 +1,110 @@
+"""Mapping one tile: a pure task of the model, the sources and a window."""
+
+import datetime as dt
+from dataclasses import dataclass, field
+
+import numpy as np
+import pandas as pd
+
+from phytomass.core.arrays import Array, Mask
+from phytomass.core.columns import EAST, NORTH, STRATUM
+from phytomass.core.ground import GroundFrame
+from phytomass.core.storage import storable
+from phytomass.features.stack import FeatureStack
+from phytomass.imagery.grid import Grid
+from phytomass.imagery.source import Source
+from phytomass.mapping.population import Population
+from phytomass.mapping.raster import encode_tile
+from phytomass.mapping.regions import read_classes
+from phytomass.mapping.saved import BANDS, SavedModel
+from phytomass.mapping.tally import Census, Tally
+
+NODE_METRES = 2000  # over this distance, a change of projection is linear to within centimetres
+
+
+@storable
+@dataclass(frozen=True)
+class Link:
+    """A column of the model is `feature * scale + offset`."""
+
+    feature: str
+    scale: float = 1.0
+    offset: float = 0.0
+
+
+@dataclass(frozen=True)
+class Tile:
+    geotiff: bytes | None  # None where nothing is mapped
+    tally: Tally | None
+    unclassified_ha: float
+
+
+@dataclass(frozen=True, eq=False)
+class TileTask:
+    model: SavedModel
+    stack: FeatureStack
+    population: Population
+    date: dt.date | None = None
+    strata: Source | None = None  # for a model fitted per stratum
+    links: dict[str, Link] = field(default_factory=dict)  # for a model fitted on a table
+    census: Census | None = None
+    frame: GroundFrame | None = None  # of positions, for a distance term and for totals
+
+    def __call__(self, window: Grid) -> Tile:
+        inside, unclassified = self.population.pixels(window)
+        unclassified_ha = (
+            (unclassified * window.pixel_areas()).sum() / 1e4 if unclassified.any() else 0
+        )
+        if not inside.any():
+            return Tile(None, None, unclassified_ha)
+        mapped, inputs = self._inputs(window, inside)
+        bands = np.full((len(BANDS), *window.shape), np.nan, np.float32)
+        if len(inputs):
+            for band, values in zip(bands, self.model.predict(inputs), strict=True):
+                band[mapped] = values
+        tally = self.census.tally(window, inside, bands, inputs) if self.census else None
+        return Tile(encode_tile(bands, window) if len(inputs) else None, tally, unclassified_ha)
+
+    def _inputs(self, window: Grid, inside: Mask) -> tuple[Mask, pd.DataFrame]:
+        """The pixels that can be mapped, and a row of model inputs for each."""
+        rows, columns = (np.flatnonzero(inside.any(axis=axis)) for axis in (1, 0))
+        crop = np.s_[rows[0] : rows[-1] + 1, columns[0] : columns[-1] + 1]
+        part = window.window(int(rows[0]), int(columns[0]), *inside[crop].shape)
+        values, covered = self.stack.compute(part, self.date)
+        layers = {f.name: layer for f, layer in zip(self.stack.features, values, strict=True)}
+        for column, link in self.links.items():
+            layers[column] = layers[link.feature] * link.scale + link.offset
+        if self.frame:
+            layers[EAST], layers[NORTH] = self._ground_positions(part, self.frame)
+        if self.strata:
+            layers[STRATUM] = read_classes(self.strata, part)
+        mapped = inside.copy()
+        mapped[crop] &= covered
+        kept = slice(None) if mapped[crop].all() else np.flatnonzero(mapped[crop])
+        table = {name: layer.ravel()[kept] for name, layer in layers.items()}
+        return mapped, pd.DataFrame(table, copy=False)
+
+    def _ground_positions(self, window: Grid, frame: GroundFrame) -> Array:
+        """Projected at the nodes of a lattice that all tiles share, and interpolated between."""
+        step = int(np.clip(NODE_METRES / max(self.population.grid.ground_pixel()), 1, 64))
+        rows, down = _lattice(window.first_row, window.rows, step)
+        columns, across = _lattice(window.first_column, window.columns, step)
+        x, y = window.centres(*np.meshgrid(rows, columns, indexing="ij"))
+        nodes = frame.project(x.ravel(), y.ravel(), window.crs).T.reshape(2, *x.shape)
+        return np.asarray(down @ nodes @ across.T)
+
+
+@dataclass(frozen=True, eq=False)
+class FeatureTask:
+    stack: FeatureStack
+    date: dt.date | None
+
+    def __call__(self, window: Grid) -> Tile:
+        values, covered = self.stack.compute(window, self.date)
+        return Tile(encode_tile(values, window) if covered.any() else None, None, 0.0)
+
+
+def _lattice(first: int, count: int, step: int) -> tuple[Array, Array]:
+    """Nodes along one axis of a window, and each pixel's linear weights on them."""
+    nodes = np.arange(first // step * step, first + count - 1 + step, step) - first
+    return nodes, np.maximum(1 - np.abs(np.arange(count)[:, None] - nodes) / step, 0)

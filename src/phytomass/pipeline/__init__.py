@@ -1,0 +1,1 @@
+"""The commands: from a study to a folder of results."""

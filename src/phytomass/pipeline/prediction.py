@@ -1,0 +1,167 @@
+"""Applying a saved model to other rasters, or to a table."""
+
+from dataclasses import replace
+from os import PathLike
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+
+from phytomass.core import journal
+from phytomass.core.columns import LOCATION, STRATUM
+from phytomass.core.fingerprint import digest
+from phytomass.errors import InputError
+from phytomass.features.sampling import USED
+from phytomass.field.plots import Plots, load_plots
+from phytomass.mapping.saved import BANDS, SavedModel
+from phytomass.mapping.scheduling import check_scheduler
+from phytomass.mapping.tally import Census
+from phytomass.mapping.tiles import TileTask
+from phytomass.pipeline.dataset import NO_VALUES
+from phytomass.pipeline.fitting import table_identity
+from phytomass.pipeline.job import Folder, Job
+from phytomass.pipeline.mapmaking import MAP_FILES, make_map, tile_task
+from phytomass.pipeline.matching import link_columns
+from phytomass.pipeline.results import Results
+from phytomass.pipeline.site import Site, stamp_of
+from phytomass.study import Study, StudyLike
+
+RECORD = "prediction.json"
+
+
+def predict(
+    model: str | PathLike[str],
+    study: StudyLike,
+    out: Folder = None,
+    *,
+    keep_location: bool = False,
+    workers: int | None = None,
+    scheduler: str | None = None,
+) -> Results:
+    """Apply a saved `model/` to a study's rasters (`map.tif`) or table (`predictions.csv`).
+
+    On other inputs than it was fitted on, the model's distance term is dropped, unless
+    `keep_location`. The other arguments are those of `run`.
+    """
+    saved = SavedModel.load(Path(model))
+    with Job.start(
+        "predict", _read_as_trained(Study.load(study), saved), workers, scheduler
+    ) as job:
+        stored = [str(file) for file in (*Path(model).iterdir(), job.study.path) if file]
+        apply = _to_rasters if job.study.sources else _to_table
+        return apply(job, saved, out, stored, keep_location)
+
+
+def _read_as_trained(study: Study, model: SavedModel) -> Study:
+    """Scenes are combined and corrected as in training, whatever recipe this study names."""
+    if model.imagery is None:
+        return study
+    trained = {key: getattr(model.imagery, key) for key in ("composite", "terrain_correction")}
+    changes = {key: value for key, value in trained.items() if key not in study.feature_demands}
+    return study.model_copy(update={"features": study.features.model_copy(update=changes)})
+
+
+def _to_rasters(
+    job: Job, model: SavedModel, out: Folder, stored: list[str], keep_location: bool
+) -> Results:
+    with job.stage("inputs"):
+        check_scheduler(job.scheduler)
+        site = Site.for_model(job.study, model)
+        task = (
+            _table_task(job, model, site)
+            if model.imagery is None
+            else _image_task(job, model, site)
+        )
+        same = site.identity(task.stack.sources, task.date) == model.training_inputs
+        model = _with_or_without_location(model, same, keep_location, "imagery")
+        task = replace(task, model=model, frame=model.frame)
+    files = [*stored, *site.files]
+    with job.writing(out, files, MAP_FILES):
+        with job.stage("map"):
+            whole = make_map(job, site, task).whole
+        summary = (
+            f"Mapped {model.target} on {whole['mapped']:,.1f} ha, "
+            f"{1 - whole['inapplicable'] / whole['mapped']:.0%} of it like the model's plots."
+        )
+        return job.finish([summary], _key(job, model, files), RECORD, MAP_FILES)
+
+
+def _image_task(job: Job, model: SavedModel, site: Site) -> TileTask:
+    study, surveyed = job.study, None
+    timed = any(source.varies_in_time for source in site.predictors.values())
+    if timed and study.map.date is None and study.plots and study.plots.date:
+        table = load_plots(study.plots, None, need_target=False).table
+        surveyed = table["date"]
+    return tile_task(model, site, surveyed, Census())
+
+
+def _table_task(job: Job, model: SavedModel, site: Site) -> TileTask:
+    if model.fitted.uses_strata:
+        raise InputError("The model's strata come from a table, so it cannot map. Use `run`.")
+    study = job.study
+    plots = _read_table(study, model) if study.plots and study.plots.predictors else None
+    stack, links = link_columns(model, site, plots, job.workers)
+    date = site.date(stack.varies_in_time, plots.table.get("date") if plots else None)
+    return TileTask(model, stack, site.population, date, links=links, census=Census())
+
+
+def _to_table(
+    job: Job, model: SavedModel, out: Folder, stored: list[str], keep_location: bool
+) -> Results:
+    plots = _read_table(job.study, model)
+    same = table_identity(plots.predictors, model.fitted) == model.training_inputs
+    if plots.crs is None and keep_location and model.fitted.uses_location:
+        raise InputError("--keep-location needs coordinates. Give [plots] x, y and crs.")
+    model = _with_or_without_location(
+        model, same and plots.crs is not None, keep_location, "tables"
+    )
+    table = job.tables["predictions"] = _predictions(model, plots)
+    used = table[table["status"] == USED]
+    if (unfamiliar := 1 - used["applicable"].astype(float).mean()) > 0.2:
+        journal.warn(
+            f"{unfamiliar:.0%} of the rows are unlike any plot that the model learnt from. "
+            "Check that the columns are in the same units."
+        )
+    files = [*stored, *map(str, plots.files)]
+    with job.writing(out, files, ["predictions.csv"]):
+        summary = f"Predicted {model.target} for {len(used)} of {len(table)} rows."
+        return job.finish([summary], _key(job, model, files), RECORD, ())
+
+
+def _read_table(study: Study, model: SavedModel) -> Plots:
+    if study.plots is None:
+        raise InputError("The study has nothing to predict. Add [sources.<name>] or [plots].")
+    columns = list(model.fitted.columns)
+    wanted = {"predictors": columns, "categorical": list(model.fitted.encoding.classes)}
+    return load_plots(study.plots.model_copy(update=wanted), None, need_target=False)
+
+
+def _predictions(model: SavedModel, plots: Plots) -> pd.DataFrame:
+    table, X = plots.table, plots.predictors.copy()
+    status = table["status"].mask(X.isna().all(axis=1), NO_VALUES)
+    if model.frame:
+        X[LOCATION] = model.frame.project(table["x"], table["y"], plots.crs)
+    else:
+        status = status.mask((status == "no coordinates") & X.notna().any(axis=1), USED)
+    if "stratum" in table:
+        X[STRATUM] = table["stratum"]
+    used = (status == USED).to_numpy()
+    values = np.full((len(BANDS), len(X)), np.nan)
+    values[:, used] = model.predict(X[used])
+    predicted = pd.DataFrame(values.T, columns=["predicted", *BANDS[1:]])
+    predicted["applicable"] = predicted["applicable"].astype("Int8")
+    return pd.concat([table.filter(["id", "date"]), predicted, status], axis=1)
+
+
+def _with_or_without_location(model: SavedModel, same: bool, keep: bool, inputs: str) -> SavedModel:
+    if same or keep or not model.fitted.uses_location:
+        return model
+    journal.warn(
+        f"The model's distance term belongs to the place and time of its plots, so on other "
+        f"{inputs} it is dropped, with intervals to match. --keep-location keeps it."
+    )
+    return model.without_location()
+
+
+def _key(job: Job, model: SavedModel, files: list[str]) -> str:
+    return digest(model, job.study.model_dump_json(), [stamp_of(file) for file in files])

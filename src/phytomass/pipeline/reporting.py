@@ -1,0 +1,44 @@
+"""Handing a run's findings to the report."""
+
+from phytomass.models.description import describe
+from phytomass.pipeline.dataset import Dataset
+from phytomass.pipeline.inputs import Inputs
+from phytomass.pipeline.job import Job
+from phytomass.report.findings import Assessment, Findings, MapFindings
+from phytomass.report.page import write_report
+from phytomass.report.verdict import verdict
+from phytomass.study import read_recipe
+
+
+def write_findings(
+    job: Job, inputs: Inputs, dataset: Dataset, assessment: Assessment, mapped: MapFindings | None
+) -> list[str]:
+    """Stage the report and its figures, and return the verdict."""
+    study, site, recipe = job.study, inputs.site, read_recipe(job.study.recipe)
+    findings = Findings(
+        target=dataset.plots.target_name,
+        unit=dataset.plots.unit,
+        recipe=study.recipe,
+        recipe_description=recipe["description"],
+        recipe_citation=recipe["citation"],
+        model_description=describe(study.selection, study.model, study.tuning),
+        plot_settings=study.plots,
+        tree_settings=study.trees,
+        source_settings=study.sources,
+        feature_settings=study.features,
+        validation=study.validation,
+        simulated=study.simulated,
+        confidential=study.confidential,
+        seed=study.seed,
+        carbon_fraction=study.totals.carbon_fraction,
+        plots=dataset.table,
+        field_tables=dataset.plots.reports,
+        sources=site.predictors if site else {},
+        grid=site.grid if site else None,
+        features=dataset.features,
+        assessment=assessment,
+        map=mapped,
+        journal=job.journal,
+    )
+    write_report(findings, job.folder.staging)
+    return verdict(findings)

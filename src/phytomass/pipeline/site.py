@@ -1,0 +1,168 @@
+"""The rasters of a study, opened on one grid, and the ground to be mapped."""
+
+import datetime as dt
+from collections.abc import Collection
+from dataclasses import dataclass
+from pathlib import Path
+
+import geopandas as gpd
+import numpy as np
+import pandas as pd
+import shapely
+
+from phytomass.core import journal
+from phytomass.core.fingerprint import content_digest, digest, stamp
+from phytomass.core.ground import LONLAT
+from phytomass.errors import InputError
+from phytomass.field.plots import Plots
+from phytomass.field.vectors import read_polygons
+from phytomass.imagery.alignment import choose_grid
+from phytomass.imagery.frame import is_geographic, unit_metres
+from phytomass.imagery.grid import Grid
+from phytomass.imagery.source import Source
+from phytomass.imagery.sources import open_sources
+from phytomass.mapping.population import Population
+from phytomass.mapping.regions import PolygonRegions, reprojected
+from phytomass.mapping.saved import SavedModel
+from phytomass.study import Study
+
+MOST_PIXELS_BEYOND = 2 * 10**9  # of the area's box, off the rasters
+
+
+@dataclass(frozen=True, eq=False)
+class Site:
+    study: Study
+    sources: dict[str, Source]
+    population: Population
+
+    @classmethod
+    def open(cls, study: Study, area: gpd.GeoSeries | None, plots: Plots | None) -> "Site":
+        return cls._over(study, _open_sources(study, area, plots), area, study.map.resolution)
+
+    @classmethod
+    def for_model(cls, study: Study, model: SavedModel) -> "Site":
+        """Unless the study says otherwise, on pixels of the size that the model learnt from."""
+        area = read_area(study)
+        sources = _open_sources(study, area, None)
+        with journal.recording() as notes:
+            site = cls._over(study, sources, area, study.map.resolution)
+        if model.imagery and study.map.resolution is None:
+            learnt, found = (
+                model.imagery.stack.pixel_size,
+                np.sqrt(np.prod(site.grid.ground_pixel())),
+            )
+            if abs(np.log(found / learnt)) > np.log(1.2):
+                return cls._over(study, sources, area, learnt * site._units_per_metre())
+        journal.replay(notes.decisions, notes.warnings)
+        return site
+
+    def _units_per_metre(self) -> float:
+        """A projection's metres are not the ground's: Web Mercator's are half of them at 60° N."""
+        if is_geographic(self.grid.crs):
+            return 1.0
+        nominal = np.prod(self.grid.pixel) * unit_metres(self.grid.crs) ** 2
+        return float(np.sqrt(nominal / np.prod(self.grid.ground_pixel())))
+
+    @classmethod
+    def _over(
+        cls,
+        study: Study,
+        sources: dict[str, Source],
+        area: gpd.GeoSeries | None,
+        resolution: float | None,
+    ) -> "Site":
+        mask = study.map.mask
+        predictors = [source for name, source in sources.items() if not mask or name != mask.source]
+        if not predictors:
+            raise InputError("The only source is the mask, which is no predictor. Add imagery.")
+        outline = None if area is None else reprojected(area, LONLAT).iloc[0]
+        grid = choose_grid(predictors, crs=study.map.crs, resolution=resolution, area=outline)
+        region = None if area is None else PolygonRegions.on(grid, area)
+        grid = grid if region is None else _covering(grid, region, study)
+        masking = (sources[mask.source], mask.keep) if mask else (None, ())
+        return cls(study, sources, Population(grid, region, *masking))
+
+    @property
+    def grid(self) -> Grid:
+        return self.population.grid
+
+    @property
+    def predictors(self) -> dict[str, Source]:
+        return {
+            n: source for n, source in self.sources.items() if source is not self.population.mask
+        }
+
+    @property
+    def files(self) -> list[str]:
+        return [file for source in self.sources.values() for file in source.files]
+
+    def key(self) -> str:
+        """Changes with anything that could change a pixel that is read."""
+        settings = self.study.model_dump_json(include={"sources", "features"})
+        return digest(settings, self.grid, [stamp_of(file) for file in self.files])
+
+    def identity(self, names: Collection[str], date: dt.date | None) -> str:
+        """The same for the same imagery, wherever its files lie."""
+        parts = [
+            (
+                self.study.sources[name].model_dump_json(exclude={"path", "bands"}),
+                sorted(content_of(file) for file in self.sources[name].files),
+            )
+            for name in sorted(names)
+        ]
+        return digest(parts, str(date))
+
+    def date(self, needed: bool, surveyed: pd.Series | None) -> dt.date | None:
+        """The day to map, if some source varies in time."""
+        if not needed:
+            return None
+        if self.study.map.date:
+            return self.study.map.date
+        if surveyed is None or surveyed.isna().all():
+            raise InputError("A source varies in time, so the map needs a day. Set [map] date.")
+        middle: dt.date = surveyed.quantile(0.5, interpolation="lower").date()
+        journal.decide(f"The map is of {middle}, the middle survey date; [map] date changes that.")
+        return middle
+
+
+def read_area(study: Study) -> gpd.GeoSeries | None:
+    if study.map.area is None:
+        return None
+    polygons = read_polygons(study.map.area, study.map.layer)
+    return gpd.GeoSeries([polygons.union_all()], crs=polygons.crs)
+
+
+def _open_sources(
+    study: Study, area: gpd.GeoSeries | None, plots: Plots | None
+) -> dict[str, Source]:
+    places = [] if area is None else [reprojected(area, LONLAT).iloc[0]]
+    if plots is not None and plots.footprints is not None:
+        footprints = plots.footprints.to_crs(LONLAT).to_numpy()
+        places.append(shapely.geometrycollections(footprints).convex_hull)
+    return open_sources(
+        study.sources,
+        area=shapely.union_all(places) if places else None,
+        composite=study.features.composite,
+        terrain_correction=study.features.terrain_correction,
+    )
+
+
+def stamp_of(file: str | Path) -> object:
+    return stamp(Path(file)) if Path(file).is_file() else str(file)
+
+
+def content_of(file: str | Path) -> str:
+    return content_digest(Path(file)) if Path(file).is_file() else str(file)
+
+
+def _covering(grid: Grid, area: PolygonRegions, study: Study) -> Grid:
+    """The grid over all of the area, so that ground off the rasters is counted as unmapped."""
+    bounds = np.round(area.shapes[0].bounds, 3)
+    (left, top), (right, bottom) = np.floor(bounds[:2]), np.ceil(bounds[2:])
+    if not (right - left) * (bottom - top) - grid.rows * grid.columns <= MOST_PIXELS_BEYOND:
+        raise InputError(
+            f"[map] area {study.map.area} reaches far beyond the rasters. "
+            "Clip it to the imagery, or check its coordinate system."
+        )
+    corner = int(top) - grid.first_row, int(left) - grid.first_column
+    return grid.window(*corner, max(int(bottom - top), 1), max(int(right - left), 1))

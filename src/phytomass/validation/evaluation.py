@@ -1,0 +1,126 @@
+"""Fitting every candidate afresh in every fold."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+
+import numpy as np
+import pandas as pd
+from sklearn.base import clone
+
+from phytomass.core.arrays import Array
+from phytomass.core.cache import Cache
+from phytomass.core.columns import GROUP
+from phytomass.core.fingerprint import digest
+from phytomass.core.parallel import thread_map
+from phytomass.core.storage import storable
+from phytomass.models.candidates import Candidate
+from phytomass.models.procedure import FittedModel, Procedure
+from phytomass.models.sharing import shared_work
+from phytomass.validation.applicability import Applicability
+from phytomass.validation.protocols import Protocol, Split
+
+
+@storable
+@dataclass(frozen=True)
+class FoldOutcome:
+    predicted: dict[int, Array]  # by the candidate's position
+    # The rest concern the delivered candidate.
+    placeless: Array  # its predictions without the distance term
+    unfamiliarity: Array
+    model: FittedModel | None
+
+
+@dataclass(frozen=True, eq=False)
+class HeldOut:
+    """The outcome of one protocol. Arrays follow the order of `protocol.tested`."""
+
+    protocol: Protocol
+    outcomes: tuple[FoldOutcome, ...]
+
+    def predicted(self, candidate: int) -> Array:
+        return self._pooled([outcome.predicted[candidate] for outcome in self.outcomes])
+
+    @property
+    def placeless(self) -> Array:
+        return self._pooled([outcome.placeless for outcome in self.outcomes])
+
+    @property
+    def unfamiliarity(self) -> Array:
+        return self._pooled([outcome.unfamiliarity for outcome in self.outcomes])
+
+    def _pooled(self, parts: list[Array]) -> Array:
+        order = np.argsort(np.concatenate([test for _, test in self.protocol.splits]))
+        return np.concatenate(parts, dtype=float)[order]
+
+
+@dataclass(frozen=True, eq=False)
+class Evaluation:
+    candidates: Sequence[Candidate]  # the delivered one first
+    X: pd.DataFrame
+    y: Array
+    spacing: Array  # a fold for each plot, from which the threshold of applicability is taken
+
+    def run(
+        self,
+        compared: Sequence[Protocol],
+        supporting: Sequence[Protocol],
+        *,
+        workers: int,
+        cache: Cache,
+        key: str,
+    ) -> tuple[list[Candidate], dict[Protocol, HeldOut]]:
+        """Every candidate fitted on all plots, and the held-out predictions of each protocol.
+
+        `supporting` protocols fit only the delivered candidate, and keep its models. A split that
+        protocols share is run once. `key` must digest whatever defines the candidates.
+        """
+        splits = {digest(split): split for p in [*compared, *supporting] for split in p.splits}
+        to_compare, to_keep = _split_names(compared), _split_names(supporting)
+        key = digest(key, self.X, self.y, self.spacing)
+        final: list[Procedure] = []
+
+        def run_split(name: str | None) -> FoldOutcome | None:
+            if name is None:
+                final.extend(self._fit(np.arange(len(self.y)), True).values())
+                return None
+            job = name in to_compare, name in to_keep
+            return cache.remember(digest(key, name, job), lambda: self._test(splits[name], *job))
+
+        names = [None, *splits]
+        done = dict(zip(names, thread_map(run_split, names, workers, "Validating"), strict=True))
+        fitted = [replace(c, estimator=e) for c, e in zip(self.candidates, final, strict=True)]
+        return fitted, {
+            p: HeldOut(p, tuple(filter(None, (done[digest(split)] for split in p.splits))))
+            for p in [*compared, *supporting]
+        }
+
+    def applicability(self, model: FittedModel, rows: Array) -> Applicability:
+        folds = self.spacing[rows]
+        if np.ptp(folds) == 0:
+            folds = self.X[GROUP].to_numpy()[rows]
+        return Applicability.fit(model.encode(self.X.iloc[rows]), model.encoded_importances, folds)
+
+    def _fit(self, rows: Array, compare: bool) -> dict[int, Procedure]:
+        X, y = self.X.iloc[rows].reset_index(drop=True), self.y[rows]
+        with shared_work():
+            return {
+                position: clone(candidate.estimator).fit(X, y)
+                for position, candidate in enumerate(self.candidates)
+                if compare or candidate.delivered
+            }
+
+    def _test(self, split: Split, compare: bool, keep_model: bool) -> FoldOutcome:
+        train, test = split
+        fitted, X = self._fit(train, compare), self.X.iloc[test]
+        model = fitted[0].export()
+        predicted = {position: procedure.predict(X) for position, procedure in fitted.items()}
+        return FoldOutcome(
+            predicted,
+            model.without_location().predict(X),
+            self.applicability(model, train).unfamiliarity(model.encode(X)),
+            model if keep_model else None,
+        )
+
+
+def _split_names(protocols: Sequence[Protocol]) -> set[str]:
+    return {digest(split) for protocol in protocols for split in protocol.splits}
