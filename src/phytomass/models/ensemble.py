@@ -1,5 +1,6 @@
 """The default model: a Gaussian process, oblique trees and small neural networks, blended."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Any
 
@@ -8,14 +9,11 @@ from scipy.optimize import nnls
 
 from phytomass.core.arrays import Array
 from phytomass.models.ensemble_members import fit_networks, fit_trees
-from phytomass.models.gaussian_process import GaussianProcess, ScaledBlend, bounds
+from phytomass.models.gaussian_process import GaussianProcess, ScaledBlend, bounds, fit_process
 from phytomass.models.gaussian_process_inputs import Inputs
-from phytomass.models.gaussian_process_likelihood import fit_covariance
-from phytomass.models.gaussian_process_posterior import condition
 from phytomass.models.training import Training
 
 PRIOR_WEIGHTS = {"Gaussian process": 0.5, "trees": 0.25, "neural networks": 0.25}
-INNER_FOLDS = 5
 _SHRINKAGE = 20.0  # a weight is then uncertain by about 0.2 before the plots are seen
 _LEAST_WEIGHT = 0.05
 
@@ -30,33 +28,26 @@ class Ensemble(GaussianProcess):
 
     splitter: Any = None
 
-    def _learn(self, plots: Training, inputs: Inputs) -> ScaledBlend:
-        folds = [test for _, test in plots.folds(INNER_FOLDS)]
-        process = condition(inputs, fit_covariance(inputs), folds)
+    def _learn(self, plots: Training, inputs: Inputs, folds: Sequence[Array]) -> ScaledBlend:
+        process, by_process, by_trend = fit_process(inputs, folds)
         trees, by_trees = fit_trees(inputs, folds)
         networks, by_networks = fit_networks(inputs, folds)
-        limits = bounds(plots.target)
+        centre, spread, limits = inputs.target_centre, inputs.target_spread, bounds(plots.target)
 
-        def weigh(by_process: Array) -> tuple[float, ...]:
-            held_out = np.column_stack([by_process, by_trees, by_networks])
-            estimates = (inputs.target_centre + inputs.target_spread * held_out).clip(*limits)
+        def weigh(*held_out: Array) -> tuple[float, ...]:
+            estimates = (centre + spread * np.column_stack(held_out)).clip(*limits)
             prior = np.array(list(PRIOR_WEIGHTS.values()))
             return tuple(shrunk_weights(estimates - plots.target[:, None], prior).tolist())
 
-        weights = weigh(process.held_out)
+        weights = weigh(by_process, by_trees, by_networks)
         self.weights_ = dict(zip(PRIOR_WEIGHTS, weights, strict=True))
         listed = ", ".join(f"{name} {weight:.0%}" for name, weight in self.weights_.items())
         self.notes_.append(f"Inner folds set the weights of the model's members: {listed}.")
-        return ScaledBlend(
-            inputs.scaling,
-            (process.trend, trees, networks),
-            weights,
-            process.distance if weights[0] else None,
-            weigh(process.held_out_trend) if weights[0] else weights,
-            inputs.target_centre,
-            inputs.target_spread,
-            *limits,
+        elsewhere = weigh(by_trend, by_trees, by_networks) if weights[0] else weights
+        blend = ScaledBlend(
+            inputs.scaling, process, (trees, networks), weights, elsewhere, centre, spread, *limits
         )
+        return blend if weights[0] else blend.without_location()
 
 
 def shrunk_weights(errors: Array, prior: Array) -> Array:

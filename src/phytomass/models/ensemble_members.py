@@ -9,7 +9,8 @@ from phytomass.core.arrays import Array
 from phytomass.core.storage import storable
 from phytomass.models.forest import RandomForest
 from phytomass.models.gaussian_process_inputs import Inputs, leaf_size, principal_axes, project
-from phytomass.models.predictor import Predictor
+from phytomass.models.learners.smooth import Layers
+from phytomass.models.predictor import Predictor, check_array
 
 _TREES = 100
 _TREES_PER_FOLD = 40
@@ -23,16 +24,18 @@ _BATCH = 64
 _LEARNING_RATE = 0.03
 _WEIGHT_PRECISION = 8.0  # of the Gaussian prior that weight decay stands for
 _INPUT_LENGTH = 3.0  # root mean square, over all features
-_ROWS = 512  # whose hidden units are held at once
 
 
 @storable
-@dataclass(frozen=True)
+@dataclass(frozen=True, eq=False)
 class ObliqueTrees:
     """Trees that cut along some combinations of the features, as well as along each one."""
 
     directions: Array
     trees: Predictor
+
+    def __post_init__(self) -> None:
+        check_array("directions", self.directions, np.float64, None, None)
 
     def predict(self, X: Array) -> Array:
         return self.trees.predict(np.vstack([X.T, project(X, self.directions).T]).T)
@@ -89,26 +92,6 @@ def _ridge_penalty(centred: Array, target: Array) -> float:
     return float(len(target) * penalties[np.argmin((residuals**2).sum(axis=1) / freedom**2)])
 
 
-@storable
-@dataclass(frozen=True)
-class WideNetwork:
-    """One layer of rectified units: several small networks side by side, averaged."""
-
-    slopes: Array  # (units, features)
-    offsets: Array
-    weights: Array
-    level: float
-
-    def predict(self, X: Array) -> Array:
-        estimates = np.empty(len(X))
-        for start in range(0, len(X), _ROWS):
-            # In float64, since BLAS may round a row differently in another batch.
-            units = self.slopes @ X[start : start + _ROWS].T.astype(np.float64)
-            np.maximum(units, -self.offsets[:, None], out=units)
-            estimates[start : start + _ROWS] = self.weights @ units
-        return np.asarray(estimates + (self.weights @ self.offsets + self.level))
-
-
 def fit_networks(inputs: Inputs, folds: Sequence[Array]) -> tuple[Predictor, Array]:
     """Each network is trained without one fold, so their held-out errors cost nothing more."""
     gains = inputs.importances**0.25
@@ -124,13 +107,12 @@ def fit_networks(inputs: Inputs, folds: Sequence[Array]) -> tuple[Predictor, Arr
         np.random.default_rng(inputs.seed),
     )
 
-    def average(which: Array) -> WideNetwork:
-        return WideNetwork(
-            np.hstack(list(slopes[which])).T * gains,
-            offsets[which].ravel().astype(np.float64),
-            weights[which].ravel().astype(np.float64) / len(which),
-            float(levels[which].mean()),
-        )
+    def average(which: Array) -> Layers:
+        """Side by side, the networks are one wide network."""
+        first = np.hstack(list(slopes[which])) * gains[:, None]
+        second = np.vstack(list(weights[which]), dtype=np.float64) / len(which)
+        biases = offsets[which].ravel(), levels[which].mean(axis=(0, 1))
+        return Layers((first, second), tuple(bias.astype(np.float64) for bias in biases))
 
     held_out = np.empty(len(plots))
     for index, fold in enumerate(folds):

@@ -1,5 +1,6 @@
 """Gaussian process regression on features and position."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from typing import Any, Self
 
@@ -11,55 +12,88 @@ from sklearn.utils.validation import check_is_fitted, validate_data
 from phytomass.core.arrays import Array
 from phytomass.core.columns import RESERVED, predictors
 from phytomass.core.storage import storable
-from phytomass.errors import InputError
 from phytomass.models.gaussian_process_inputs import Inputs, Scaling
 from phytomass.models.gaussian_process_likelihood import fit_covariance
-from phytomass.models.gaussian_process_posterior import DistanceTerm, condition
+from phytomass.models.gaussian_process_link import Link
+from phytomass.models.gaussian_process_posterior import FeatureTrend, condition
+from phytomass.models.kriging import KrigedSurface
 from phytomass.models.learners.base import Seed, check_parameters, library_seed
-from phytomass.models.predictor import Predictor
+from phytomass.models.predictor import Predictor, check_numbers
 from phytomass.models.training import Training, location_of
 
+INNER_FOLDS = 5
 _HEADROOM = 0.25  # of the plots' range, by which an estimate may lie outside it
+_NO_FLOOR = 20.0  # standard deviations above its floor, the link is a straight line
 _ROWS = 16_384  # predicted at once, which bounds memory
 
 
 @storable
-@dataclass(frozen=True)
+@dataclass(frozen=True, eq=False)
+class ProcessMean:
+    """The process's estimate of the standardised target, from scaled features and position."""
+
+    trend: FeatureTrend
+    surfaces: tuple[KrigedSurface, ...]
+    link: Link
+    link_without_location: Link
+
+    def predict(self, X: Array, location: Array | None) -> Array:
+        latent = self.trend.predict(X)
+        if location is not None:
+            latent += sum(surface.predict(location) for surface in self.surfaces)
+        return self.link(latent)
+
+    def without_location(self) -> "ProcessMean":
+        return replace(self, surfaces=(), link=self.link_without_location)
+
+
+@storable
+@dataclass(frozen=True, eq=False)
 class ScaledBlend:
-    """A weighted sum of predictors that share their scaled features and standardised target."""
+    """A weighted sum of the process and any other members, which share its scaled features."""
 
     scaling: Scaling
-    members: tuple[Predictor, ...]
-    weights: tuple[float, ...]
-    distance: DistanceTerm | None  # belongs to the first member, and takes its weight
+    process: ProcessMean
+    others: tuple[Predictor, ...]
+    weights: tuple[float, ...]  # the process's first
     weights_without_location: tuple[float, ...]
     centre: float
     spread: float
     lowest: float
     highest: float
 
+    def __post_init__(self) -> None:
+        check_numbers(self.centre, self.spread, self.lowest, self.highest)
+        check_numbers(*self.weights, *self.weights_without_location)
+
     @property
     def uses_location(self) -> bool:
-        return self.distance is not None
+        return bool(self.process.surfaces)
 
     @property
     def used_columns(self) -> tuple[int, ...]:
         return self.scaling.columns
 
     def without_location(self) -> "ScaledBlend":
-        return replace(self, distance=None, weights=self.weights_without_location)
+        process = self.process.without_location()
+        return replace(self, process=process, weights=self.weights_without_location)
 
     def predict(self, X: Array, location: Array | None) -> Array:
+        """`location` is in the ground metres of the fit. Without it there is no distance term."""
+        if location is None and self.uses_location:
+            return self.without_location().predict(X, None)
         total = np.zeros(len(X))
         for start in range(0, len(X), _ROWS):
-            scores = self.scaling.apply(X[start : start + _ROWS])
-            for member, weight in zip(self.members, self.weights, strict=True):
+            rows = slice(start, start + _ROWS)
+            scores, places = (
+                self.scaling.apply(X[rows]),
+                None if location is None else location[rows],
+            )
+            if self.weights[0]:
+                total[rows] = self.weights[0] * self.process.predict(scores, places)
+            for member, weight in zip(self.others, self.weights[1:], strict=True):
                 if weight:
-                    total[start : start + _ROWS] += weight * member.predict(scores)
-        if self.distance is not None:
-            if location is None or not np.isfinite(location).all():
-                raise InputError("The model has a distance term. Give coordinates for every row.")
-            total += self.weights[0] * self.distance.at(location)
+                    total[rows] += weight * member.predict(scores)
         return np.asarray((self.centre + self.spread * total).clip(self.lowest, self.highest))
 
 
@@ -68,6 +102,18 @@ def bounds(target: Array) -> tuple[float, float]:
     room = _HEADROOM * np.ptp(target)
     lowest = target.min() - room
     return float(lowest if target.min() < 0 else max(lowest, 0)), float(target.max() + room)
+
+
+def fit_process(inputs: Inputs, folds: Sequence[Array]) -> tuple[ProcessMean, Array, Array]:
+    """The process, and its held-out estimates with and without the distance term."""
+    zero = -inputs.target_centre / inputs.target_spread
+    lowest = float(inputs.target.min())
+    link = Link.above(zero if lowest >= zero else lowest - _NO_FLOOR)
+    working = link.linearised(inputs)
+    fitted = condition(working, fit_covariance(working), folds)
+    placed, placeless = link.unbiased(fitted.held_out), link.unbiased(fitted.held_out_trend)
+    process = ProcessMean(fitted.trend, fitted.surfaces, placed, placeless)
+    return process, placed(fitted.held_out), placeless(fitted.held_out_trend)
 
 
 @dataclass(eq=False, repr=False)
@@ -101,21 +147,13 @@ class GaussianProcess(RegressorMixin, BaseEstimator):
         self.notes_ = _notes(plots, inputs)
         self.feature_importances_ = np.zeros(values.shape[1])
         self.feature_importances_[list(inputs.scaling.columns)] = inputs.importances
-        self.predictor_ = self._learn(plots, inputs)
+        self.predictor_ = self._learn(plots, inputs, [test for _, test in plots.folds(INNER_FOLDS)])
         return self
 
-    def _learn(self, plots: Training, inputs: Inputs) -> ScaledBlend:
-        posterior = condition(inputs, fit_covariance(inputs))
-        return ScaledBlend(
-            inputs.scaling,
-            (posterior.trend,),
-            (1.0,),
-            posterior.distance,
-            (1.0,),
-            inputs.target_centre,
-            inputs.target_spread,
-            *bounds(plots.target),
-        )
+    def _learn(self, plots: Training, inputs: Inputs, folds: Sequence[Array]) -> ScaledBlend:
+        process = fit_process(inputs, folds)[0]
+        scale = inputs.target_centre, inputs.target_spread, *bounds(plots.target)
+        return ScaledBlend(inputs.scaling, process, (), (1.0,), (1.0,), *scale)
 
     def predict(self, X: Any) -> Array:
         model = self.export()

@@ -8,6 +8,7 @@ from phytomass.core.arrays import Array, kernel
 from phytomass.core.storage import storable
 from phytomass.models.forest import RandomForest
 from phytomass.models.learners.base import centre_and_spread
+from phytomass.models.predictor import check_array, feature_rows
 from phytomass.models.training import Training
 
 MOST_FEATURES = 128
@@ -29,6 +30,10 @@ class Scaling:
     spread: Array
     lowest: Array
     highest: Array
+
+    def __post_init__(self) -> None:
+        for name in ("units", "centre", "spread", "lowest", "highest"):
+            check_array(name, getattr(self, name), np.float64, len(self.columns))
 
     @classmethod
     def fit(cls, X: Array, columns: Array) -> "Scaling":
@@ -72,6 +77,7 @@ class Inputs:
     target_spread: float
     importances: Array  # a positive share for each column of `scores`
     pilot: Array  # the forest's out-of-bag estimate of `target`
+    noise_scale: Array  # each plot's noise variance, relative to the others'
     location: Array | None
     groups: Array | None
     seed: int
@@ -93,6 +99,7 @@ class Inputs:
             target_spread=float(spread),
             importances=importances / importances.sum(),
             pilot=np.nan_to_num(forest.oob_prediction_),
+            noise_scale=np.ones(len(plots)),
             location=_usable(plots.location),
             groups=plots.groups,
             seed=plots.seed,
@@ -101,7 +108,7 @@ class Inputs:
 
 def leaf_size(plots: int) -> int:
     """Leaves grow with the sample, which keeps trees small and maps fast."""
-    return max(2, round(np.sqrt(plots) / 10))
+    return max(2, round(plots**0.25 / 2))
 
 
 def _best_columns(X: Array, importances: Array) -> Array:
@@ -137,9 +144,7 @@ def whitening(scores: Array) -> Array:
 
 def project(scores: Array, directions: Array) -> Array:
     """`scores @ directions`, column-major. Unlike BLAS, it rounds a row the same in any batch."""
-    if directions.ndim != 2 or len(directions) != scores.shape[1]:
-        raise ValueError("The features and their projection differ in dimension.")
-    features = np.ascontiguousarray(scores.T, np.float32)
+    features = feature_rows(scores, len(directions))
     return _project(features, np.array(directions.T, np.float32, order="C")).T
 
 

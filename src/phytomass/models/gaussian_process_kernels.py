@@ -6,42 +6,33 @@ import numpy as np
 
 from phytomass.core.arrays import Array, kernel
 from phytomass.core.storage import storable
+from phytomass.models.predictor import check_array, feature_rows
 
 _BLOCK = 128  # points abreast; their coordinates stay in the first-level cache
 _STRIDE = 4  # dimensions added in one pass over a block
 
 
 @storable
-@dataclass(frozen=True)
-class KernelSum:
-    """Σ weight · (1 + r) · exp(−r) if `smooth` (Matérn 3/2), or else Σ weight · exp(−r).
-
-    r is the distance from a point to a row of `centres`.
-    """
+@dataclass(frozen=True, eq=False)
+class MaternSum:
+    """Σ weight · (1 + r) · exp(−r), where r is the distance to a row of `centres`."""
 
     centres: Array
     weights: Array
-    smooth: bool
 
     def __post_init__(self) -> None:
-        if self.centres.ndim != 2 or self.weights.shape != self.centres.shape[:1]:
-            raise ValueError("A kernel sum needs one weight for each of its centres.")
+        check_array("weights", self.weights, np.float64, None)
+        check_array("centres", self.centres, np.float64, len(self.weights), None)
 
-    def at(self, points: Array) -> Array:
-        """The sum at each column of `points`, which has shape (dimensions, n)."""
-        if len(points) != self.centres.shape[1]:
-            raise ValueError("The points and the centres of a kernel sum differ in dimension.")
-        padded = np.pad(self.centres, ((0, 0), (0, -len(points) % _STRIDE)))
-        return _kernel_sum(
-            np.ascontiguousarray(points, np.float32),
-            np.ascontiguousarray(padded, np.float32),
-            np.array(self.weights, np.float64),
-            np.float32(self.smooth),
-        )
+    def predict(self, X: Array) -> Array:
+        dimensions = self.centres.shape[1]
+        padded = np.pad(self.centres, ((0, 0), (0, -dimensions % _STRIDE)))
+        centres = np.ascontiguousarray(padded, np.float32)
+        return _matern_sum(feature_rows(X, dimensions), centres, self.weights.copy())
 
 
 @kernel(fastmath={"contract", "nnan", "ninf", "nsz"})
-def _kernel_sum(points: Array, centres: Array, weights: Array, smooth: np.float32) -> Array:
+def _matern_sum(points: Array, centres: Array, weights: Array) -> Array:
     # Differences rather than a matrix product, and blocks of one size: nothing cancels, and a
     # point's sum is the same in any batch.
     count = points.shape[1]
@@ -65,7 +56,7 @@ def _kernel_sum(points: Array, centres: Array, weights: Array, smooth: np.float3
             weight = weights[c]
             for i in range(_BLOCK):
                 r = np.sqrt(min(squares[i], np.float32(3600)))
-                total[i] += weight * ((np.float32(1) + smooth * r) * _decay(r))
+                total[i] += weight * ((np.float32(1) + r) * _decay(r))
                 squares[i] = 0
         for i in range(size):
             sums[start + i] = total[i]

@@ -80,7 +80,7 @@ class Likelihood:
             linear_map=self.views * np.sqrt(slopes[self.view_of]),
             sills=sills[: len(self.spacings)],
             ranges=ranges[: len(self.spacings)] * self.spacings,
-            noise=noise * growth**self.level + _LEAST_NOISE,
+            noise=noise * self.inputs.noise_scale * growth**self.level + _LEAST_NOISE,
         )
 
     def __call__(self, free: Array) -> tuple[float, Array]:

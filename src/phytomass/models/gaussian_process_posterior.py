@@ -18,8 +18,11 @@ from phytomass.models.gaussian_process_algebra import (
     matern,
 )
 from phytomass.models.gaussian_process_inputs import Inputs, principal_axes, project
-from phytomass.models.gaussian_process_kernels import KernelSum
+from phytomass.models.gaussian_process_kernels import MaternSum
 from phytomass.models.gaussian_process_likelihood import LEVEL_VARIANCE, Covariance
+from phytomass.models.kriging import KrigedSurface
+from phytomass.models.predictor import check_array, check_numbers
+from phytomass.models.variogram import Variogram
 
 EXACT_PLOTS = 3000
 FEATURE_CENTRES = 512
@@ -31,38 +34,27 @@ _CHUNK = 2048  # plots whose basis is held at once
 
 
 @storable
-@dataclass(frozen=True)
+@dataclass(frozen=True, eq=False)
 class FeatureTrend:
     """The part of the posterior mean that depends on the scaled features."""
 
     level: float
     directions: Array  # the linear term's slopes, then the axes of the smooth term
-    smooth: KernelSum
+    smooth: MaternSum
+
+    def __post_init__(self) -> None:
+        check_numbers(self.level)
+        check_array("directions", self.directions, np.float64, None, None)
 
     def predict(self, X: Array) -> Array:
         projected = project(X, self.directions)
-        return np.asarray(self.smooth.at(projected[:, 1:].T) + projected[:, 0] + self.level)
-
-
-@storable
-@dataclass(frozen=True)
-class DistanceTerm:
-    """The part that depends on position. It holds the positions of plots."""
-
-    origin: Array
-    ranges: tuple[float, ...]
-    sums: tuple[KernelSum, ...]
-
-    def at(self, location: Array) -> Array:
-        offsets = (location - self.origin).T
-        parts = zip(self.ranges, self.sums, strict=True)
-        return np.asarray(sum(part.at(offsets / reach) for reach, part in parts))
+        return np.asarray(self.smooth.predict(projected[:, 1:]) + projected[:, 0] + self.level)
 
 
 @dataclass(frozen=True)
 class Posterior:
     trend: FeatureTrend
-    distance: DistanceTerm | None
+    surfaces: tuple[KrigedSurface, ...]  # the distance term, which holds positions of plots
     held_out: Array  # of each plot, from the other folds
     held_out_trend: Array  # the same without the distance term
 
@@ -125,8 +117,9 @@ class _Conditioning:
             errors = np.linalg.solve(precision[np.ix_(fold, fold)], weights[fold])
             whole[fold] = target[fold] - errors
             trend[fold] = basis[fold] @ ((weights - errors @ precision[fold]) @ basis)
-        distance = self._distance_term(places, weights)
-        return Posterior(self._trend(weights @ basis), distance, whole, trend)
+        return Posterior(
+            self._trend(weights @ basis), self._surfaces(places, weights), whole, trend
+        )
 
     def by_basis(self, places: Array | None, folds: Sequence[Array]) -> Posterior:
         """Solve for a coefficient on each basis function, in time linear in the plots."""
@@ -143,17 +136,17 @@ class _Conditioning:
                 yield chunk, basis, noise
 
         target = self.inputs.target
-        moments = [_moments(chunks(rows), target) for rows in folds or [np.arange(len(target))]]
+        moments = [_moments(chunks(fold), target) for fold in folds]
         total = sum(moments[1:], moments[0])
         whole, trend = np.zeros((2, len(target)))
-        for fold, own in zip(folds, moments, strict=False):
+        for fold, own in zip(folds, moments, strict=True):
             coefficients = _ridge(total - own)
             for chunk, basis, _ in chunks(fold):
                 whole[chunk] = basis @ coefficients
                 trend[chunk] = basis[:, : self.width] @ coefficients[: self.width]
         of_features, of_places = np.split(_ridge(total), [self.width])
-        distance = spatial and self._distance_term(spatial.centres, spatial.weights(of_places))
-        return Posterior(self._trend(of_features), distance, whole, trend)
+        surfaces = self._surfaces(spatial.centres, spatial.weights(of_places)) if spatial else ()
+        return Posterior(self._trend(of_features), surfaces, whole, trend)
 
     def _trend(self, coefficients: Array) -> FeatureTrend:
         level, linear, smooth = np.split(coefficients, [1, 1 + len(self.linear)])
@@ -161,19 +154,20 @@ class _Conditioning:
         return FeatureTrend(
             level=float(level[0] * np.sqrt(LEVEL_VARIANCE)),
             directions=np.column_stack([self.linear @ linear, self.axes]),
-            smooth=KernelSum(self.smooth.centres, weights, smooth=True),
+            smooth=MaternSum(self.smooth.centres, weights),
         )
 
-    def _distance_term(self, places: Array, weights: Array) -> DistanceTerm:
-        places, visits = np.unique(places, axis=0, return_inverse=True)
-        weights, origin = np.bincount(visits.ravel(), weights), places.mean(axis=0)
-        terms = zip(self.covariance.sills, self.covariance.ranges, strict=True)
-        sums = (KernelSum((places - origin) / r, sill * weights, smooth=False) for sill, r in terms)
-        return DistanceTerm(origin, tuple(self.covariance.ranges.tolist()), tuple(sums))
+    def _surfaces(self, places: Array, weights: Array) -> tuple[KrigedSurface, ...]:
+        knots, visits = np.unique(places, axis=0, return_inverse=True)
+        weights = np.bincount(visits.ravel(), weights)
+        nugget = float(self.covariance.noise.mean())
+        terms = zip(self.covariance.sills.tolist(), self.covariance.ranges.tolist(), strict=True)
+        variograms = (Variogram("exponential", nugget, sill, reach) for sill, reach in terms)
+        return tuple(KrigedSurface(variogram, knots, weights, 0.0) for variogram in variograms)
 
 
-def condition(inputs: Inputs, covariance: Covariance, folds: Sequence[Array] = ()) -> Posterior:
-    """`folds`, if given, hold out every plot once."""
+def condition(inputs: Inputs, covariance: Covariance, folds: Sequence[Array]) -> Posterior:
+    """`folds` hold out every plot once."""
     conditioning = _Conditioning(inputs, covariance)
     places = inputs.location if len(covariance.ranges) else None
     if places is not None and len(places) <= EXACT_PLOTS:
