@@ -221,3 +221,8 @@ def test_any_content_is_read_or_refused(tmp_path_factory, content):
 def test_codes_are_cleared_throughout_a_long_file(write):
     values = column(write("name,v\n" + "a long plot name,1.5\nanother,-9\n" * 80_000), missing=-9)
     assert (np.nansum(values), np.isnan(values).sum()) == (120_000, 80_000)
+
+
+def test_plots_are_not_taken_for_units_or_totals(write):
+    path = write("quality,id,agb,type\ngood,A,,oak/pine\ngood,B,1,oak\naverage,C,2,\n")
+    assert list(targets(plots(path))) == ["A", "B", "C"]

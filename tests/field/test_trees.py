@@ -199,3 +199,10 @@ def test_fitted_heights_are_unbiased_on_real_trees(data):
     keys = {"plot": "plotId", "diameter": "D", "area": 1e4, **CHAVE, "height": "H"}
     thinned = trees(frame.assign(H=frame["H"].mask(hidden)), **keys)
     assert targets(thinned) == pytest.approx(targets(trees(frame, **keys)), rel=0.05)
+
+
+def test_genus_in_a_column_of_its_own(write):
+    path = write("plot,d,g,sp\nA,10,Acer,rubrum\nA,10,Acer,\nA,10,Acer,Acer nigrum\n")
+    table = write("genus,species,wood_density\nAcer,rubrum,0.4\nAcer,nigrum,0.6\n", "wd.csv")
+    loaded = trees(path, genus="g", species="sp", wood_density=str(table), equation="WD")
+    assert kilograms(loaded) == [0.4, 0.5, 0.6]

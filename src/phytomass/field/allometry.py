@@ -45,7 +45,7 @@ class Allometry:
         """For each tree, the position of its formula, or -1 if none serves its species."""
         positions = {key: position for position, key in enumerate(self.formulas)}
         keys = (closest(species_key(name), positions) or DEFAULT for name in species.categories)
-        return np.array([positions.get(key, -1) for key in keys], np.int32)[species.codes]
+        return np.take(np.array([positions.get(key, -1) for key in keys], np.int32), species.codes)
 
     def needs(self, variable: str, chosen: Array) -> Mask:
         uses = [variable in formula.names for formula in self.formulas.values()]

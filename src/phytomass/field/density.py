@@ -9,7 +9,7 @@ import pandas as pd
 from phytomass.core.arrays import Array
 from phytomass.errors import InputError
 from phytomass.field.settings import FileSettings, TreeSettings
-from phytomass.field.species import closest, genus_of, species_key
+from phytomass.field.species import closest, genus_of, read_species, species_key
 from phytomass.field.table import Table
 from phytomass.field.tables import read_table
 
@@ -80,10 +80,7 @@ def _users_densities(settings: TreeSettings) -> list[tuple[str, float]]:
         return list(inline.items())
     file = FileSettings(path=settings.density_table, missing=settings.missing)
     table = read_table(file, ["species", "wood_density"])
-    names = list(table.classes("species"))
-    if table.has("genus"):
-        pairs = zip(table.classes("genus"), names, strict=True)
-        names = [name if name.startswith(genus) else f"{genus} {name}" for genus, name in pairs]
+    names = read_species(table, "genus" if table.has("genus") else None, "species")
     overridden = {species_key(name) for name in inline}
     records = zip(names, table.measurements("wood_density", *POSSIBLE), strict=True)
     return [*inline.items(), *(pair for pair in records if species_key(pair[0]) not in overridden)]

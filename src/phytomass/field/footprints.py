@@ -51,4 +51,4 @@ def _metres_per_unit(x: Array, y: Array, crs: CRS) -> Array:
     y_bearing, _, y_metres = earth.inv(*here, *to_lonlat(x, y + step))
     between = np.radians(x_bearing - y_bearing)
     rows = [[x_metres * np.sin(between), x_metres * np.cos(between)], [0 * y_metres, y_metres]]
-    return np.moveaxis(np.array(rows) / step, -1, 0)
+    return np.asarray(np.moveaxis(np.array(rows), -1, 0) / step)

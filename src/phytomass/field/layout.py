@@ -8,7 +8,7 @@ import numpy as np
 import pandas as pd
 
 from phytomass.core import journal
-from phytomass.field.text import as_text, folded
+from phytomass.field.text import folded
 
 HEADER_WITHIN = 100  # rows
 
@@ -44,7 +44,7 @@ def find_header(rows: Sequence[Row], wanted: Collection[str]) -> tuple[int, tupl
 def data_rows(cells: pd.DataFrame, name: str) -> pd.DataFrame:
     """The rows under a header, less blank ones, a row of units and closing totals."""
     cells = cells if cells.empty else _without_blank_rows(cells)
-    if len(cells) > 1 and _is_units(cells.iloc[0].tolist()):
+    if len(cells) > 1 and _is_units(cells.iloc[0].tolist(), cells.iloc[1].tolist()):
         journal.decide(f"Row {cells.index[0]} of {name} was read as units, not as data.")
         cells = cells.iloc[1:]
     while len(cells) > 1 and _ends_in_summary(cells):
@@ -62,20 +62,28 @@ def _without_blank_rows(cells: pd.DataFrame) -> pd.DataFrame:
     return cells.drop(index=cells.index[blank])
 
 
-def _is_units(row: Row) -> bool:
+def _is_units(row: Row, below: Row) -> bool:
+    """No numbers, and units or only dashes above the next row's numbers."""
     cells = [folded(cell) for cell in row]
-    only_dashes = set(cells) <= {"", "-"}
-    return (only_dashes or any(map(_UNIT.fullmatch, cells))) and not any(
-        map(_NUMBER.fullmatch, cells)
-    )
+    if any(map(_NUMBER.fullmatch, cells)):
+        return False
+    over = [
+        cell for cell, under in zip(cells, below, strict=True) if _NUMBER.fullmatch(folded(under))
+    ]
+    return set(cells) <= {"", "-"} or any(map(_UNIT.fullmatch, over))
 
 
 def _ends_in_summary(cells: pd.DataFrame) -> bool:
-    """A label such as "Total" opens the last row, and is not just a class that other rows share."""
-    last = [as_text(cell) for cell in cells.iloc[-1]]
-    first = next((position for position, cell in enumerate(last) if cell), 0)
-    if sum(map(bool, last)) == 1 and _NOTE.match(folded(last[first])):
-        return True
-    if not _SUMMARY.fullmatch(folded(last[first])):
+    """The last row's only word is a note, or one like "Total" that no other row shares."""
+    last = {position: folded(cell) for position, cell in enumerate(cells.iloc[-1])}
+    worded = [
+        at for at, cell in last.items() if cell not in ("", "-") and not _NUMBER.fullmatch(cell)
+    ]
+    if len(worded) != 1:
         return False
-    return bool((cells.iloc[:, first] == cells.iloc[-1, first]).sum() == 1)
+    column, word = cells.iloc[:, worded[0]], last[worded[0]]
+    filled = [position for position, cell in last.items() if cell]
+    if filled == worded and _NOTE.match(word):
+        return True
+    opens = filled[0] == worded[0]
+    return bool(opens and _SUMMARY.fullmatch(word) and (column == column.iloc[-1]).sum() == 1)

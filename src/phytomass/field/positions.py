@@ -11,7 +11,7 @@ from phytomass.core.ground import LONLAT, transformer
 from phytomass.errors import InputError
 from phytomass.field.settings import PlotFileSettings
 from phytomass.field.table import Table
-from phytomass.field.vectors import POLYGONS, repaired
+from phytomass.field.vectors import POLYGONS, declared_crs, repaired
 
 EARTH_ENGINE_SHAPES = ".geo"
 # Degrees beyond a CRS's official area. Countries stretch one UTM zone over its neighbours.
@@ -31,7 +31,7 @@ def read_shapes(table: Table, settings: PlotFileSettings) -> gpd.GeoSeries | Non
     shapes = _points_and_polygons(shapes, table)
     if shapes.isna().all() and settings.x is None:
         return None
-    shapes = shapes.set_crs(_crs(shapes.crs, settings, table.name), allow_override=True)
+    shapes = shapes.set_crs(_crs(declared_crs(shapes), settings, table.name), allow_override=True)
     _check_range(shapes, table)
     return shapes
 
@@ -80,8 +80,6 @@ def _points_and_polygons(shapes: gpd.GeoSeries, table: Table) -> gpd.GeoSeries:
 
 def _crs(declared: CRS | None, settings: PlotFileSettings, name: str) -> CRS:
     given = None if settings.crs is None else parse_crs(settings.crs)
-    if declared is not None and not (declared.is_geographic or declared.is_projected):
-        declared = None  # a GeoPackage's way of having no CRS
     crs = given or declared
     if crs is None:
         raise InputError(
@@ -134,7 +132,7 @@ def _check_range(shapes: gpd.GeoSeries, table: Table) -> None:
 
 def _possible(x: Array, y: Array, crs: CRS) -> Mask:
     longitude, latitude = (x, y) if crs.is_geographic else transformer(crs, LONLAT).transform(x, y)
-    possible = (np.abs(longitude) <= 180) & (np.abs(latitude) <= 90)
+    possible = (np.abs(longitude) <= 180) & (np.abs(latitude) < 89.9)
     if crs.is_projected and crs.area_of_use is not None:
         west, south, east, north = crs.area_of_use.bounds
         span = east - west if east > west else east - west + 360

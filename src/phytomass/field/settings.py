@@ -175,6 +175,8 @@ class TreeSettings(FileSettings):
     """Leave out trees with a diameter below this, in cm. By default all count."""
     species: str | None = None
     """The column of species names."""
+    genus: str | None = None
+    """The column of genera, where `species` holds only the second half of each name."""
     height: str | None = None
     """The column of heights. Gaps are filled from a height-diameter curve fitted to the rest."""
     height_unit: Literal["m", "dm", "ft"] = "m"
@@ -209,8 +211,10 @@ class TreeSettings(FileSettings):
     @model_validator(mode="after")
     def _species_where_needed(self) -> Self:
         tables = isinstance(self.equation, dict) or isinstance(self.wood_density, dict)
-        if (tables or self.density_table) and self.species is None:
-            raise InputError("A table by species needs the key species, naming that column.")
+        if (tables or self.density_table or self.genus) and self.species is None:
+            raise InputError(
+                "genus, or a table by species, needs the key species, naming that column."
+            )
         return self
 
 

@@ -2,13 +2,31 @@
 
 from collections.abc import Container
 
-from phytomass.field.text import folded
+import pandas as pd
+
+from phytomass.field.table import Table
+from phytomass.field.text import as_labels, folded
 
 _UNNAMED = {"sp", "sp.", "spp", "spp.", "cf.", "aff."}
 # Red oak and red pine share a first word, but no genus.
 _NOT_GENERA = {"red", "white", "black", "yellow", "grey", "gray", "green", "blue", "silver"}
 _NOT_GENERA |= {"northern", "southern", "eastern", "western", "mountain", "common", "sweet"}
 _NOT_GENERA |= {"american", "european", "chinese", "japanese", "norway", "other", "unknown"}
+
+
+def read_species(table: Table, genus: str | None, species: str) -> pd.Categorical:
+    """Whole names, put together where the genus has a column of its own."""
+    names = table.classes(species)
+    if genus is None:
+        return names
+    genera, count = table.classes(genus), len(names.categories)
+
+    def whole(pair: int) -> str:
+        first, second = genera.categories[pair // count], names.categories[pair % count]
+        repeated = genus_of(species_key(second)) == folded(first)
+        return str(second if repeated else f"{first} {second}".strip())
+
+    return as_labels(pd.Series(genera.codes.astype(int) * count + names.codes), whole)
 
 
 def species_key(name: str) -> str:

@@ -66,6 +66,7 @@ def folded(cell: Any) -> str:
 
 def as_labels(cells: pd.Series, spell: Callable[[Any], str] = as_text) -> pd.Categorical:
     """Each distinct cell is spelled once, which is what makes long tree lists quick."""
+    cells = cells.map(as_text) if cells.dtype == object else cells  # a list cannot be hashed
     codes, distinct = pd.factorize(cells, use_na_sentinel=False)
     labels = pd.Index([spell(cell) for cell in distinct.tolist()], dtype=str)
     merged, labels = pd.factorize(labels)

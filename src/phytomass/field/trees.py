@@ -15,6 +15,7 @@ from phytomass.field.allometry import Allometry
 from phytomass.field.density import wood_densities
 from phytomass.field.heights import FEWEST_HEIGHTS, fill_heights
 from phytomass.field.settings import TreeSettings
+from phytomass.field.species import read_species
 from phytomass.field.table import Table
 from phytomass.field.tables import read_table
 
@@ -43,7 +44,8 @@ def read_trees(settings: TreeSettings) -> TreeList:
         allometry = Allometry.of(settings)
     with problems.gather():
         named = [settings.plot, settings.species, settings.diameter, settings.height, settings.date]
-        table = read_table(settings, [*named, settings.wood_density, settings.area, *settings.live])
+        others = [settings.genus, settings.wood_density, settings.area, *settings.live]
+        table = read_table(settings, [*named, *others])
         trees = _measurements(table, settings)
     problems.raise_any()
     trees["status"] = _statuses(trees, table, settings)
@@ -64,7 +66,7 @@ def _measurements(table: Table, settings: TreeSettings) -> pd.DataFrame:
     readers: dict[str, tuple[Any, Callable[[Any], Any]]] = {
         "plot": (settings.plot, table.names),
         "date": (settings.date, table.dates),
-        "species": (settings.species, table.classes),
+        "species": (settings.species, partial(read_species, table, settings.genus)),
         "diameter_cm": (
             settings.diameter,
             partial(_lengths, table, to_cm, WIDEST),

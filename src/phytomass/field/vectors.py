@@ -1,12 +1,15 @@
 """Vector files: GeoPackage, shapefile, GeoJSON and whatever else GDAL reads."""
 
 import warnings
+from collections.abc import Iterator
+from contextlib import contextmanager
 from pathlib import Path
 
 import geopandas as gpd
 import pandas as pd
 import pyogrio
 from pyogrio.errors import DataLayerError, DataSourceError
+from pyproj import CRS
 from shapely.errors import ShapelyError
 
 from phytomass.errors import InputError, listing, suggestion
@@ -18,15 +21,8 @@ POLYGONS = ["Polygon", "MultiPolygon"]
 
 def read_layer(path: Path, layer: str | None = None) -> pd.DataFrame:
     """One layer, as a GeoDataFrame if it has shapes. Among several, it is never picked unasked."""
-    if not path.exists():
-        raise InputError(f"{path} does not exist. Check the path.")
-    try:
-        with warnings.catch_warnings(action="ignore"):
-            return gpd.read_file(path, layer=_choose_layer(path, layer))
-    except (DataSourceError, DataLayerError, ShapelyError, UnicodeError) as error:
-        raise InputError(
-            f"{path} is not a readable vector file ({error}). Save it again as a GeoPackage."
-        ) from None
+    with _readable(path):
+        return gpd.read_file(path, layer=_choose_layer(path, layer))
 
 
 def read_polygons(path: Path, layer: str | None = None) -> gpd.GeoDataFrame:
@@ -34,7 +30,7 @@ def read_polygons(path: Path, layer: str | None = None) -> gpd.GeoDataFrame:
     shapes = read_layer(Path(path), layer)
     if not isinstance(shapes, gpd.GeoDataFrame) or shapes.empty:
         raise InputError(f"{path} holds no shapes. Give a layer of polygons.")
-    if shapes.crs is None:
+    if declared_crs(shapes.geometry) is None:
         raise InputError(
             f"{path} has no CRS. Restore its .prj file, or assign the CRS in a GIS and save it."
         )
@@ -47,17 +43,43 @@ def read_polygons(path: Path, layer: str | None = None) -> gpd.GeoDataFrame:
     return shapes
 
 
+def declared_crs(shapes: gpd.GeoSeries) -> CRS | None:
+    """The CRS, unless it is one of those that a GeoPackage holds in place of none."""
+    crs: CRS | None = shapes.crs
+    if crs is None or crs.name.lower().startswith("undefined"):
+        return None
+    return crs if crs.is_geographic or crs.is_projected else None
+
+
 def repaired(shapes: gpd.GeoSeries) -> gpd.GeoSeries:
     """Flat shapes, with self-crossing outlines mended and overlapping parts merged."""
     shapes = shapes.force_2d()
-    broken = shapes.notna() & ~shapes.is_valid
+    broken = ~shapes.isna() & ~shapes.is_valid
     shapes[broken] = shapes[broken].make_valid(method="structure", keep_collapsed=False)
     return shapes
 
 
-def _choose_layer(path: Path, layer: str | None) -> str | None:
+def layer_names(path: Path) -> list[str]:
     # QGIS keeps styles in a table of its own, which nobody means.
-    names = [name for name, _ in pyogrio.list_layers(path) if name != "layer_styles"]
+    with _readable(path):
+        return [name for name, _ in pyogrio.list_layers(path) if name != "layer_styles"]
+
+
+@contextmanager
+def _readable(path: Path) -> Iterator[None]:
+    if not path.exists():
+        raise InputError(f"{path} does not exist. Check the path.")
+    try:
+        with warnings.catch_warnings(action="ignore"):
+            yield
+    except (DataSourceError, DataLayerError, ShapelyError, UnicodeError) as error:
+        raise InputError(
+            f"{path} is not a readable vector file ({error}). Save it again as a GeoPackage."
+        ) from None
+
+
+def _choose_layer(path: Path, layer: str | None) -> str:
+    names = layer_names(path)
     if layer is not None and layer not in names:
         raise InputError(f"{path} has no layer '{layer}'. {suggestion(layer, names)}")
     if layer is None and len(names) != 1:

@@ -1,6 +1,7 @@
 """Excel and OpenDocument workbooks."""
 
-from collections.abc import Collection
+from collections.abc import Collection, Iterator
+from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
 
@@ -16,12 +17,8 @@ SUFFIXES = {".xlsx", ".xlsm", ".xlsb", ".xls", ".ods"}
 
 def read_workbook(path: Path, wanted: Collection[str], sheet: str | None) -> pd.DataFrame:
     """The cells under the header, indexed by row number."""
-    try:
-        with path.open("rb") as file:
-            book = CalamineWorkbook.from_filelike(file)
+    with _opened(path) as book:
         chosen = _choose_sheet(book, wanted, sheet, path)
-    except CalamineError as error:
-        raise InputError(f"{path} is not a readable workbook ({error}). Save it again.") from None
     rows = _rows(chosen)
     if not rows:
         raise InputError(f"{path}: the sheet '{chosen.name}' is empty. Name another with sheet.")
@@ -32,6 +29,20 @@ def read_workbook(path: Path, wanted: Collection[str], sheet: str | None) -> pd.
                 row[left] = rows[top][left]
     numbers = range(above + 1, len(rows) + 1)
     return pd.DataFrame(rows[above:], index=numbers, columns=rows[above - 1], dtype=object)
+
+
+def sheet_names(path: Path) -> list[str]:
+    with _opened(path) as book:
+        return book.sheet_names
+
+
+@contextmanager
+def _opened(path: Path) -> Iterator[CalamineWorkbook]:
+    try:
+        with path.open("rb") as file:
+            yield CalamineWorkbook.from_filelike(file)
+    except (CalamineError, OSError) as error:
+        raise InputError(f"{path} is not a readable workbook ({error}). Save it again.") from None
 
 
 def _rows(sheet: CalamineSheet, most: int | None = None) -> list[list[Any]]:
