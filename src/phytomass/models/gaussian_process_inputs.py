@@ -14,6 +14,8 @@ from phytomass.models.training import Training
 MOST_FEATURES = 128
 _PILOT_TREES = 100
 _LOG_OFFSET = 0.1  # of a feature's mean, so that values near zero are no outliers
+_TAIL = 0.01  # the share at each end that has no say in a feature's spread
+_FARTHEST = 10.0  # standard deviations
 _MARGIN = 0.5  # standard deviations beyond the plots' range, at which features are held
 _WHITENING_FLOOR = 0.03  # of the mean variance; weaker directions are taken for noise
 
@@ -40,8 +42,10 @@ class Scaling:
         chosen = X[:, columns]
         units = np.where(chosen.min(axis=0) >= 0, chosen.mean(axis=0, dtype=np.float64), 0)
         values = _logged(X, tuple(columns), units).T.astype(np.float64)
-        centre, spread = centre_and_spread(values)
-        lowest, highest = (np.array([values.min(axis=0), values.max(axis=0)]) - centre) / spread
+        core = values.clip(*np.quantile(values, [_TAIL, 1 - _TAIL], axis=0))
+        centre, spread = centre_and_spread(np.where(np.ptp(core, axis=0) > 0, core, values))
+        extremes = np.array([values.min(axis=0), values.max(axis=0)])
+        lowest, highest = ((extremes - centre) / spread).clip(-_FARTHEST, _FARTHEST)
         kept = tuple(map(int, columns))
         return cls(kept, units, centre, spread, lowest - _MARGIN, highest + _MARGIN)
 

@@ -1,0 +1,180 @@
+from dataclasses import replace
+
+import numpy as np
+import pandas as pd
+import pytest
+from scipy.optimize import approx_fprime
+from sklearn.gaussian_process import GaussianProcessRegressor
+from sklearn.gaussian_process.kernels import DotProduct, Kernel, Matern
+from sklearn.utils.estimator_checks import check_estimator
+
+from phytomass.core.columns import LOCATION
+from phytomass.models import gaussian_process_posterior as posterior
+from phytomass.models.gaussian_process import GaussianProcess
+from phytomass.models.gaussian_process_algebra import inverse_and_half_log_det
+from phytomass.models.gaussian_process_inputs import Inputs
+from phytomass.models.gaussian_process_kernels import MaternSum
+from phytomass.models.gaussian_process_likelihood import (
+    LEVEL_VARIANCE,
+    Likelihood,
+    fit_covariance,
+)
+from phytomass.models.gaussian_process_link import Link
+from phytomass.models.training import Training
+
+
+def simulated(count, seed=0):
+    """Three features, positions, and a truth with a curved trend and a pattern in space."""
+    generator = np.random.default_rng(seed)
+    X = pd.DataFrame(generator.normal(size=(count, 3)), columns=["a", "b", "c"])
+    X[LOCATION] = places = generator.uniform(0, 10_000, (count, 2))
+    pattern = 30 * np.sin(places[:, 0] / 1500) * np.cos(places[:, 1] / 1500)
+    truth = (200 + 30 * np.sin(1.5 * X["a"]) + 15 * X["b"] + pattern).to_numpy()
+    return X, truth + generator.normal(0, 5, count), truth
+
+
+def inputs_of(X, y):
+    return Inputs.of(Training(X.drop(columns=LOCATION).to_numpy("f4"), y, X[LOCATION], None, 0))
+
+
+def rmse(a, b):
+    return np.sqrt(np.mean((a - b) ** 2))
+
+
+class SameKernel(Kernel):
+    """The documented covariance, from scikit-learn's kernels. The last two columns are position."""
+
+    def __init__(self, given):
+        self.given = given
+
+    def __call__(self, X, Y=None, eval_gradient=False):
+        given, Y = self.given, X if Y is None else Y
+        A, B = X[:, :-2], Y[:, :-2]
+        total = given.smooth_variance * Matern(3**0.5)(A @ given.smooth_map, B @ given.smooth_map)
+        total += DotProduct(LEVEL_VARIANCE**0.5)(A @ given.linear_map, B @ given.linear_map)
+        for sill, reach in zip(given.sills, given.ranges, strict=True):
+            total += sill * Matern(reach, nu=0.5)(X[:, -2:], Y[:, -2:])
+        return total
+
+    def diag(self, X):
+        return np.diag(self(X))
+
+    def is_stationary(self):
+        return False
+
+
+def oracle(inputs, covariance, rows=slice(None)):
+    both = np.column_stack([inputs.scores, inputs.location])
+    process = GaussianProcessRegressor(
+        SameKernel(covariance), alpha=covariance.noise[rows], optimizer=None
+    )
+    return process.fit(both[rows], inputs.target[rows]), both
+
+
+@pytest.fixture(scope="module")
+def inputs():
+    return inputs_of(*simulated(120)[:2])
+
+
+def test_the_loss_is_scikit_learns_marginal_likelihood(inputs):
+    likelihood = Likelihood(inputs)
+    at_prior = np.zeros(likelihood.size)
+    expected = oracle(inputs, likelihood.covariance(at_prior))[0].log_marginal_likelihood_value_
+    assert likelihood(at_prior)[0] + 60 * np.log(2 * np.pi) == pytest.approx(-expected, abs=1e-5)
+
+
+@pytest.mark.parametrize("placed", [True, False])
+def test_the_gradient_matches_finite_differences(inputs, placed):
+    working = Link(2.0).linearised(inputs)
+    likelihood = Likelihood(working if placed else replace(working, location=None))
+    free = np.random.default_rng(0).normal(size=likelihood.size)
+    expected = approx_fprime(free, lambda at: likelihood(at)[0], 1e-6)
+    np.testing.assert_allclose(likelihood(free)[1], expected, atol=1e-3)
+
+
+@pytest.mark.parametrize("exact_plots", [1000, 0], ids=["by plots", "by inducing points"])
+def test_the_posterior_and_its_folds_match_scikit_learn(inputs, exact_plots, monkeypatch):
+    monkeypatch.setattr(posterior, "EXACT_PLOTS", exact_plots)
+    monkeypatch.setattr(posterior, "_KEPT_VARIANCE", 1.0)
+    covariance, folds = fit_covariance(inputs), np.array_split(np.arange(120), 3)
+    fitted = posterior.condition(inputs, covariance, folds)
+
+    X = simulated(50, seed=1)[0]
+    scores, places = inputs.scaling.apply(X.to_numpy()), X[LOCATION].to_numpy()
+    mean = fitted.trend.predict(scores) + sum(part.predict(places) for part in fitted.surfaces)
+    expected = oracle(inputs, covariance)[0].predict(np.column_stack([scores, places]))
+    np.testing.assert_allclose(mean, expected, atol=2e-3)
+
+    refitted, both = oracle(inputs, covariance, np.concatenate(folds[1:]))
+    unseen = both[folds[0]]
+    np.testing.assert_allclose(fitted.held_out[folds[0]], refitted.predict(unseen), atol=5e-3)
+    far_away = unseen + np.array([0, 0, 0, 1e9, 1e9])
+    np.testing.assert_allclose(
+        fitted.held_out_trend[folds[0]], refitted.predict(far_away), atol=5e-3
+    )
+
+
+@pytest.mark.parametrize("dimensions", [1, 4, 7])
+def test_matern_sums_match_scikit_learn(dimensions):
+    generator = np.random.default_rng(0)
+    centres, weights = generator.normal(size=(40, dimensions)), generator.normal(size=40)
+    points = generator.normal(size=(300, dimensions)) * np.geomspace(0.1, 100, 300)[:, None]
+    expected = Matern(3**0.5)(points, centres) @ weights
+    np.testing.assert_allclose(MaternSum(centres, weights).predict(points), expected, atol=5e-6)
+
+
+def test_damaged_sums_are_refused_before_compiled_code_reads_them():
+    with pytest.raises(ValueError, match="damaged"):
+        MaternSum(np.zeros((5, 2)), np.zeros(4))
+    with pytest.raises(ValueError, match="2 columns"):
+        MaternSum(np.zeros((5, 2)), np.zeros(5)).predict(np.zeros((3, 9)))
+
+
+def test_the_inverse_matches_numpy():
+    root = np.random.default_rng(0).normal(size=(151, 200))
+    inverse, half_log_det = inverse_and_half_log_det(root @ root.T)
+    np.testing.assert_allclose(inverse, np.linalg.inv(root @ root.T), atol=1e-10)
+    assert 2 * half_log_det == pytest.approx(np.linalg.slogdet(root @ root.T)[1])
+
+
+@pytest.mark.parametrize("depth", [1e-3, 0.5, 3.0, 1e4])
+def test_the_link_is_the_identity_at_the_mean_and_has_a_floor(depth):
+    link, step = Link(depth), 1e-4 * min(depth, 1)
+    np.testing.assert_allclose(link(np.array([-step, step])), [-step, step], rtol=1e-3)
+    assert link(np.array([-1e9]))[0] == -depth
+    latent = np.random.default_rng(0).normal(0.3, 1, 500)
+    assert link.unbiased(latent)(latent).mean() == pytest.approx(0, abs=1e-8)
+
+
+def test_it_recovers_a_known_surface_and_position_helps():
+    X, y, _ = simulated(300)
+    fresh, _, truth = simulated(1000, seed=1)
+    process = GaussianProcess().fit(X, y)
+    assert rmse(process.predict(fresh), truth) < 5  # under the noise of a single plot
+    placeless = process.export().without_location().predict(fresh.to_numpy(), None)
+    assert 13 < rmse(placeless, truth) < 18  # the pattern alone has a deviation of 15
+
+
+def test_few_inducing_points_lose_little(monkeypatch):
+    X, y, _ = simulated(300)
+    fresh, _, truth = simulated(1000, seed=1)
+    for name, count in {"EXACT_PLOTS": 0, "FEATURE_CENTRES": 100, "PLACE_CENTRES": 100}.items():
+        monkeypatch.setattr(posterior, name, count)
+    monkeypatch.setattr(posterior, "_CHUNK", 25)
+    assert rmse(GaussianProcess().fit(X, y).predict(fresh), truth) < 6
+
+
+def test_it_is_unbiased_where_noise_grows_with_a_skewed_target():
+    generator = np.random.default_rng(0)
+    X = generator.normal(size=(5500, 2))
+    truth = np.exp(3 + X[:, 0])
+    y = generator.gamma(1.5, truth / 1.5)
+    estimates = GaussianProcess().fit(X[:500], y[:500]).predict(X)
+    assert estimates[:500].mean() == pytest.approx(y[:500].mean(), rel=0.02)
+    luck = y[:500].sum() / truth[:500].sum()  # no model can undo the sample's own error
+    assert np.median(estimates / truth) == pytest.approx(luck, abs=0.1)
+
+
+@pytest.mark.filterwarnings("ignore::sklearn.exceptions.SkipTestWarning")
+def test_scikit_learn_conventions():
+    check_estimator(GaussianProcess())
