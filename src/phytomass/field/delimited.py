@@ -59,7 +59,7 @@ def _regular_rows(content: bytes, separator: str, above: int, width: int) -> pd.
     with suppress(pa.ArrowInvalid):
         cells = arrow_csv.read_csv(
             pa.BufferReader(content),
-            arrow_csv.ReadOptions(column_names=names, skip_rows=above, use_threads=False),
+            arrow_csv.ReadOptions(column_names=names, skip_rows=above),
             arrow_csv.ParseOptions(delimiter=separator, ignore_empty_lines=False),
             arrow_csv.ConvertOptions(column_types=as_text, check_utf8=False),
         )

@@ -101,7 +101,7 @@ class Table:
     def numbers(self, column: str) -> Array:
         """Finite float64 values, and NaN for blanks and declared codes."""
         values = self._values(column)
-        for code in self._coded_numbers:
+        for code in self._coded_numbers if self.settings.missing else ():
             rounding = 1e-6 if abs(code) > 1e30 else 0  # -3.4028235e38 has many spellings
             values = np.where(np.isclose(values, code, rtol=rounding, atol=0), np.nan, values)
         self.refuse(np.isinf(values), f"is not a finite number. {DECLARE}", column)
@@ -199,7 +199,7 @@ class Table:
     @cached_property
     def _file_marks(self) -> set[str]:
         sample = self.cells.iloc[: max(20, 5000 // len(self.columns))].to_numpy().ravel()
-        return Readings.of(pd.Series([cell for cell in sample if isinstance(cell, str)])).marks
+        return Readings.of(pd.Series([*{cell for cell in sample if isinstance(cell, str)}])).marks
 
     @cached_property
     def _positions(self) -> dict[str, list[int]]:

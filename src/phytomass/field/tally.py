@@ -18,18 +18,18 @@ _CENSUS_COLUMNS = ("year", "date", "census", "survey", "visit")
 
 def visits(trees: TreeList) -> pd.DataFrame:
     """The plots, or visits to plots, that the tree list mentions."""
-    keys = [key for key in ("plot", "date") if key in trees.trees]
-    found = trees.trees[keys].drop_duplicates().rename(columns={"plot": "id"})
+    if "date" not in trees.trees:
+        return pd.DataFrame({"id": trees.trees["plot"].cat.categories})
+    found = trees.trees[["plot", "date"]].drop_duplicates().rename(columns={"plot": "id"})
     found = found.astype({"id": str}).reset_index(drop=True)
-    if "date" in found:
-        trees.table.refuse(trees.trees["date"].isna().to_numpy(), "the date is blank. Fill it in.")
-        close = found.sort_values("date").groupby("id")["date"].diff() < pd.Timedelta(days=30)
-        if close.any():
-            raise InputError(
-                f"{trees.table.name}: plot {listing(found['id'][close[close].index].unique())} has "
-                "trees dated under 30 days apart, which would split one tally into two visits. "
-                "Give each visit one date."
-            )
+    trees.table.refuse(trees.trees["date"].isna().to_numpy(), "the date is blank. Fill it in.")
+    close = found.sort_values("date").groupby("id")["date"].diff() < pd.Timedelta(days=30)
+    if close.any():
+        raise InputError(
+            f"{trees.table.name}: plot {listing(found['id'][close[close].index].unique())} has "
+            "trees dated under 30 days apart, which would split one tally into two visits. "
+            "Give each visit one date."
+        )
     return found
 
 
@@ -166,7 +166,7 @@ def _warn_of_censuses(trees: TreeList) -> None:
 
 def _density_report(trees: pd.DataFrame, share: Array) -> pd.DataFrame:
     """By species and level: the density, and the share of all biomass that rests on it."""
-    report = _by_species_and_level(trees, share / (share.sum() or 1))
+    report = _by_species_and_level(trees, share)
     shares = report.groupby("level")["biomass_share"].sum()
     if set(shares.index) - {"given"}:
         parts = listing(f"{level} {part:.1%}" for level, part in shares.items())
@@ -184,11 +184,13 @@ def _density_report(trees: pd.DataFrame, share: Array) -> pd.DataFrame:
 def _by_species_and_level(trees: pd.DataFrame, share: Array) -> pd.DataFrame:
     species, level = trees["species"].array, trees["density_level"].array
     pairs = pd.MultiIndex.from_product([species.categories, LEVELS], names=["species", "level"])
-    codes = species.codes.astype(np.intp) * len(LEVELS) + level.codes
+    codes = np.multiply(species.codes, len(LEVELS), dtype=np.intp)
+    codes += level.codes
     codes[(level.codes < 0) | (trees["status"] != USED)] = len(pairs)  # a bin that is dropped
     count, density, shares = (
         np.bincount(codes, weights, minlength=len(pairs))[: len(pairs)]
         for weights in (None, trees["wood_density"].to_numpy(), share)
     )
+    shares = shares / (share.sum() or 1)
     columns = {"wood_density": density / count.clip(1), "trees": count, "biomass_share": shares}
     return pd.DataFrame(columns, index=pairs)[count > 0].reset_index()

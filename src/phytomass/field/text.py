@@ -49,8 +49,8 @@ def _rank(match: CharsetMatch) -> tuple[bool, float, bool]:
 def as_text(cell: Any) -> str:
     """A cell without stray spaces. A spreadsheet's 7.0 is "7", and a blank is ""."""
     if isinstance(cell, str):
-        if cell.isascii() and cell.isalnum():
-            return cell
+        if cell.isascii() and cell.isprintable():
+            return " ".join(cell.split())
         return " ".join(unicodedata.normalize("NFC", cell.translate(_INVISIBLE)).split())
     if pd.isna(cell) is True:
         return ""
@@ -70,7 +70,8 @@ def as_labels(cells: pd.Series, spell: Callable[[Any], str] = as_text) -> pd.Cat
     codes, distinct = pd.factorize(cells, use_na_sentinel=False)
     labels = pd.Index([spell(cell) for cell in distinct.tolist()], dtype=str)
     merged, labels = pd.factorize(labels)
-    return pd.Categorical.from_codes(merged.astype(np.int32)[codes], labels, validate=False)
+    codes = codes if len(labels) == len(merged) else merged[codes]
+    return pd.Categorical.from_codes(codes, labels, validate=False)
 
 
 def one_spelling(labels: pd.Categorical) -> pd.Categorical:
