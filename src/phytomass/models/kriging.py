@@ -155,7 +155,7 @@ def _knot_numbers(points: Array) -> Array:
 
 
 @kernel(inline="always")
-def _decay(exponent: np.float32) -> np.float32:
+def fast_decay(exponent: np.float32) -> np.float32:
     """exp(−exponent) to 2e-7, in arithmetic that vectorises: a series, then five squarings."""
     one, two = np.float32(1), np.float32(2)
     u = min(exponent, np.float32(LAST_EXPONENT)) * np.float32(-1 / 32)
@@ -197,10 +197,10 @@ def _correlate(values: Array, shape: int, limit: np.float32) -> None:
     zero = np.float32(0)
     if shape == EXPONENTIAL:
         for i in range(BLOCK):
-            values[i] = _decay(np.sqrt(values[i])) if values[i] < limit else zero
+            values[i] = fast_decay(np.sqrt(values[i])) if values[i] < limit else zero
     elif shape == GAUSSIAN:
         for i in range(BLOCK):
-            values[i] = _decay(values[i]) if values[i] < limit else zero
+            values[i] = fast_decay(values[i]) if values[i] < limit else zero
     else:
         for i in range(BLOCK):
             fall = np.sqrt(values[i]) * (np.float32(1.5) - np.float32(0.5) * values[i])
