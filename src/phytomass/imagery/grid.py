@@ -2,12 +2,14 @@
 
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
+from math import ceil, floor
 
 import numpy as np
 from affine import Affine
 
 from phytomass.core.arrays import Array
 from phytomass.core.storage import storable
+from phytomass.imagery.frame import Bounds, Frame
 
 
 @storable
@@ -42,6 +44,33 @@ class Grid:
             x + (self.first_column + self.columns) * width,
             y - self.first_row * height,
         )
+
+    @property
+    def frame(self) -> Frame:
+        (x, y), (width, height) = self.origin, self.pixel
+        whole = Frame(self.crs, Affine(width, 0, x, 0, -height, y), 0, 0, self.rows, self.columns)
+        return whole.moved(self.first_row, self.first_column)
+
+    def ground_pixel(self) -> tuple[float, float]:
+        """Width and height in ground metres of the pixel at the centre."""
+        return self.frame.ground_pixel()
+
+    def pixel_areas(self) -> Array:
+        """The area of each pixel on the WGS 84 ellipsoid, in square metres."""
+        frame = self.frame
+        _, rows, columns = frame.nodes()
+        steps = frame.ground_steps(rows, columns)
+        return frame.between_nodes(np.abs(steps[0] * steps[3] - steps[1] * steps[2]))
+
+    def covering(self, bounds: Bounds) -> "Grid":
+        """The smallest grid of these pixels that holds `bounds`, with an origin of its own."""
+        (x, y), (width, height) = self.origin, self.pixel
+        west, south, east, north = bounds
+        slack = 1e-3  # of a pixel, so that rounding adds no empty row or column
+        top, left = floor((y - north) / height + slack), floor((west - x) / width + slack)
+        bottom, right = ceil((y - south) / height - slack), ceil((east - x) / width - slack)
+        origin = x + left * width, y - top * height
+        return Grid(self.crs, origin, self.pixel, max(bottom - top, 1), max(right - left, 1))
 
     def window(self, row: int, column: int, rows: int, columns: int) -> "Grid":
         """Part of this grid, counted from its own corner. It may reach past the edges."""

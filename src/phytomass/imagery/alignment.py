@@ -1,0 +1,149 @@
+"""Choosing the grid that sources are read on."""
+
+from collections import defaultdict
+from collections.abc import Sequence
+from dataclasses import replace
+from math import isfinite, prod, sqrt
+
+import numpy as np
+import shapely
+from pyproj import CRS
+from shapely.geometry.base import BaseGeometry
+
+from phytomass.core import journal
+from phytomass.core.ground import LONLAT, transformer
+from phytomass.errors import InputError, listing
+from phytomass.imagery.frame import (
+    Bounds,
+    Frame,
+    extent,
+    is_geographic,
+    outer_bounds,
+    reproject_bounds,
+    same_crs,
+    shared_bounds,
+    unit_metres,
+)
+from phytomass.imagery.grid import Grid
+from phytomass.imagery.raster import map_crs
+from phytomass.imagery.source import Source
+
+MOST_PIXELS = 2 * 10**10  # two million square kilometres at 10 m
+
+
+def choose_grid(
+    sources: Sequence[Source],
+    *,
+    crs: object = None,
+    resolution: float | None = None,
+    area: BaseGeometry | None = None,
+) -> Grid:
+    """The finest source's pixels, over the ground that all share within `area` (lon/lat).
+
+    `resolution` is in metres: those of the projection, or on the ground for a grid in degrees.
+    """
+    if not sources:
+        raise InputError("There is no source to make a map from. Add a [sources.NAME] table.")
+    sizes = [prod(source.grid.ground_pixel()) for source in sources]
+    finest = next(s for s, size in zip(sources, sizes, strict=True) if size <= 1.01 * min(sizes))
+    system = finest.grid.crs if crs is None else map_crs(crs, "[map] crs")
+    bounds = _shared_ground(sources, finest, system, area)
+    grid = _lattice(finest.grid, system, resolution, bounds).covering(bounds)
+    if grid.rows * grid.columns > MOST_PIXELS:
+        raise InputError(
+            f"The grid would have {grid.rows:,} by {grid.columns:,} pixels; the limit is "
+            f"{MOST_PIXELS:,}. Give a coarser [map] resolution or a smaller [map] area."
+        )
+    width, height = grid.ground_pixel()
+    journal.decide(
+        f"All sources are read on a grid of {grid.rows:,} by {grid.columns:,} pixels, each "
+        f"{width:.4g} by {height:.4g} m on the ground, in {CRS(system).name}; "
+        f"the finest source is '{finest.name}'."
+    )
+    return grid
+
+
+def native_grid(frames: Sequence[Frame], area: BaseGeometry | None) -> Grid:
+    """North-up over all the frames, with the finest pixels of the system that covers most."""
+    wanted = [] if area is None else [area.bounds]
+    covers: dict[str, list[Frame]] = defaultdict(list)
+    for frame in dict.fromkeys(frames):
+        covers[next((crs for crs in covers if same_crs(crs, frame.crs)), frame.crs)].append(frame)
+
+    def coverage(crs: str) -> tuple[float, float]:
+        ground = shapely.union_all([shapely.box(*frame.bounds(LONLAT)) for frame in covers[crs]])
+        return sum(ground.intersection(shapely.box(*box)).area for box in wanted), ground.area
+
+    crs = max(covers, key=coverage) if len(covers) > 1 else next(iter(covers))
+    finest = min(covers[crs], key=lambda frame: prod(frame.pixel))
+    west, _, _, north = finest.bounds(crs)
+    corner = Grid(crs, (west, north), finest.pixel, 1, 1)
+    return corner.covering(outer_bounds([frame.bounds(crs) for frame in set(frames)]))
+
+
+def _shared_ground(
+    sources: Sequence[Source], finest: Source, crs: str, area: BaseGeometry | None
+) -> Bounds:
+    bounds = finest.grid.frame.bounds(crs)
+    if not all(map(isfinite, bounds)) or not extent(bounds):
+        raise InputError(f"Source '{finest.name}' lies outside [map] crs. Choose one made for it.")
+    for source in sources:
+        if not (cropped := _crop(bounds, crs, source.grid)):
+            places = listing(f"'{s.name}' {_whereabouts(s.grid.frame)}" for s in sources)
+            raise InputError(f"The sources share no ground: {places}. Check their files and CRS.")
+        bounds = cropped
+    if area is None:
+        return bounds
+    if not (cropped := shared_bounds([bounds, _turned(_area_bounds(area, crs), bounds, crs)])):
+        raise InputError(
+            f"[map] area lies off the rasters, which are {_whereabouts(finest.grid.frame)}. "
+            "Check the area's file and its CRS."
+        )
+    return cropped
+
+
+def _crop(bounds: Bounds, crs: str, grid: Grid) -> Bounds | None:
+    """Cropped in the grid's own system, since a global raster has no outline in a local one."""
+    seen = _turned(reproject_bounds(bounds, crs, grid.crs), grid.bounds, grid.crs)
+    if not (shared := shared_bounds([seen, grid.bounds])):
+        return None
+    whole_world = is_geographic(grid.crs) and grid.bounds[2] - grid.bounds[0] > 359.99
+    if shared == seen or whole_world:
+        return bounds
+    return shared_bounds([bounds, _turned(reproject_bounds(shared, grid.crs, crs), bounds, crs)])
+
+
+def _turned(bounds: Bounds, toward: Bounds, crs: str) -> Bounds:
+    """Longitudes moved by whole turns to lie nearest another box."""
+    west, south, east, north = bounds
+    if not is_geographic(crs) or not isfinite(west + east):
+        return bounds
+    turn = 360 * round((toward[0] + toward[2] - west - east) / 720)
+    return west + turn, south, east + turn, north
+
+
+def _area_bounds(area: BaseGeometry, crs: str) -> Bounds:
+    longitude, latitude = shapely.get_coordinates(shapely.segmentize(area, 0.05)).T
+    x, y = transformer(LONLAT, crs).transform(longitude, latitude)
+    return float(x.min()), float(y.min()), float(x.max()), float(y.max())
+
+
+def _whereabouts(frame: Frame) -> str:
+    west, south, east, north = frame.bounds(LONLAT)
+    return f"at longitude {west:.3f} to {east:.3f}, latitude {south:.3f} to {north:.3f}"
+
+
+def _lattice(finest: Grid, crs: str, resolution: float | None, bounds: Bounds) -> Grid:
+    """Pixels start at the source's corner in its own system, and at round numbers in another."""
+    own_system = same_crs(crs, finest.crs)
+    if own_system and resolution is None:
+        return finest
+    metres = resolution or float(f"{sqrt(prod(finest.ground_pixel())):.2g}")
+    size = metres / unit_metres(crs)
+    pixel = size, size
+    if is_geographic(crs) or resolution is None:
+        centre = (bounds[0] + bounds[2]) / 2, (bounds[1] + bounds[3]) / 2
+        stretch = np.array(Grid(crs, centre, pixel, 0, 0).ground_pixel()) / metres
+        if is_geographic(crs) or abs(stretch.prod() - 1) > 0.05:
+            pixel = float(size / stretch[0]), float(size / stretch[1])
+    return replace(finest, pixel=pixel) if own_system else Grid(crs, (0.0, 0.0), pixel, 1, 1)

@@ -1,0 +1,175 @@
+"""A source of imagery: masked scenes, combined pixel by pixel."""
+
+import datetime as dt
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from dataclasses import dataclass
+from functools import cache, cached_property, partial
+from typing import Literal
+
+import numpy as np
+
+from phytomass.core.arrays import Array
+from phytomass.errors import InputError, suggestion
+from phytomass.imagery.frame import Frame
+from phytomass.imagery.grid import Grid
+from phytomass.imagery.handles import gdal_options
+from phytomass.imagery.median import nanmedian
+from phytomass.imagery.scene import Scene
+from phytomass.imagery.settings import Composite
+from phytomass.imagery.shading import SLOPE_BANDS, Correction, surface_normals
+from phytomass.imagery.source import Kind
+
+Method = Composite | Literal["month"]
+
+_MOST_VALUES = 2**24  # held for a median at once: 64 MB, however many the scenes
+
+
+@dataclass(frozen=True)
+class Imagery:
+    """The `Source` that every sensor opens as."""
+
+    name: str
+    kind: Kind
+    bands: tuple[str, ...]
+    roles: Mapping[str, str]
+    grid: Grid
+    scenes: tuple[Scene, ...]
+    method: Method
+    max_gap_days: int
+    dem: Scene | None = None
+    corrections: tuple[Correction, ...] = ()  # one for each scene, if there is a DEM
+
+    @property
+    def files(self) -> tuple[str, ...]:
+        scenes = (*self.scenes, self.dem) if self.dem else self.scenes
+        rasters = {layer.raster.file for scene in scenes for layer in scene.layers}
+        return tuple(sorted(rasters.union(*(scene.metadata for scene in scenes))))
+
+    @property
+    def dates(self) -> tuple[dt.date, ...]:
+        return tuple(sorted({scene.date for scene in self.scenes if scene.date}))
+
+    @property
+    def varies_in_time(self) -> bool:
+        return self.method in ("nearest-date", "month")
+
+    @cached_property
+    def overpasses(self) -> list[list[int]]:
+        """The scenes of each observation, the latest processing first."""
+        groups: dict[str | int, list[int]] = {}
+        for index, scene in enumerate(self.scenes):
+            groups.setdefault(scene.overpass or index, []).append(index)
+        return [
+            sorted(group, key=lambda index: self.scenes[index].processed, reverse=True)
+            for group in groups.values()
+        ]
+
+    def read(self, window: Grid, bands: Sequence[str], date: dt.date | None = None) -> Array:
+        for band in set(bands).difference(self.bands):
+            hint = suggestion(band, self.bands)
+            raise InputError(f"Source '{self.name}' has no band '{band}'. {hint}")
+        target = window.frame
+        with gdal_options():
+            values = self._combine(target, list(bands), date) if len(bands) else None
+        return target.gaps(len(bands)) if values is None else values
+
+    def _combine(self, target: Frame, bands: list[str], date: dt.date | None) -> Array | None:
+        if self.varies_in_time:
+            return _first_valid(self._observe(self._around(date), target, bands))
+        if len(self.overpasses) == 1:
+            return _first_valid(self._observe(self.overpasses, target, bands))
+        if self.method == "max-ndvi":
+            ranked = [*bands, self.roles["R"], self.roles["N"]]
+            distinct = list(dict.fromkeys(ranked))
+            red, near = (distinct.index(band) for band in ranked[-2:])
+            best = _greenest(self._observe(self.overpasses, target, distinct), red, near)
+            return None if best is None else best[[distinct.index(band) for band in bands]]
+        return self._median(target, bands)
+
+    def _median(self, target: Frame, bands: list[str]) -> Array:
+        """Large jobs are split by band before area, so that band files are decoded only once."""
+        count = len(self.overpasses)
+        at_once = max(_MOST_VALUES // (count * target.size), 1)
+        if len(bands) > at_once:
+            parts = (bands[start : start + at_once] for start in range(0, len(bands), at_once))
+            return np.concatenate([self._median(target, part) for part in parts])
+        if count * target.size > _MOST_VALUES:
+            out = target.gaps(1)
+            for half in target.halves():
+                out[half.within(target)] = self._median(half, bands)
+            return out
+        stack, seen = np.empty((count, len(bands), *target.shape), np.float32), 0
+        for seen, values in enumerate(self._observe(self.overpasses, target, bands), 1):
+            stack[seen - 1] = values
+        return nanmedian(stack[:seen]) if seen else target.gaps(len(bands))
+
+    def _around(self, date: dt.date | None) -> list[list[int]]:
+        """The observations that can stand for a date: the nearest first, and then the earlier."""
+        if date is None:
+            raise InputError(
+                f"Source '{self.name}' varies in time. Name the plots' `date` column, and give "
+                'the day to map as [map] date; or set composite = "median".'
+            )
+        dated = [(day, group) for group in self.overpasses if (day := self.scenes[group[0]].date)]
+        if self.method == "month":
+            return self._month(date, dated)
+        gaps = [(abs(day.toordinal() - date.toordinal()), day, group) for day, group in dated]
+        return [group for gap, _, group in sorted(gaps) if gap <= self.max_gap_days]
+
+    def _month(self, date: dt.date, dated: list[tuple[dt.date, list[int]]]) -> list[list[int]]:
+        if groups := [group for day, group in dated if day == dt.date(date.year, date.month, 1)]:
+            return groups
+        raise InputError(
+            f"Source '{self.name}' has nothing for {date:%Y-%m}: its months lie between "
+            f"{self.dates[0]:%Y-%m} and {self.dates[-1]:%Y-%m}. Add the files of {date.year}."
+        )
+
+    def _observe(
+        self, overpasses: list[list[int]], target: Frame, bands: list[str]
+    ) -> Iterator[Array]:
+        """Each observation that shows some of the target, read only when it is asked for."""
+        normals = cache(partial(self._normals, target)) if self.dem else None
+        for group in overpasses:
+            parts = (self._scene(index, target, bands, normals) for index in group)
+            if (values := _first_valid(parts)) is not None:
+                yield values
+
+    def _scene(
+        self, index: int, target: Frame, bands: list[str], normals: Callable[[], Array] | None
+    ) -> Array | None:
+        values = self.scenes[index].read(target, bands, categorical=self.kind == "classes")
+        if values is not None and normals:
+            self.corrections[index].apply(values, bands, normals())
+        return values
+
+    def _normals(self, target: Frame) -> Array:
+        slopes = self.dem.read(target, SLOPE_BANDS) if self.dem else None
+        return target.gaps(3) if slopes is None else surface_normals(slopes)
+
+
+def _first_valid(candidates: Iterable[Array | None]) -> Array | None:
+    out = None
+    for values in candidates:
+        if out is None:
+            out = values
+        elif values is not None:
+            np.copyto(out, values, where=np.isnan(out))
+        if out is not None and not np.isnan(out.min()):
+            break
+    return out
+
+
+def _greenest(observations: Iterable[Array], red: int, near: int) -> Array | None:
+    """All bands from the observation of highest NDVI. One without a true NDVI is a last resort."""
+    out = best = None
+    for values in observations:
+        lower = np.minimum(values[red], values[near])
+        with np.errstate(divide="ignore", invalid="ignore"):
+            ndvi = (values[near] - values[red]) / (values[near] + values[red])
+        rank = np.where(lower > 0, ndvi, np.where(np.isnan(lower), -np.inf, -2))
+        if out is None or best is None:
+            out, best = values, rank
+        else:
+            np.copyto(out, values, where=rank > best)
+            np.maximum(best, rank, out=best)
+    return out

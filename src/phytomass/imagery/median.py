@@ -1,0 +1,60 @@
+"""The median through a stack of scenes, by a sorting network run on many pixels abreast."""
+
+from collections.abc import Iterator
+from functools import lru_cache
+
+import numpy as np
+
+from phytomass.core.arrays import Array, kernel
+
+_ABREAST = 256  # pixels; forty scenes of them fit in the first-level cache
+
+
+def nanmedian(stack: Array) -> Array:
+    """The float32 median along the first axis, leaving out NaN."""
+    flat = np.ascontiguousarray(stack, np.float32).reshape(len(stack), -1)
+    out = np.empty(flat.shape[1], np.float32)
+    _median(flat, _network(len(stack)), out)
+    return out.reshape(stack.shape[1:])
+
+
+@lru_cache(maxsize=128)
+def _network(count: int) -> Array:
+    return np.array(list(_merge_exchange(count)), np.int64).reshape(-1, 2)
+
+
+def _merge_exchange(count: int) -> Iterator[tuple[int, int]]:
+    """The pairs that Batcher's merge-exchange sort compares, in order."""
+    top = 1 << (count - 1).bit_length() >> 1
+    stride = top
+    while stride:
+        span, side, distance = top, 0, stride
+        while distance:
+            yield from ((i, i + distance) for i in range(count - distance) if i & stride == side)
+            span, side, distance = span >> 1, stride, span - stride
+        stride >>= 1
+
+
+@kernel()
+def _median(stack: Array, network: Array, out: Array) -> None:
+    work = np.zeros((len(stack), _ABREAST), np.float32)
+    counts = np.empty(_ABREAST, np.int32)
+    last = np.float32(np.inf)  # gaps sort to the end
+    for start in range(0, len(out), _ABREAST):
+        width = min(_ABREAST, len(out) - start)
+        counts[:] = 0
+        for scene in range(len(stack)):
+            values, row = stack[scene, start : start + width], work[scene]
+            for k in range(width):
+                valid = values[k] == values[k]
+                row[k] = values[k] if valid else last
+                counts[k] += valid
+        for pair in range(len(network)):
+            low, high = work[network[pair, 0]], work[network[pair, 1]]
+            for k in range(width):
+                one, other = low[k], high[k]
+                low[k] = one if one < other else other
+                high[k] = other if one < other else one
+        for k in range(width):
+            n = counts[k]
+            out[start + k] = (work[(n - 1) >> 1, k] + work[n >> 1, k]) / 2 if n else np.nan

@@ -1,0 +1,142 @@
+"""One raster file: what it declares, and its stored numbers."""
+
+from collections.abc import Iterator, Mapping, Sequence
+from contextlib import contextmanager
+from dataclasses import dataclass
+
+from affine import Affine
+from pyproj import CRS
+from pyproj.exceptions import CRSError
+from rasterio.enums import ColorInterp, MaskFlags
+from rasterio.errors import RasterioError
+from rasterio.io import DatasetReader
+
+from phytomass.core.arrays import Array, Mask
+from phytomass.errors import InputError, listing
+from phytomass.imagery import handles
+from phytomass.imagery.files import Entry, Stamp, stamp
+from phytomass.imagery.frame import Frame
+
+
+@dataclass(frozen=True)
+class Band:
+    """How the stored numbers of one band become physical values."""
+
+    index: int  # from 1, as GDAL counts
+    description: str
+    scale: float
+    offset: float
+    nodata: float | None
+    fills: tuple[float, ...] = ()  # the product's own marks for gaps, declared or not
+    units: str = ""  # for radar: "dB", "power" or "DN"
+    clear: Mask | None = None  # for a quality layer: whether each code is usable
+
+    @property
+    def is_scaled(self) -> bool:
+        return (self.scale, self.offset) != (1, 0)
+
+
+@dataclass(frozen=True)
+class Raster:
+    """A south-up file is turned over, so that it aligns with north-up grids."""
+
+    address: str
+    label: str  # for messages
+    file: str  # the file on disk, or the unsigned address
+    version: Stamp
+    frame: Frame
+    bands: tuple[Band, ...]
+    dtype: str
+    tags: Mapping[str, str]
+    south_up: bool
+    has_mask: bool  # an alpha band or a mask stored beside the pixels
+
+    def read(self, indexes: Sequence[int], block: Frame) -> tuple[Array, Mask | None]:
+        """Stored numbers within the raster, at full resolution, and any gaps its mask marks."""
+        rows = block.top, block.bottom
+        if self.south_up:
+            rows = self.frame.bottom - block.bottom, self.frame.bottom - block.top
+        window = rows, (block.left, block.right)
+        order = -1 if self.south_up else 1
+        with _readable(self.label), handles.borrowed(self.address, self.version) as dataset:
+            stored = dataset.read(list(indexes), window=window)[:, ::order]
+            gaps = dataset.read_masks(1, window=window)[::order] == 0 if self.has_mask else None
+        return stored, gaps
+
+
+def describe(origin: Entry | str, crs: str | None = None) -> Raster:
+    """Read the header of a file or an address. `crs` serves where the file declares none."""
+    address, label, file = _names(origin)
+    with _readable(label), handles.gdal_options(), handles.open_afresh(address) as dataset:
+        frame, south_up = _frame(dataset, label, crs)
+        return Raster(
+            address=address,
+            label=label,
+            file=file,
+            version=stamp(origin.file) if isinstance(origin, Entry) else (),
+            frame=frame,
+            bands=_bands(dataset),
+            dtype=dataset.dtypes[0],
+            tags=dataset.tags(),
+            south_up=south_up,
+            has_mask=MaskFlags.per_dataset in dataset.mask_flag_enums[0],
+        )
+
+
+def _names(origin: Entry | str) -> tuple[str, str, str]:
+    if isinstance(origin, str):
+        return origin, origin, origin
+    return origin.address, str(origin.path), str(origin.file)
+
+
+def _bands(dataset: DatasetReader) -> tuple[Band, ...]:
+    names = [(name or "").strip() for name in dataset.descriptions]
+    facts = dataset.indexes, names, dataset.scales, dataset.offsets, dataset.nodatavals
+    bands = [Band(*band) for band in zip(*facts, strict=True)]
+    # GDAL calls the fourth of four byte bands alpha unless told not to; a name says otherwise.
+    is_alpha = dataset.colorinterp[-1] == ColorInterp.alpha and names[-1].lower() in ("", "alpha")
+    return tuple(bands[:-1] if is_alpha else bands)
+
+
+def _frame(dataset: DatasetReader, label: str, crs: str | None) -> tuple[Frame, bool]:
+    if not dataset.count:
+        variables = listing(name.rpartition(":")[2] for name in dataset.subdatasets)
+        raise InputError(f"{label} holds several variables ({variables}). Save each as a file.")
+    if "complex" in dataset.dtypes[0]:
+        raise InputError(f"{label} holds complex numbers. Use a calibrated, geocoded product.")
+    transform = dataset.transform
+    if transform.is_identity or transform.is_degenerate:
+        raise InputError(
+            f"{label} is not placed on a map grid. Georeference it, or restore its .aux.xml file."
+        )
+    south_up = transform.e > 0 and transform.b == transform.d == 0
+    if south_up:
+        transform = transform * Affine(1, 0, 0, 0, -1, dataset.height)
+    system = dataset.crs.to_wkt() if dataset.crs else crs
+    if system is None:
+        raise InputError(f'{label} declares no coordinate system. Give one, as crs = "EPSG:32633".')
+    return Frame(map_crs(system, label), transform, 0, 0, *dataset.shape), south_up
+
+
+def map_crs(given: object, owner: str) -> str:
+    """The horizontal part of a coordinate system that is tied to the Earth, as WKT."""
+    try:
+        crs = CRS.from_user_input(given)
+    except CRSError as error:
+        raise InputError(
+            f"{owner}: '{given}' is no coordinate system. Use an EPSG code."
+        ) from error
+    if not (crs.is_projected or crs.is_geographic):
+        raise InputError(f"{owner}: '{crs.name}' is not tied to the Earth. Assign an EPSG code.")
+    return crs.to_2d().to_wkt()
+
+
+@contextmanager
+def _readable(label: str) -> Iterator[None]:
+    try:
+        yield
+    except (RasterioError, OSError) as error:
+        raise InputError(
+            f"Cannot read {label}: {error.__cause__ or error}. It may be damaged, incomplete or "
+            "out of reach, or not a raster: copy or download it again."
+        ) from error

@@ -1,0 +1,23 @@
+"""What is known of each sensor."""
+
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass, field
+
+from phytomass.imagery.scene import Scene
+from phytomass.imagery.sensors import plain
+from phytomass.imagery.sensors.request import Request
+from phytomass.imagery.source import Kind
+
+
+@dataclass(frozen=True)
+class Product:
+    kind: Kind
+    read: Callable[[Request], list[Scene]]
+    roles: tuple[Mapping[str, str], ...] = field(default=({},))  # alternatives, the best first
+
+
+PRODUCTS: dict[str | None, Product] = {
+    None: Product("plain", plain.read_plain),
+    "classes": Product("classes", plain.read_classes),
+    "dem": Product("elevation", plain.read_dem),
+}

@@ -1,0 +1,142 @@
+"""Searching STAC catalogues, and reading the facts in their items."""
+
+import datetime as dt
+from collections.abc import Callable, Mapping
+from typing import Any
+
+from phytomass.core.parallel import thread_map
+from phytomass.errors import InputError, listing
+from phytomass.imagery.files import day_in
+from phytomass.imagery.handles import is_remote
+from phytomass.imagery.scene import Scene
+from phytomass.imagery.sensors.request import Namer, Request
+
+Item = Mapping[str, Any]
+
+CATALOGUES = {
+    "earth-search": "https://earth-search.aws.element84.com/v1",
+    "planetary-computer": "https://planetarycomputer.microsoft.com/api/stac/v1",
+}
+COLLECTIONS = {
+    "sentinel-2": "sentinel-2-l2a",
+    "landsat": "landsat-c2-l2",
+    "sentinel-1": "sentinel-1-rtc",
+    "palsar": "alos-palsar-mosaic",
+    "dem": "cop-dem-glo-30",
+    "classes": "esa-worldcover",
+}
+MOST_ITEMS = 1000
+RETRIES, BACKOFF_SECONDS, TIMEOUT_SECONDS = 8, 0.25, 60
+
+_CONNECTIONS = 4  # headers are fetched side by side, since the time goes in waiting
+
+
+def search(
+    request: Request, namer: Namer, wanted: Callable[[str], bool] = bool
+) -> list[tuple[Item, Scene]]:
+    """Each item that the study's area and dates find, with its assets that are `wanted` bands."""
+    items = sorted(_items(request), key=lambda item: str(item["id"]))
+    request.decide(f"the catalogue gave {listing((item['id'] for item in items), MOST_ITEMS)}.")
+
+    def open_item(item: Item) -> tuple[Item, Scene]:
+        assets = _assets(item, namer, wanted)
+        layers = tuple(request.single_band(href, band) for band, href in assets.items())
+        return item, Scene(item["id"], layers, day_of(item), sun_of(item))
+
+    return thread_map(open_item, items, _CONNECTIONS)
+
+
+def day_of(item: Item) -> dt.date | None:
+    properties = item["properties"]
+    return day_in(properties.get("datetime") or properties.get("start_datetime") or "")
+
+
+def sun_of(item: Item) -> tuple[float, float] | None:
+    properties = item["properties"]
+    if {"view:sun_elevation", "view:sun_azimuth"} <= properties.keys():
+        return properties["view:sun_elevation"], properties["view:sun_azimuth"]
+    if {"s2:mean_solar_zenith", "s2:mean_solar_azimuth"} <= properties.keys():
+        return 90 - properties["s2:mean_solar_zenith"], properties["s2:mean_solar_azimuth"]
+    return None
+
+
+def _assets(item: Item, namer: Namer, wanted: Callable[[str], bool]) -> dict[str, str]:
+    assets = {
+        band: str(asset["href"])
+        for key, asset in item["assets"].items()
+        if (band := namer(key)) and wanted(band)
+    }
+    if not assets:
+        raise InputError(
+            f"Item {item['id']} has none of the sensor's bands, only {listing(item['assets'])}. "
+            "Check `sensor`, `collection` and `bands`."
+        )
+    if closed := [href for href in assets.values() if not is_remote(href)]:
+        raise InputError(
+            f"Item {item['id']} links to {closed[0]}, and only open http(s) links are read. "
+            "Use another catalogue, or download the scenes and give their `path`."
+        )
+    return assets
+
+
+def _query(request: Request) -> dict[str, Any]:
+    settings = request.settings
+    if request.area is None:
+        raise InputError("A catalogue search needs a place. Give located plots or a [map] area.")
+    if settings.dates is None and settings.sensor not in ("dem", "classes"):
+        raise InputError("A catalogue search needs `dates`, as in [2023-06-01, 2023-09-30].")
+    query: dict[str, Any] = {
+        "collections": [settings.collection or COLLECTIONS[str(settings.sensor)]],
+        "bbox": request.area.buffer(1e-3).bounds,  # with room for footprints and texture windows
+    }
+    if settings.dates and settings.sensor != "dem":  # a DEM's date is that of its release
+        query["datetime"] = "{}T00:00:00Z/{}T23:59:59Z".format(*settings.dates)
+    return query
+
+
+def _items(request: Request) -> list[Item]:
+    settings, query = request.settings, _query(request)
+    address = CATALOGUES.get(str(settings.catalogue), str(settings.catalogue))
+    if not is_remote(address):
+        raise InputError(f"`catalogue` must be {listing(CATALOGUES)} or an http(s) address.")
+    items = [
+        item
+        for item in _fetch(address, query)
+        if (item["properties"].get("eo:cloud_cover") or 0) <= settings.max_cloud
+    ]
+    if not items:
+        raise InputError(
+            f"{address} has no scene of {query['collections'][0]} for this area. "
+            "Widen `dates`, raise `max_cloud`, or check `collection`."
+        )
+    if len(items) > MOST_ITEMS:
+        raise InputError(f"The search finds over {MOST_ITEMS} scenes. Narrow `dates` or the area.")
+    return items
+
+
+def _fetch(address: str, query: dict[str, Any]) -> list[Item]:
+    """Cloud is filtered by the caller, since not every server can."""
+    from pystac import STACError, STACTypeError
+    from pystac_client import Client
+    from pystac_client.exceptions import APIError
+    from pystac_client.stac_api_io import StacApiIO
+    from pystac_client.warnings import DoesNotConformTo
+    from urllib3 import Retry
+
+    busy = 429, 500, 502, 503, 504
+    retry = Retry(
+        RETRIES, backoff_factor=BACKOFF_SECONDS, status_forcelist=busy, allowed_methods=None
+    )
+    connection = StacApiIO(max_retries=retry, timeout=TIMEOUT_SECONDS)
+    try:
+        client = Client.open(address, stac_io=connection, timeout=TIMEOUT_SECONDS)
+        found = client.search(**query, limit=100, max_items=10 * MOST_ITEMS).items_as_dicts()
+        items = {i["id"]: {key: i[key] for key in ("id", "properties", "assets")} for i in found}
+    except (APIError, DoesNotConformTo, STACError, STACTypeError, KeyError, ValueError) as error:
+        raise InputError(
+            f"The search of {address} failed ({error}). "
+            "Check the address and the connection, or try again later."
+        ) from error
+    if len(items) == 10 * MOST_ITEMS:
+        raise InputError("The search finds too many scenes to list. Narrow `dates` or the area.")
+    return list(items.values())
