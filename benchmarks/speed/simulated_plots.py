@@ -8,7 +8,7 @@ PLOTS = 1812
 def simulated_plots(rows, features, seed=0):
     """Column-major float32 features and a target. Every seed draws from the same population."""
     loadings = np.random.default_rng(features).normal(size=(6, features))
-    loadings[:3, 25:] = 0  # further features say nothing of the target
+    loadings[:, 20:] = 0  # further features are noise
     random = np.random.default_rng(seed)
     stand = random.normal(size=(rows, 6))
     X = np.tanh(stand / 2) @ loadings + 0.3 * random.normal(size=(rows, features))

@@ -137,9 +137,13 @@ def _define(operation: Any, build: Callable[[Any, Any, Any], Any], compares: boo
         _numba.lower_builtin(operation, *operands)(emit)
 
 
-# Arithmetic and comparisons are for floating-point lanes; bitwise operators are for the rest.
-_define(operator.add, ir.IRBuilder.fadd)
-_define(operator.iadd, ir.IRBuilder.fadd)
+def _add(builder: Any, left: Any, right: Any) -> Any:
+    return (builder.add if isinstance(left.type.element, ir.IntType) else builder.fadd)(left, right)
+
+
+# Integer lanes take addition and the bitwise operators; floating-point lanes, all but the latter.
+_define(operator.add, _add)
+_define(operator.iadd, _add)
 _define(operator.sub, ir.IRBuilder.fsub)
 _define(operator.mul, ir.IRBuilder.fmul)
 _define(operator.truediv, ir.IRBuilder.fdiv)

@@ -50,5 +50,5 @@ def as_shap_model(table):
 
 
 def cubist_predictions(learner, X):
-    table = pd.DataFrame(X.astype(float), columns=learner.model_.feature_names_in_)
+    table = pd.DataFrame(X / learner.feature_units_, columns=learner.model_.feature_names_in_)
     return learner.model_.predict(table) * learner.unit_

@@ -5,13 +5,15 @@ from sklearn.ensemble import AdaBoostRegressor, GradientBoostingRegressor
 from sklearn.linear_model import Ridge
 from sklearn.neighbors import KNeighborsRegressor
 from sklearn.pipeline import make_pipeline
-from sklearn.preprocessing import StandardScaler
+from sklearn.preprocessing import MinMaxScaler, StandardScaler
 from sklearn.svm import SVR
 from sklearn.tree import DecisionTreeRegressor
 
 from phytomass.models.learners.adaboost import WeightedMedian
 from phytomass.models.learners.catalogue import make_learner
 from tests.models.learners.oracles import cubist_predictions, from_scikit_learn, planted
+
+SCALERS = [("standard", StandardScaler), ("min-max", MinMaxScaler)]
 
 
 @pytest.mark.parametrize(
@@ -86,7 +88,7 @@ def test_adaboost_is_as_accurate_as_scikit_learns():
 def test_cubist_rules_predict_as_cubist_does(committees, extrapolation, shift):
     pytest.importorskip("cubist")
     X, y = planted(400, 4)
-    X[:, 2] = (2 * X[:, 2]).round()
+    X[:, 1], X[:, 2] = X[:, 1] / 1000, (2 * X[:, 2]).round()
     learner = make_learner("cubist", n_committees=committees, extrapolation=extrapolation)
     learner.fit(X, np.maximum(y, 1) + shift)
     rows = np.vstack([X, 5 * X[::-1]])
@@ -98,23 +100,36 @@ def test_cubist_rules_predict_as_cubist_does(committees, extrapolation, shift):
 @pytest.mark.parametrize(
     ("name", "params", "oracle"),
     [
-        ("ridge", {"alpha": 30.0}, Ridge()),
         ("svr", {"C": 3.0, "gamma": 0.4}, SVR()),
-        ("svr", {}, SVR()),
         ("knn", {"n_neighbors": 4, "weights": "uniform", "p": 1}, KNeighborsRegressor()),
         ("knn", {"n_neighbors": 9, "weights": "distance"}, KNeighborsRegressor()),
     ],
 )
-def test_smooth_learners_are_scikit_learns_on_standardised_data(name, params, oracle):
+@pytest.mark.parametrize(("scaling", "scaler"), SCALERS)
+def test_smooth_learners_are_scikit_learns_on_scaled_data(name, params, oracle, scaling, scaler):
     X, y = planted(500, 4)
     X = (X * np.float32([1e-3, 1, 50, 1e4]) + np.float32([0, 0, 2000, 0])).astype(float)
-    pipeline = make_pipeline(StandardScaler(), oracle.set_params(**params))
+    pipeline = make_pipeline(scaler(), oracle.set_params(**params))
     expected = TransformedTargetRegressor(pipeline, transformer=StandardScaler())
-    own = make_learner(name, **params).fit(X[:150], y[:150])
+    own = make_learner(name, scaling=scaling, **params).fit(X[:150], y[:150])
     expected.fit(X[:150], y[:150])
     np.testing.assert_allclose(
         own.predict(X), expected.predict(X), atol=0.1 if name == "svr" else 1e-3
     )
+
+
+def test_ridge_is_scikit_learns_on_standardised_features():
+    X, y = planted(100, 4)
+    oracle = make_pipeline(StandardScaler(), Ridge(30.0)).fit(X.astype(float), y)
+    own = make_learner("ridge", alpha=30.0).fit(X, y)
+    np.testing.assert_allclose(own.predict(X), oracle.predict(X.astype(float)))
+
+
+@pytest.mark.parametrize("name", ["svr", "neural-network"])
+@pytest.mark.filterwarnings("ignore:lbfgs")
+def test_defaults_suit_features_scaled_to_a_range(name):
+    X, y = planted(600, 6)
+    assert make_learner(name, scaling="min-max").fit(X[:60], y[:60]).score(X[60:], y[60:]) > 0.6
 
 
 @pytest.mark.filterwarnings("ignore:lbfgs")

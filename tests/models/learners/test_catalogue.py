@@ -8,6 +8,7 @@ import pytest
 from sklearn.base import clone
 from sklearn.metrics import r2_score
 
+from phytomass.core.parallel import thread_map
 from phytomass.core.storage import pack, unpack
 from phytomass.errors import InputError
 from phytomass.models.learners import catalogue
@@ -64,10 +65,29 @@ def test_nothing_to_learn_gives_the_mean(name):
     assert abs(flat[0] - y.mean()) < y.std()
 
 
-def test_the_seed_decides_the_result(name):
-    X, y = planted(40, 4)
-    first, second = (make_learner(name, 3).fit(X, y).predict(X) for _ in range(2))
-    np.testing.assert_array_equal(first, second)
+def test_the_seed_decides_the_result_even_on_threads(name, capfd):
+    def predictions(seed):
+        X, y = planted(40, 4, seed)
+        return make_learner(name, seed).fit(X, y).export().predict(X)
+
+    alone, together = (thread_map(predictions, range(3), workers) for workers in (1, 3))
+    np.testing.assert_array_equal(alone, together)
+    assert capfd.readouterr() == ("", "")
+
+
+@pytest.mark.parametrize("unit", [1e-7, 1e7])
+def test_the_features_unit_does_not_matter(name, unit):
+    X, y = planted(400, 3)
+    plain, scaled = (
+        make_learner(name).fit(rows[:60], y[:60]).score(rows[60:], y[60:]) for rows in (X, X * unit)
+    )
+    assert scaled == pytest.approx(plain, abs=0.03)
+
+
+@pytest.mark.parametrize("plots", [2, 3, 5])
+def test_a_handful_of_plots_with_many_features_still_fits(name, plots):
+    X, y = planted(plots, 12)
+    assert np.abs(make_learner(name).fit(X, y).export().predict(X) - y).max() <= 1.1 * np.ptp(y)
 
 
 def test_shortened_arrays_are_refused(name):

@@ -32,7 +32,7 @@ def test_recovers_planted_features(seed):
 
 def test_each_step_follows_its_rule():
     X, y = three_alike(300, 80)
-    X[:, 3] = X[:, 0] + 0.05 * X[:, 3]  # redundant: worth interpreting, but not predicting with
+    X[:, 3] = X[:, 0] + 0.05 * X[:, 3]  # either twin will do, but not both
     arrays = {}
     steps = unpack(pack(small().fit(X, y).steps_, arrays), arrays)
     kept, errors = steps.n_thresholded, steps.interpretation_errors
@@ -42,7 +42,7 @@ def test_each_step_follows_its_rule():
     assert errors[steps.n_interpreted - 1] <= bar < errors[: steps.n_interpreted - 1].min()
     assert steps.mean_jump == np.abs(np.diff(errors[steps.n_interpreted - 1 :])).mean()
     assert (-np.diff(steps.prediction_errors) > steps.mean_jump).all()
-    assert {0, 1, 2, 3} <= set(steps.ranking[: steps.n_interpreted])
+    assert sorted(steps.selected) in ([0, 1, 2], [1, 2, 3])
     for step, count in ("threshold", kept), ("interpretation", steps.n_interpreted):
         stopped = small(step=step).fit(X, y)
         assert set(stopped.get_support(indices=True)) == set(steps.ranking[:count])

@@ -3,7 +3,7 @@
 from collections.abc import Callable, Sequence
 from dataclasses import fields
 from functools import cache
-from typing import Annotated, Any, Self, get_type_hints
+from typing import Annotated, Any, Literal, Self, get_type_hints
 
 import numpy as np
 from pydantic import ConfigDict, Field, TypeAdapter, ValidationError
@@ -19,6 +19,7 @@ Count = Annotated[int, Field(ge=1, le=100_000)]
 Share = Annotated[float, Field(gt=0, le=1)]
 Positive = Annotated[float, Field(gt=0, allow_inf_nan=False)]
 NonNegative = Annotated[float, Field(ge=0, allow_inf_nan=False)]
+Scaling = Literal["standard", "min-max"]
 Seed = Annotated[int, Field(ge=0, lt=2**32)] | np.random.RandomState | None
 
 
@@ -47,10 +48,13 @@ def library_seed(random_state: Seed) -> int:
     return int(check_random_state(random_state).randint(2**31 - 1))
 
 
-def centre_and_spread(values: Array) -> tuple[Any, Any]:
-    """Means and standard deviations down the rows; 1 where the values are all the same."""
-    spread = np.where(np.ptp(values, axis=0) > 0, values.std(axis=0, dtype=np.float64), 1.0)
-    return values.mean(axis=0, dtype=np.float64), spread[()]
+def centre_and_spread(values: Array, scaling: Scaling = "standard") -> tuple[Any, Any]:
+    """What to subtract from each column and divide it by. A constant column is divided by 1."""
+    values = np.asarray(values, np.float64)
+    extent = np.ptp(values, axis=0)
+    if scaling == "min-max":
+        return values.min(axis=0), np.where(extent > 0, extent, 1.0)[()]
+    return values.mean(axis=0), np.where(extent > 0, values.std(axis=0), 1.0)[()]
 
 
 class Learner(RegressorMixin, BaseEstimator):

@@ -9,7 +9,7 @@ from pydantic import Field
 
 from phytomass.core.arrays import Array, kernel
 from phytomass.core.storage import storable
-from phytomass.models.learners.base import Count, Learner, Seed, library_seed
+from phytomass.models.learners.base import Count, Learner, Seed, centre_and_spread, library_seed
 from phytomass.models.learners.smooth import mean_of
 from phytomass.models.predictor import Predictor, check_array, check_numbers, feature_rows
 
@@ -78,12 +78,12 @@ def _add_committees(
                 votes[row] = total[row] = 0.0
 
 
-def read_rules(text: str, n_features: int, unit: float) -> RuleCommittees:
-    """Parse Cubist's model of a target in `unit`s, on numeric columns named var0, var1 and on."""
+def read_rules(text: str, feature_units: Array, unit: float) -> RuleCommittees:
+    """Parse Cubist's model of a target and of columns var0, var1 and on, given in these units."""
     header, *committees = re.split(r"^rules=", text, flags=re.MULTILINE)
     extrapolation = _number("extrap", header)
     texts = [committee.split("conds=")[1:] for committee in committees]
-    rules = [_read_rule(rule, n_features, extrapolation) for each in texts for rule in each]
+    rules = [_read_rule(rule, feature_units, extrapolation) for each in texts for rule in each]
     closes = np.isin(np.arange(len(rules)), np.cumsum([len(each) for each in texts]) - 1)
     bounds, slopes, outputs = (np.array(part) for part in zip(*rules, strict=True))
     fallback = _number("globalmean", header) * unit
@@ -94,11 +94,12 @@ def _number(key: str, text: str) -> float:
     return float(re.findall(rf'\b{key}="([^"]+)"', text)[0])
 
 
-def _read_rule(text: str, n_features: int, extrapolation: float) -> tuple[Array, Array, Any]:
-    bounds, slopes = np.tile([-_OPEN, _OPEN], (n_features, 1)), np.zeros(n_features)
+def _read_rule(text: str, units: Array, extrapolation: float) -> tuple[Array, Array, Any]:
+    bounds, slopes = np.tile([-_OPEN, _OPEN], (len(units), 1)), np.zeros(len(units))
     for feature, cut, test in re.findall(r'att="var(\d+)" cut="([^"]+)" result="([^"]+)"', text):
         side, tighter = (0, max) if test == ">" else (1, min)
-        bounds[int(feature), side] = tighter(bounds[int(feature), side], float(np.float32(cut)))
+        bound = np.float32(cut) * units[int(feature)]
+        bounds[int(feature), side] = tighter(bounds[int(feature), side], bound)
     for feature, slope in re.findall(r'att="var(\d+)" coeff="([^"]+)"', text):
         slopes[int(feature)] = float(slope)
     # A rule may pass the range of its training targets a little, but not change their sign.
@@ -106,7 +107,7 @@ def _read_rule(text: str, n_features: int, extrapolation: float) -> tuple[Array,
     margin = extrapolation * (high - low)
     least = max(low - margin, 0.0) if low >= 0 else low - margin
     most = min(high + margin, 0.0) if high <= 0 else high + margin
-    return bounds, slopes, (_number("coeff", text), least, most)
+    return bounds, slopes / units, (_number("coeff", text), least, most)
 
 
 @dataclass(eq=False, repr=False)
@@ -121,12 +122,13 @@ class Cubist(Learner):
 
         if np.ptp(y) == 0:
             return mean_of(y, X.shape[1])
-        # Cubist rounds what it writes, so it is given a target that spreads over tens of units.
+        # Cubist rounds small numbers away. Scaling features by powers of two keeps its cuts exact.
         self.unit_ = 10.0 ** np.floor(np.log10(y.std()) - 1)
+        self.feature_units_ = np.minimum(2.0 ** np.floor(np.log2(centre_and_spread(X)[1])), 1.0)
         self.model_ = cubist.Cubist(
             self.n_rules,
             n_committees=self.n_committees,
             extrapolation=float(self.extrapolation),
             random_state=library_seed(self.random_state),
-        ).fit(X.astype(np.float64), y / self.unit_)
-        return read_rules(self.model_.model_, X.shape[1], self.unit_)
+        ).fit(X / self.feature_units_, y / self.unit_)
+        return read_rules(self.model_.model_, self.feature_units_, self.unit_)

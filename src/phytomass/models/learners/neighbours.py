@@ -1,4 +1,4 @@
-"""Nearest neighbours on standardised features."""
+"""Nearest neighbours on scaled features."""
 
 from dataclasses import dataclass
 from typing import Literal
@@ -7,7 +7,7 @@ import numpy as np
 
 from phytomass.core.arrays import Array, kernel
 from phytomass.core.storage import storable
-from phytomass.models.learners.base import Count, Learner, centre_and_spread
+from phytomass.models.learners.base import Count, Learner, Scaling, centre_and_spread
 from phytomass.models.predictor import check_array, feature_rows, in_blocks
 
 
@@ -36,10 +36,11 @@ class Neighbours:
 
     def _average(self, X: Array) -> Array:
         columns, factors = feature_rows(X, len(self.points)), (1 / self.spread).astype(np.float32)
-        nearest, distances = _search(columns, self.points, factors, self.count, self.manhattan)
+        manhattan = bool(self.manhattan)
+        nearest, distances = _search(columns, self.points, factors, self.count, manhattan)
         weights = np.ones(nearest.shape)
         if self.by_distance:  # a point at no distance outweighs all others
-            weights /= np.clip(distances if self.manhattan else np.sqrt(distances), 1e-100, 1e100)
+            weights /= np.clip(distances if manhattan else np.sqrt(distances), 1e-100, 1e100)
         return np.asarray(np.average(self.targets[nearest], axis=1, weights=weights))
 
 
@@ -77,8 +78,10 @@ class KNN(Learner):
     n_neighbors: Count = 7
     weights: Literal["uniform", "distance"] = "distance"
     p: Literal[1, 2] = 2
+    scaling: Scaling = "standard"
 
     def _learn(self, X: Array, y: Array) -> Neighbours:
         count = int(min(self.n_neighbors, max(1, len(y) // 2)))
         options = bool(self.p == 1), self.weights == "distance"
-        return Neighbours(centre_and_spread(X)[1], np.array(X.T, order="C"), y, count, *options)
+        _, spread = centre_and_spread(X, self.scaling)
+        return Neighbours(spread, np.array(X.T, order="C"), y, count, *options)

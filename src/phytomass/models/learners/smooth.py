@@ -1,8 +1,9 @@
-"""Learners without trees. Each standardises its features and target, and undoes that itself."""
+"""Learners without trees. Each scales its features and target, and undoes that itself."""
 
 import warnings
 from collections.abc import Callable
 from dataclasses import dataclass
+from functools import partial
 from typing import Literal
 
 import numpy as np
@@ -19,6 +20,7 @@ from phytomass.models.learners.base import (
     Learner,
     NonNegative,
     Positive,
+    Scaling,
     Seed,
     centre_and_spread,
 )
@@ -28,8 +30,9 @@ from phytomass.models.predictor import check_array, check_numbers, feature_rows,
 # because a temporary one is not safe on threads.
 warnings.filterwarnings("ignore", category=ConvergenceWarning, module=r"sklearn\.neural_network")
 
-_ACTIVATIONS: dict[str, Callable[[Array], Array]] = {
-    "relu": lambda values: np.maximum(values, 0),
+_CACHED_VALUES = 2**16  # in one working array
+_ACTIVATIONS: dict[str, Callable[..., Array]] = {
+    "relu": partial(np.maximum, 0.0),
     "tanh": np.tanh,
     "logistic": expit,
 }
@@ -54,13 +57,15 @@ class Layers:
             raise ValueError("The model's layers are damaged.")
 
     def predict(self, X: Array) -> Array:
-        return in_blocks(self._forward, X, rows=2048)
+        widest = max(max(weights.shape) for weights in self.weights)
+        return in_blocks(self._forward, X, rows=max(64, _CACHED_VALUES // widest))
 
     def _forward(self, X: Array) -> Array:
-        values = feature_rows(X, len(self.weights[0])).T @ self.weights[0] + self.biases[0]
-        for weights, biases in zip(self.weights[1:], self.biases[1:], strict=True):
-            values = _ACTIVATIONS[self.activation](values) @ weights + biases
-        return np.ravel(values)
+        values = feature_rows(X, len(self.weights[0])).T @ self.weights[0]
+        for biases, weights in zip(self.biases, self.weights[1:], strict=False):
+            values += biases
+            values = _ACTIVATIONS[self.activation](values, out=values) @ weights
+        return np.ravel(values + self.biases[-1])
 
 
 @storable
@@ -93,27 +98,26 @@ class GaussianKernels:
             )
             return np.asarray(np.exp(exponents, out=exponents) @ self.weights + self.intercept)
 
-        return in_blocks(add_kernels, X, rows=max(64, 2**17 // (len(self.points) + 1)))
+        return in_blocks(add_kernels, X, rows=max(64, _CACHED_VALUES // (len(self.points) + 1)))
 
 
 def mean_of(y: Array, n_features: int) -> Layers:
     return Layers((np.zeros((n_features, 1)),), (np.array([y.mean()]),))
 
 
-def _standardised(values: Array) -> Array:
-    centre, spread = centre_and_spread(values)
+def _scaled(values: Array, scaling: Scaling = "standard") -> Array:
+    centre, spread = centre_and_spread(values, scaling)
     return np.asarray((values - centre) / spread)
 
 
-def _in_own_units(
-    X: Array, y: Array, weights: list[Array], biases: list[Array], activation: str = "relu"
-) -> Layers:
-    """Layers that were fitted to standardised `X` and `y`, with the standardising folded in."""
-    (centre, spread), (y_centre, y_spread) = centre_and_spread(X), centre_and_spread(y)
+def _in_own_units(layers: Layers, X: Array, y: Array, scaling: Scaling = "standard") -> Layers:
+    """Layers that were fitted to scaled `X` and `y`, with the scaling folded in."""
+    (centre, spread), (y_centre, y_spread) = centre_and_spread(X, scaling), centre_and_spread(y)
+    weights, biases = list(layers.weights), list(layers.biases)
     weights[0] = weights[0] / spread[:, None]
     biases[0] = biases[0] - centre @ weights[0]
     weights[-1], biases[-1] = weights[-1] * y_spread, biases[-1] * y_spread + y_centre
-    return Layers(tuple(weights), tuple(biases), activation)
+    return Layers(tuple(weights), tuple(biases), layers.activation)
 
 
 @dataclass(eq=False, repr=False)
@@ -134,45 +138,61 @@ class Ridge(Learner):
         if len(y) == 1:
             return mean_of(y, X.shape[1])
         penalties = np.logspace(-3, 5, 33) if self.alpha is None else [self.alpha]
-        model = RidgeCV(penalties).fit(_standardised(X), _standardised(y))
-        return _in_own_units(X, y, [model.coef_[:, None]], [np.array([model.intercept_])])
+        model = RidgeCV(penalties).fit(_scaled(X), _scaled(y))
+        return _in_own_units(Layers((model.coef_[:, None],), (np.array([model.intercept_]),)), X, y)
 
 
 @dataclass(eq=False, repr=False)
 class NeuralNetwork(Learner):
     """A multilayer perceptron, fitted by L-BFGS, which suits tables of plots.
 
-    The penalty `alpha` is 10 by default, and less under 100 plots, which that would flatten.
+    The penalty `alpha` is 10 by default, and less where that would flatten the model: under 100
+    plots, or with features scaled to a narrow range.
     """
 
     hidden_layer_sizes: Count | list[Count] | tuple[Count, ...] = 16
     alpha: NonNegative | None = None
     max_iter: Count = 200
     activation: Literal["relu", "tanh", "logistic"] = "relu"
+    scaling: Scaling = "standard"
     random_state: Seed = None
 
     def _learn(self, X: Array, y: Array) -> Layers:
-        alpha = min(10.0, len(y) / 10) if self.alpha is None else self.alpha
-        self.model_ = MLPRegressor(solver="lbfgs", **self.get_params() | {"alpha": alpha})
-        self.n_iter_ = self.model_.fit(_standardised(X), _standardised(y)).n_iter_
-        weights, biases = list(self.model_.coefs_), list(self.model_.intercepts_)
-        return _in_own_units(X, y, weights, biases, self.activation)
+        scaled, alpha = _scaled(X, self.scaling), self.alpha
+        if alpha is None:
+            alpha = min(10.0, len(y) / 10) * (scaled.std(axis=0).max() or 1.0)
+        self.model_ = MLPRegressor(
+            hidden_layer_sizes=self.hidden_layer_sizes,
+            activation=self.activation,
+            solver="lbfgs",
+            alpha=alpha,
+            max_iter=self.max_iter,
+            random_state=self.random_state,
+        ).fit(scaled, _scaled(y))
+        self.n_iter_ = self.model_.n_iter_
+        layers = Layers(tuple(self.model_.coefs_), tuple(self.model_.intercepts_), self.activation)
+        return _in_own_units(layers, X, y, self.scaling)
 
 
 @dataclass(eq=False, repr=False)
 class SVR(Learner):
-    """Support vector regression with a Gaussian kernel. "scale" is one over the feature count."""
+    """Support vector regression with a Gaussian kernel.
+
+    A `gamma` of "scale" is one over the summed variance of the scaled features.
+    """
 
     C: Positive = 1.0
     epsilon: NonNegative = 0.1
     gamma: Positive | Literal["scale"] = "scale"
+    scaling: Scaling = "standard"
 
     def _learn(self, X: Array, y: Array) -> GaussianKernels:
-        gamma = 1 / X.shape[1] if self.gamma == "scale" else self.gamma
-        (centre, spread), (y_centre, y_spread) = centre_and_spread(X), centre_and_spread(y)
-        spread = spread / np.sqrt(gamma)
+        centre, spread = centre_and_spread(X, self.scaling)
+        y_centre, y_spread = centre_and_spread(y)
+        variance = _scaled(X, self.scaling).var(axis=0).sum() or 1.0
+        spread = spread * np.sqrt(variance if self.gamma == "scale" else 1 / self.gamma)
         model = svm.SVR(C=self.C, epsilon=self.epsilon, gamma=1.0)
-        model.fit((X - centre) / spread, _standardised(y))
+        model.fit((X - centre) / spread, _scaled(y))
         weights, intercept = model.dual_coef_[0] * y_spread, model.intercept_[0] * y_spread
         return GaussianKernels(
             centre, spread, model.support_vectors_, weights, intercept + y_centre

@@ -18,7 +18,7 @@ from phytomass.core.arrays import Array, kernel
 from phytomass.models.predictor import feature_rows
 from phytomass.models.simd import aligned_zeros, inner_kernel, load, store
 from phytomass.models.trees.table import TreeTable
-from phytomass.models.trees.walking import LEAF, Nodes, right_share
+from phytomass.models.trees.walking import LEAF, Nodes, deepest, right_share
 
 _POINTS = 8
 _CASES = 3  # the row had left the feature's splits already, leaves them at this one, or stays
@@ -42,7 +42,7 @@ def tree_shap(table: TreeTable, X: Array) -> Array:
     """(rows, features), adding up to each prediction less the mean over the training weight."""
     rows = np.array(feature_rows(X, table.n_features).T, order="C")
     size = int(np.diff(table.starts).max())
-    degree = min(_depth(table.starts, table.feature), table.n_features)
+    degree = min(deepest(table.starts, table.feature), table.n_features)
     points, weights = np.polynomial.legendre.leggauss(_POINTS * ceil(max(degree, 1) / 2 / _POINTS))
     links = (np.zeros(size, dtype) for dtype in (np.uint32, np.uint32, float, float, np.uint32))
     vectors = (aligned_zeros(size * _POINTS * count, np.float64) for count in (_CASES, _CASES, 1))
@@ -56,20 +56,6 @@ def tree_shap(table: TreeTable, X: Array) -> Array:
             _integrands(table.nodes, block, (t + 1) / 2, work, parts)
             values[first : first + len(block)] += parts.reshape(*block.shape, -1) @ (weight / 2)
     return values * table.scale
-
-
-@kernel()
-def _depth(starts: Array, feature: Array) -> int:
-    deepest = 0
-    for root in starts[:-1]:
-        first, last, depth = root, root + 1, -1
-        while first < last:
-            splits = 0
-            for node in range(first, last):
-                splits += feature[node] != LEAF
-            first, last, depth = last, last + 2 * splits, depth + 1
-        deepest = max(deepest, depth)
-    return deepest
 
 
 @kernel(_nrt=False)

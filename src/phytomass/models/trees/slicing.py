@@ -6,6 +6,7 @@ or later. A split over leaves a to e - 1, whose right side starts at j, gives
     beyond[j] = beyond[a] where the row exceeds the threshold, and beyond[e] elsewhere.
 
 Bit b of a row's leaf number is then the parity of `beyond` over the multiples of 2^b.
+Symmetric trees, with one cut to a level, need none of that: their cuts' sets are the bits.
 """
 
 from typing import NamedTuple
@@ -24,20 +25,23 @@ from phytomass.models.simd import (
     store,
     where,
 )
+from phytomass.models.trees.numbering import as_symmetric, number_leaves
 from phytomass.models.trees.walking import LEAF, Nodes
 
-MOST_LEAVES = 2**16 - 1  # in one tree
 _BLOCK = 512  # rows
 _WORDS = _BLOCK // 64
-_BATCH = 4  # trees whose leaves are looked up together
+_BATCH = 8  # trees whose leaves are looked up together
+MOST_LEAVES = 2**16 // _BATCH  # in one tree, so that 16 bits number a batch's leaves
 
 
 class Slices(NamedTuple):
     cuts: Array  # each feature's distinct thresholds
     cut_starts: Array  # by feature
-    steps: Array  # (splits, 4): where a split finds its cut's rows, and beyond[a], [j] and [e]
+    split_cuts: Array  # by split: its place in `cuts`
+    spans: Array  # by split: a, j and e
     leaves: Array  # their values, left to right
     leaf_starts: Array  # by tree
+    level_cuts: Array  # (trees, levels): places in `cuts`; no levels unless all trees are symmetric
 
     @classmethod
     def of(cls, nodes: Nodes, left: Array, n_features: int) -> "Slices":
@@ -49,11 +53,16 @@ class Slices(NamedTuple):
         cut_of_split, distinct = pd.factorize(keys, sort=True)
         cuts = distinct.astype(np.uint32).view(np.float32)
         cut_starts = np.searchsorted(distinct >> 32, np.arange(n_features + 1))
+        split_cuts = cut_of_split.astype(np.uint32)
+        level_cuts, leaves = as_symmetric(nodes, left, split_cuts)
+        if level_cuts.size:
+            leaf_starts = np.arange(len(nodes.starts)) << level_cuts.shape[1]
+            spans = np.empty(0, np.uint16)
+            return cls(cuts, cut_starts, split_cuts, spans, leaves, leaf_starts, level_cuts)
         leaf_starts = (nodes.starts + np.arange(len(nodes.starts))) // 2
-        steps, leaves = np.empty((len(keys), 4), np.uint32), np.empty(leaf_starts[-1])
-        steps[:, 0] = cut_of_split * _WORDS
-        _number_leaves(nodes, left, steps, leaves)
-        return cls(cuts, cut_starts, steps, leaves, leaf_starts)
+        spans, leaves = np.empty(3 * len(keys), np.uint16), np.empty(leaf_starts[-1])
+        number_leaves(nodes, left, spans, leaves)
+        return cls(cuts, cut_starts, split_cuts, spans, leaves, leaf_starts, level_cuts)
 
     def add_leaves(self, columns: Array, sums: Array) -> None:
         """Add the leaves that each row reaches to `sums`, a (groups of trees, rows) array."""
@@ -62,7 +71,7 @@ class Slices(NamedTuple):
             exceeds=aligned_zeros(len(self.cuts) * _WORDS, np.uint64),
             beyond=aligned_zeros((np.diff(self.leaf_starts).max() + 1) * _WORDS, np.uint64),
             planes=aligned_zeros(16 * _WORDS, np.uint64),
-            numbers=aligned_zeros(_BATCH * _BLOCK, np.uint16).reshape(_BATCH, _BLOCK),
+            numbers=aligned_zeros(_BATCH * _BLOCK, np.uint16),
         )
         views = work.exceeds.view(np.uint16), work.planes.view(np.uint32)
         _add_leaves(self, columns, sums, work, *views)
@@ -76,25 +85,6 @@ class _Work(NamedTuple):
     beyond: Array  # by leaf of one tree
     planes: Array  # by bit of that tree's leaf numbers: the set of rows that have it
     numbers: Array  # (trees of the batch, rows)
-
-
-@kernel()
-def _number_leaves(nodes: Nodes, left: Array, steps: Array, leaves: Array) -> None:
-    size, first = np.ones(len(left), np.int32), np.zeros(len(left), np.int32)
-    for node in range(len(left) - 1, -1, -1):
-        if nodes.feature[node] != LEAF:
-            size[node] = size[left[node]] + size[left[node] + 1]
-    split = 0
-    for tree in range(len(nodes.starts) - 1):
-        for node in range(nodes.starts[tree], nodes.starts[tree + 1]):
-            if nodes.feature[node] == LEAF:
-                leaves[(nodes.starts[tree] + tree) // 2 + first[node]] = nodes.value[node]
-                continue
-            first[left[node]] = first[node]
-            first[left[node] + 1] = middle = first[node] + size[left[node]]
-            steps[split, 1], steps[split, 2] = first[node] * _WORDS, middle * _WORDS
-            steps[split, 3] = (first[node] + size[node]) * _WORDS
-            split += 1
 
 
 @kernel(_nrt=False)
@@ -111,13 +101,17 @@ def _add_leaves(
                     work.values[row] = values[row]
                 _compare(work.values, slices.cuts[start:end], exceeds16[start * _BLOCK // 16 :])
         for group in range(len(sums)):
-            for tree in range(group * per_group, (group + 1) * per_group, _BATCH):
-                batch = min(_BATCH, (group + 1) * per_group - tree)
+            block, end = sums[group, first : first + _BLOCK], (group + 1) * per_group
+            for tree in range(group * per_group, end, _BATCH):
+                batch, starts = min(_BATCH, end - tree), slices.leaf_starts[tree:]
                 for member in range(batch):
-                    count = _find_leaves(slices, tree + member, work.exceeds, work.beyond)
-                    depth = _leaf_bits(work.beyond, count, work.planes)
-                    _read_numbers(planes32, depth, work.numbers[member])
-                _look_up(slices, tree, batch, work.numbers, sums[group, first : first + _BLOCK])
+                    depth = _fill_planes(slices, tree + member, work)
+                    offset = starts[member] - starts[0]
+                    _read_numbers(planes32, depth, offset, work.numbers[member * _BLOCK :])
+                if batch == _BATCH:  # with a constant, the compiler unrolls the loop
+                    _look_up(slices.leaves[starts[0] :], work.numbers, _BATCH, block)
+                else:
+                    _look_up(slices.leaves[starts[0] :], work.numbers, batch, block)
 
 
 @inner_kernel
@@ -135,21 +129,35 @@ def _compare(values: Array, cuts: Array, words: Array) -> None:
 
 
 @inner_kernel
+def _fill_planes(slices: Slices, tree: int, work: _Work) -> int:
+    """Find the bits of the rows' leaf numbers, highest first, and count them."""
+    levels: int = slices.level_cuts.shape[1]
+    if not levels:
+        count = _find_leaves(slices, tree, work.exceeds, work.beyond)
+        return _take_parities(work.beyond, count, work.planes)
+    for level in range(levels):
+        rows = load(work.exceeds, slices.level_cuts[tree, level] * _WORDS)
+        store(work.planes, level * _WORDS, rows)
+    return levels
+
+
+@inner_kernel
 def _find_leaves(slices: Slices, tree: int, exceeds: Array, beyond: Array) -> int:
     """Fill `beyond` for one tree, and return its number of leaves."""
     first, last = slices.leaf_starts[tree], slices.leaf_starts[tree + 1]
     store(beyond, 0, -1)
     store(beyond, (last - first) * _WORDS, 0)
-    steps = slices.steps[first - tree : last - tree - 1]
-    for split in range(len(steps)):
-        right = load(exceeds, steps[split, 0]) & load(beyond, steps[split, 1])
-        store(beyond, steps[split, 2], right | load(beyond, steps[split, 3]))
+    cuts, spans = slices.split_cuts[first - tree :], slices.spans[3 * (first - tree) :]
+    for split in range(last - first - 1):
+        a, j = spans[np.uint64(3 * split)], spans[np.uint64(3 * split + 1)]
+        e = spans[np.uint64(3 * split + 2)]
+        right = load(exceeds, cuts[split] * _WORDS) & load(beyond, a * _WORDS)
+        store(beyond, j * _WORDS, right | load(beyond, e * _WORDS))
     return int(last - first)
 
 
 @inner_kernel
-def _leaf_bits(beyond: Array, count: int, planes: Array) -> int:
-    """Fill `planes` with the bits of the leaf numbers, highest first, and count them."""
+def _take_parities(beyond: Array, count: int, planes: Array) -> int:
     depth = 0
     while 1 << depth < count:
         depth += 1
@@ -165,16 +173,16 @@ def _leaf_bits(beyond: Array, count: int, planes: Array) -> int:
 
 
 @inner_kernel
-def _read_numbers(words: Array, depth: int, numbers: Array) -> None:
-    """Turn bit planes, as 32-bit words, into one number per row."""
+def _read_numbers(words: Array, depth: int, offset: int, numbers: Array) -> None:
+    """Turn bit planes, as 32-bit words, into one number per row, counting from `offset`."""
     for word in range(0, _BLOCK // 32, 4):
-        a = b = c = d = filled(np.uint16(0))
+        a = b = c = d = filled(np.uint16(offset))
         for plane in range(depth):
             place, bit = plane * 2 * _WORDS + word, 1 << (depth - 1 - plane)
-            a = where(bits(words[np.uint64(place)]), a | bit, a)
-            b = where(bits(words[np.uint64(place + 1)]), b | bit, b)
-            c = where(bits(words[np.uint64(place + 2)]), c | bit, c)
-            d = where(bits(words[np.uint64(place + 3)]), d | bit, d)
+            a = where(bits(words[np.uint64(place)]), a + bit, a)
+            b = where(bits(words[np.uint64(place + 1)]), b + bit, b)
+            c = where(bits(words[np.uint64(place + 2)]), c + bit, c)
+            d = where(bits(words[np.uint64(place + 3)]), d + bit, d)
         store(numbers, word * 32, a)
         store(numbers, word * 32 + 32, b)
         store(numbers, word * 32 + 64, c)
@@ -182,17 +190,10 @@ def _read_numbers(words: Array, depth: int, numbers: Array) -> None:
 
 
 @inner_kernel
-def _look_up(slices: Slices, tree: int, batch: int, numbers: Array, sums: Array) -> None:
+def _look_up(leaves: Array, numbers: Array, batch: int, sums: Array) -> None:
     """Add leaves in the order of their trees, as walking does, so that both give the same sums."""
-    leaves, starts = slices.leaves, slices.leaf_starts
-    if batch == _BATCH:
-        a, b = leaves[starts[tree] :], leaves[starts[tree + 1] :]
-        c, d = leaves[starts[tree + 2] :], leaves[starts[tree + 3] :]
-        for row in range(len(sums)):
-            partial = sums[row] + a[numbers[0, row]] + b[numbers[1, row]]
-            sums[row] = partial + c[numbers[2, row]] + d[numbers[3, row]]
-        return
-    for member in range(batch):
-        a = leaves[starts[tree + member] :]
-        for row in range(len(sums)):
-            sums[row] += a[numbers[member, row]]
+    for row in range(len(sums)):
+        total = sums[row]
+        for member in range(batch):
+            total += leaves[numbers[np.uint64(member * _BLOCK + row)]]
+        sums[row] = total

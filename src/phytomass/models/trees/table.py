@@ -14,7 +14,7 @@ from phytomass.models.trees.walking import LEAF, Nodes, left_children, right_sha
 
 _ROWS_TO_PREPARE_SLICES = 2048  # for fewer, walking is done before slices would be ready
 _ROWS_TO_USE_SLICES = 64
-_MOST_SLICED_NODES = 16_000  # per tree, on average: slices visit every node, a walk only a path
+_MOST_SLICED_NODES = 12_000  # per tree, on average: slices visit every node, a walk only a path
 
 
 @storable

@@ -65,6 +65,21 @@ def left_children(starts: Array, feature: Array) -> Array:
 
 
 @kernel()
+def deepest(starts: Array, feature: Array) -> int:
+    """The most splits between any root and leaf."""
+    most = 0
+    for root in starts[:-1]:
+        first, last, depth = root, root + 1, -1
+        while first < last:
+            splits = 0
+            for node in range(first, last):
+                splits += feature[node] != LEAF
+            first, last, depth = last, last + 2 * splits, depth + 1
+        most = max(most, depth)
+    return most
+
+
+@kernel()
 def right_share(cover: Array, left_child: int) -> float:
     """The share of a split's training weight that went right."""
     total = np.float64(cover[left_child]) + cover[left_child + 1]
