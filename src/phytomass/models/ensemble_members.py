@@ -102,7 +102,7 @@ def fit_networks(inputs: Inputs, folds: Sequence[Array]) -> tuple[Predictor, Arr
     slopes, offsets, weights, levels = _train(
         np.ascontiguousarray(inputs.scores * gains, np.float32),
         inputs.target.astype(np.float32),
-        [np.delete(plots, folds[index]) for index in left_out],
+        [np.delete(plots, folds[index]) for index in left_out.tolist()],
         float(_WEIGHT_PRECISION * noise / len(plots)),
         np.random.default_rng(inputs.seed),
     )

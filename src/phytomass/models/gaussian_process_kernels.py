@@ -65,7 +65,7 @@ def _matern_sum(points: Array, centres: Array, weights: Array) -> Array:
 
 @kernel(inline="always")
 def _decay(r: np.float32) -> np.float32:
-    """exp(−r) for r in [0, 60], to float32 precision. Unlike the library's, it vectorises."""
+    """exp(−r) for r in [0, 60], to float32's relative precision, as (1 + r) times it needs."""
     halvings = np.int32(r * np.float32(1.442695041) + np.float32(0.5))
     x = np.float32(halvings) * np.float32(0.6931471806) - r
     series = np.float32(1 / 120) + x * np.float32(1 / 720)

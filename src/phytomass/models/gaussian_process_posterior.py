@@ -30,6 +30,7 @@ PLACE_CENTRES = 1536
 _MOST_AXES = 32
 _KEPT_VARIANCE = 0.99
 _JITTER = 1e-5
+_STRIP = 64  # places whose distances are worked on at once, which keeps them in the cache
 _CHUNK = 2048  # plots whose basis is held at once
 
 
@@ -87,14 +88,15 @@ class _Conditioning:
             lambda a, b: covariance.smooth_variance * matern(a, b),
             self._centres(self.points, FEATURE_CENTRES),
         )
-        self.linear = np.linalg.qr(covariance.linear_map.T, mode="r").T  # half the columns
+        self.linear = np.linalg.qr(covariance.linear_map.T).R.T  # half the columns
         self.width = 1 + len(self.linear) + len(self.smooth.centres)
 
     def _centres(self, points: Array, count: int) -> Array:
         return self.generator.permutation(np.unique(points, axis=0))[:count]
 
     def _by_distance(self, places: Array, others: Array) -> Array:
-        return self.covariance.by_distance(cdist(places, others))
+        strips = np.array_split(places, -(-len(places) // _STRIP))
+        return np.vstack([self.covariance.by_distance(cdist(strip, others)) for strip in strips])
 
     def _feature_basis(self, rows: Array) -> tuple[Array, Array]:
         """The basis at those plots, and their noise."""
