@@ -2,6 +2,7 @@
 
 import csv
 import io
+from codecs import BOM_UTF8
 from collections.abc import Collection, Iterator
 from contextlib import suppress
 from itertools import islice
@@ -9,13 +10,15 @@ from pathlib import Path
 
 import pandas as pd
 import pyarrow as pa
+from charset_normalizer import from_bytes
 from pyarrow import csv as arrow_csv
 
+from phytomass.core import journal
 from phytomass.errors import InputError
 from phytomass.field.layout import HEADER_WITHIN, find_header
-from phytomass.field.text import as_utf8
 
 SEPARATORS = ",;\t|"
+ENCODINGS = ["utf_8", "utf_16", "cp1252", "gb18030"]
 _HEAD = 2**20  # bytes searched for the header
 
 
@@ -23,7 +26,7 @@ def read_delimited(
     path: Path, wanted: Collection[str], encoding: str | None
 ) -> tuple[pd.DataFrame, str]:
     """The cells under the header, indexed by row number, and the separator."""
-    content = as_utf8(path, encoding)
+    content = _as_utf8(path, encoding).removeprefix(BOM_UTF8)
     head = content[:_HEAD].decode(errors="ignore")
     heads = {separator: _first_rows(head, separator) for separator in SEPARATORS}
     found = {separator: find_header(rows, wanted) for separator, rows in heads.items()}
@@ -37,6 +40,23 @@ def read_delimited(
         cells = _irregular_rows(content.decode(), separator, above, len(header), path)
     cells.index = pd.RangeIndex(above + 1, above + 1 + len(cells))
     return cells.set_axis(header, axis="columns"), separator
+
+
+def _as_utf8(path: Path, encoding: str | None) -> bytes:
+    content = path.read_bytes()
+    if encoding is None:
+        match = from_bytes(content, cp_isolation=ENCODINGS, chunk_size=64, threshold=1).best()
+        encoding = match.encoding if match else None
+        if encoding == "utf_8":
+            return content
+        journal.decide(f"{path} was read as {encoding}. If names look garbled, set its encoding.")
+    with suppress(UnicodeError):
+        if encoding:
+            return content.decode(encoding).encode()
+    raise InputError(
+        f"{path} is not text in {encoding or 'a common encoding'}. "
+        'Save it as UTF-8, or set the key encoding, as in encoding = "cp1250".'
+    )
 
 
 def _reader(text: str, separator: str, *, strict: bool) -> Iterator[list[str]]:
