@@ -123,9 +123,7 @@ def map_crs(given: object, owner: str) -> str:
     try:
         crs = CRS.from_user_input(given)
     except CRSError as error:
-        raise InputError(
-            f"{owner}: '{given}' is no coordinate system. Use an EPSG code."
-        ) from error
+        raise InputError(f"{owner}: '{given}' is not a known CRS. Use an EPSG code.") from error
     if not (crs.is_projected or crs.is_geographic):
         raise InputError(f"{owner}: '{crs.name}' is not tied to the Earth. Assign an EPSG code.")
     return crs.to_2d().to_wkt()

@@ -12,6 +12,7 @@ import numpy as np
 from phytomass.core.arrays import Array
 from phytomass.imagery.frame import Bounds, Frame, outer_bounds, shared_bounds
 from phytomass.imagery.layer import Layer
+from phytomass.imagery.raster import Band
 from phytomass.imagery.warping import views
 
 _PATCH, _PATCHES_A_SIDE = 128, 8
@@ -54,10 +55,12 @@ class Scene:
     overpass: str = ""  # scenes that share one are parts or versions of a single observation
     processed: str = ""  # sorts by the time of processing
     metadata: tuple[str, ...] = ()  # the other files that its values depend on
+    order: tuple[str, ...] = ()  # of the sensor's bands
 
     @cached_property
     def bands(self) -> tuple[str, ...]:
-        return self._names(quality=False)
+        held = self._names(quality=False)
+        return tuple(name for name in self.order or held if name in held)
 
     @cached_property
     def masks(self) -> tuple[str, ...]:
@@ -88,6 +91,9 @@ class Scene:
 
     def bounds(self, crs: str) -> Bounds:
         return outer_bounds([frame.bounds(crs) for frame in self.frames])
+
+    def band(self, name: str) -> Band:
+        return next(layer.bands[name] for layer in self.layers if name in layer.bands)
 
     def only(self, names: Iterable[str]) -> Self:
         wanted = list(names)

@@ -61,9 +61,7 @@ def _blamed_on(request: Request) -> Iterator[None]:
 def _open(request: Request, composite: Composite) -> Imagery:
     settings = request.settings
     if settings.catalogue and settings.sensor not in COLLECTIONS:
-        raise InputError(
-            f"A `catalogue` search needs `sensor` to be one of {listing(COLLECTIONS)}."
-        )
+        raise InputError(f"A `catalogue` needs `sensor` to be one of {listing(COLLECTIONS)}.")
     product = PRODUCTS[settings.sensor]
     scenes = sorted(product.read(request), key=lambda scene: (str(scene.date), scene.name))
     bands = _shared_bands(request, scenes)

@@ -47,8 +47,8 @@ class Request:
     def warn(self, sentence: str) -> None:
         journal.warn(f"Source '{self.name}': {sentence}")
 
-    def describe(self, origin: Entry | str) -> Raster:
-        raster = describe(origin, self.settings.crs)
+    def describe(self, origin: Entry | str, usual_crs: str | None = None) -> Raster:
+        raster = describe(origin, self.settings.crs or usual_crs)
         if (nodata := self.settings.nodata) is None:
             return raster
         return replace(raster, bands=tuple(replace(band, nodata=nodata) for band in raster.bands))

@@ -1,0 +1,37 @@
+"""Checks of optical scaling against the pixels themselves."""
+
+from typing import Literal
+
+import numpy as np
+
+from phytomass.core.arrays import Array
+from phytomass.errors import InputError
+from phytomass.imagery.scene import Scene
+
+Evidence = Literal["absent", "present", "unclear", "no pixels"]
+
+
+def offset_evidence(blue: Array, red: Array, near: Array) -> Evidence:
+    """Whether clear pixels, scaled with no offset, still hold Sentinel-2's added 0.1.
+
+    Vegetation and water reflect a few per cent of blue and red, so many pixels well under 0.1 rule
+    the offset out. Vegetation that is nowhere under 0.1 shows it. Desert and snow tell nothing.
+    """
+    if len(red) < 25:
+        return "no pixels"
+    darkest = np.minimum(blue, red)
+    if np.mean(darkest < 0.08) > 0.05:
+        return "absent"
+    green_cover = np.mean((near - red > 0.15) & (red < 0.16))
+    return "present" if green_cover > 0.05 and np.mean(darkest < 0.095) < 0.005 else "unclear"
+
+
+def check_plausible(scene: Scene, reflectance: Array) -> None:
+    typical = float(np.median(reflectance, axis=1).max()) if reflectance.size else 0.1
+    if not -0.05 < typical < 1.6 or 0 < typical < 1e-3:
+        band = scene.band(scene.bands[0])
+        raise InputError(
+            f"{scene.name} has a typical reflectance of {typical:.4g} with scale {band.scale:g} "
+            f"and offset {band.offset:g}, but reflectance lies between 0 and 1. "
+            "Set `scale` and `offset` so that it is stored * scale + offset."
+        )
