@@ -33,6 +33,8 @@ class Study(Settings):
     """The same study and seed give the same numbers."""
     confidential: bool = False
     """Keep plot positions out of the report and `model/`."""
+    report: bool = True
+    """Set to false to skip `report.html` and its figures, as in a batch of many runs."""
     simulated: bool = False
     """Label the results as coming from simulated data."""
 

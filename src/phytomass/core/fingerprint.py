@@ -35,7 +35,7 @@ def _plain(value: Any) -> Any:
 
 
 def content_digest(path: Path) -> str:
-    """The same for every copy of a file. Past 16 MB, of its size and of blocks spread through it."""
+    """The same for every copy of a file. Past 16 MB, of its size and of scattered blocks."""
     size = path.stat().st_size
     hashed = hashlib.sha256(str(size).encode())
     with path.open("rb") as file:

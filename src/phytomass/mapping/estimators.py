@@ -68,7 +68,7 @@ class ResidualField:
 
     @classmethod
     def fit(cls, points: Array, residuals: Array) -> "ResidualField":
-        """Plots say nothing of distances under their first lag, so the nugget is given that range."""
+        """Plots show nothing under their first lag, so the nugget is given that range."""
         lags = empirical_lags(points, residuals)
         reach = lags.distance[0] if lags.distance.size else np.median(pdist(points[:1000]))
         return cls(fit_lags(lags, residuals), np.pi / 5 * reach**2 / 1e4)

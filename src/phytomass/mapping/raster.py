@@ -59,7 +59,7 @@ def write_block_means(
     columns, rows = int(np.ceil(grid.columns / across)), int(np.ceil(grid.rows / down))
     # Padded to whole blocks, or the warp would stretch the last pixels over the missing part.
     padded = grid.window(0, 0, int(np.ceil(rows * down)), int(np.ceil(columns * across)))
-    transform = grid.transform * Affine.scale(across, down)
+    transform = grid.transform @ Affine.scale(across, down)
     with (
         _mosaic(path, padded, tiles, BANDS[:1], unit, {}) as mosaic,
         WarpedVRT(
@@ -112,10 +112,22 @@ def _mosaic(
     try:
         with rasterio.Env(GDAL_CACHEMAX=2**27), rasterio.open(index) as mosaic:
             yield mosaic
+            _read_back(path)
     except (RasterioError, CPLE_BaseError, SystemError) as error:
         raise OSError(f"{path.name} could not be written: {error}") from error
     finally:
         index.unlink()
+
+
+def _read_back(path: Path) -> None:
+    """GDAL can finish without complaint on a disk that filled up, leaving blocks out."""
+    with rasterio.open(path) as written:
+        levels = [{}, *({"overview_level": level} for level in range(len(written.overviews(1))))]
+    for level in levels:
+        with rasterio.open(path, **level) as written:
+            for (row, column), window in written.block_windows(1):
+                written.block_size(written.count, row, column)
+                written.read(window=window)
 
 
 def _tile_source(file: Path, band: int, window: Grid, grid: Grid) -> Element:

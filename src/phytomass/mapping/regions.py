@@ -73,7 +73,7 @@ Regions = PolygonRegions | ClassRegions
 def read_regions(
     path: Path, grid: Grid, key: str, column: str | None, layer: str | None, likely: str | None
 ) -> Regions:
-    """Named by `column`, or else by `likely` if it exists. `key` is the study's key for `column`."""
+    """Named by `column`, which the study calls `key`, or else by `likely` if that exists."""
     if path.suffix.lower() in RASTER_SUFFIXES:
         settings = SourceSettings.model_validate({"sensor": "classes", "path": str(path)})
         return ClassRegions(open_sources({path.stem: settings}, area=None)[path.stem])
@@ -92,7 +92,7 @@ def read_classes(source: Source, window: Grid) -> Array:
 
 def reprojected(polygons: gpd.GeoSeries, crs: str) -> gpd.GeoSeries:
     """Long edges are divided first, since straight lines bend in another system."""
-    return polygons.segmentize(polygons.length.to_numpy() / 64).to_crs(crs)
+    return polygons.segmentize(shapely.length(polygons.to_numpy()) / 64).to_crs(crs)
 
 
 def pixel_box(window: Grid) -> shapely.Polygon:

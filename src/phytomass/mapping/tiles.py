@@ -24,7 +24,7 @@ NODE_METRES = 2000  # over this distance, a change of projection is linear to wi
 
 @storable
 @dataclass(frozen=True)
-class Link:
+class ColumnLink:
     """A column of the model is `feature * scale + offset`."""
 
     feature: str
@@ -46,7 +46,7 @@ class TileTask:
     population: Population
     date: dt.date | None = None
     strata: Source | None = None  # for a model fitted per stratum
-    links: dict[str, Link] = field(default_factory=dict)  # for a model fitted on a table
+    links: dict[str, ColumnLink] = field(default_factory=dict)  # for a model fitted on a table
     census: Census | None = None
     frame: GroundFrame | None = None  # of positions, for a distance term and for totals
 

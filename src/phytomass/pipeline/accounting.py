@@ -95,7 +95,8 @@ class Accounting:
         if self._design and not near.all():
             journal.warn(
                 f"Only the {near.sum()} of {len(near)} plots surveyed within "
-                f"{study.totals.season_days} days of {day} correct the totals ([totals] season_days)."
+                f"{study.totals.season_days} days of {day} correct the totals; "
+                "[totals] season_days changes that."
             )
         return near
 

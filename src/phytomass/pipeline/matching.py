@@ -15,7 +15,7 @@ from phytomass.features.sampling import sample_plots
 from phytomass.features.stack import FeatureStack
 from phytomass.field.plots import Plots
 from phytomass.mapping.saved import SavedModel
-from phytomass.mapping.tiles import Link
+from phytomass.mapping.tiles import ColumnLink
 from phytomass.pipeline.site import Site
 
 # How tables are known to hold what the image holds, as a scale and an offset.
@@ -36,7 +36,7 @@ TOLERANCE = 0.35  # the median difference allowed, in standard deviations of the
 
 def link_columns(
     model: SavedModel, site: Site, plots: Plots | None, workers: int
-) -> tuple[FeatureStack, dict[str, Link]]:
+) -> tuple[FeatureStack, dict[str, ColumnLink]]:
     """Each column is held against its namesakes at the plots; it must agree with one of them."""
     settings = site.study.features.model_copy(update={"indices": ("all",)})
     with journal.recording():  # of the indices that these sources cannot give, none was asked for
@@ -96,7 +96,7 @@ def _reference(
     return places, None, pd.DataFrame(model.anchors.values)
 
 
-def _best_link(column: str, values: Array, sampled: pd.DataFrame) -> Link:
+def _best_link(column: str, values: Array, sampled: pd.DataFrame) -> ColumnLink:
     known = np.isfinite(values) & sampled.notna().all(axis=1).to_numpy()
     if known.sum() < FEWEST_COMPARED:
         raise InputError(
@@ -118,4 +118,4 @@ def _best_link(column: str, values: Array, sampled: pd.DataFrame) -> Link:
             "the image itself with `phytomass run`."
         )
     journal.decide(f"The column '{column}' is {name} {how}.")
-    return Link(name, *SCALINGS[how])
+    return ColumnLink(name, *SCALINGS[how])

@@ -1,0 +1,63 @@
+"""Held-out RMSE of recipes on six real plot tables, over that of scikit-learn's forest.
+
+    python -m benchmarks.accuracy [RECIPE...]
+
+The tables and their fixed folds are in benchmarks/, beside the folder PHYTOMASS_TEST_DATA.
+Rival models and further protocols are left out: they do not change the delivered model.
+"""
+
+import os
+import sys
+import tempfile
+import time
+import tomllib
+from pathlib import Path
+
+import numpy as np
+from scipy.stats import gmean
+from sklearn.ensemble import RandomForestRegressor
+from sklearn.model_selection import LeaveOneGroupOut, cross_val_predict
+
+import phytomass
+
+FOLDER = Path(os.environ["PHYTOMASS_TEST_DATA"]).resolve().parent / "benchmarks"
+TABLES = ["bartlett", "sweden", "orivesi", "portugal", "colorado", "germany"]
+RECIPES = ["auto", "rf", "clrx", "regression-kriging", "rf-adaboost", "grassland-rfe", "bo-xgboost"]
+
+
+def apply(command, table, recipe):
+    study = tomllib.loads((FOLDER / f"{table}.toml").read_text(encoding="utf-8"))
+    study["plots"]["path"] = FOLDER / study["plots"]["path"]
+    study["validation"]["also"] = []
+    with tempfile.TemporaryDirectory() as out:
+        return command(study | {"recipe": recipe, "report": False, "model": {"compare": []}}, out)
+
+
+def baseline_rmse(table):
+    results = apply(phytomass.prepare_features, table, "rf")
+    X, plots = results.features.drop(columns="id"), results.plots
+    forest = RandomForestRegressor(
+        500, max_features=1 / 3, min_samples_split=5, random_state=0, n_jobs=-1
+    )
+    predicted = cross_val_predict(
+        forest, X, plots["target"], groups=plots["fold"], cv=LeaveOneGroupOut()
+    )
+    return np.sqrt(np.mean((predicted - plots["target"]) ** 2))
+
+
+def row(*cells):
+    print("|", " | ".join(cells), "|", flush=True)
+
+
+if __name__ == "__main__":
+    baselines = [baseline_rmse(table) for table in TABLES]
+    row("Recipe", *TABLES, "Geometric mean", "Slowest, s")
+    row(*["---"] * (len(TABLES) + 3))
+    row("Baseline RMSE", *(f"{rmse:.4g}" for rmse in baselines), "", "")
+    for recipe in sys.argv[1:] or RECIPES:
+        ratios, seconds = [], []
+        for table, baseline in zip(TABLES, baselines, strict=True):
+            start = time.perf_counter()
+            ratios.append(apply(phytomass.fit, table, recipe).metrics["rmse"][0] / baseline)
+            seconds.append(time.perf_counter() - start)
+        row(f"`{recipe}`", *(f"{r:.3f}" for r in [*ratios, gmean(ratios)]), f"{max(seconds):.0f}")

@@ -1,0 +1,60 @@
+import json
+import shutil
+
+import numpy as np
+import pandas as pd
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+
+import phytomass
+from phytomass.errors import InputError
+from phytomass.mapping.saved import FORMAT_VERSION, SavedModel
+from tests.pipeline.site import Site
+
+ROWS = pd.DataFrame({"image_red": [0.04, 0.06], "image_nir": [0.35, 0.25]})
+
+
+@pytest.fixture(scope="module")
+def model(tmp_path_factory):
+    site = Site.make(tmp_path_factory.mktemp("saved"))
+    return phytomass.fit(site.study(), site.out).folder / "model"
+
+
+def copied(model):
+    return shutil.copytree(model, model.with_name("copy"), dirs_exist_ok=True)
+
+
+@given(
+    st.sampled_from(["model.json", "arrays.npz"]),
+    st.floats(0, 1),
+    st.binary(max_size=3),
+    st.booleans(),
+)
+def test_a_damaged_model_is_refused_or_predicts_as_before(model, name, where, patch, truncate):
+    folder = copied(model)
+    content = (folder / name).read_bytes()
+    at = int(where * len(content))
+    (folder / name).write_bytes(content[:at] + patch + (b"" if truncate else content[at + 1 :]))
+    try:
+        loaded = SavedModel.load(folder)
+    except InputError as error:
+        assert str(folder) in str(error)
+    else:
+        assert np.array_equal(loaded.predict(ROWS), SavedModel.load(model).predict(ROWS))
+
+
+def test_a_newer_format_is_refused(model):
+    file = copied(model) / "model.json"
+    file.write_text(json.dumps({"format_version": FORMAT_VERSION + 1}))
+    with pytest.raises(InputError, match="newer.*Upgrade"):
+        SavedModel.load(file.parent)
+
+
+def test_a_missing_part_is_named(model):
+    folder = copied(model)
+    (folder / "arrays.npz").unlink()
+    with pytest.raises(InputError, match=r"damaged.*arrays\.npz"):
+        SavedModel.load(folder)
+    with pytest.raises(InputError, match=r"no model\.json"):
+        SavedModel.load(folder.parent)

@@ -1,0 +1,117 @@
+import numpy as np
+import pandas as pd
+import pytest
+from affine import Affine
+from scipy import stats
+
+import phytomass
+from phytomass import InputError
+from tests.pipeline.site import PIXEL_HA, TRANSFORM, read_map, write_boxes, write_raster
+
+HALVES = {"west": (0, 0, 60, 20), "east": (0, 20, 60, 60)}
+
+
+def residuals(results):
+    return results.predictions["observed"] - results.predictions["predicted"]
+
+
+def test_a_random_sample_corrects_the_map_by_its_mean_residual(site):
+    study = site.study({"design": "random", "unit": "g/m2"}, validation={"strategy": "random"})
+    results = phytomass.run(study, site.out)
+    whole, errors = results.totals.iloc[0], residuals(results)
+    mean = read_map(site.out)[0].mean() + errors.mean()
+    expected = stats.t.interval(0.9, 79, mean, stats.sem(errors))
+    assert [whole["mean_lower"], whole["mean_upper"]] == pytest.approx(expected, rel=1e-5)
+    assert whole["area_ha"] == pytest.approx(3600 * PIXEL_HA, rel=1e-4)
+    assert whole["total"] == pytest.approx(mean * 0.01 * 324, rel=1e-4)
+    assert whole["co2"] == pytest.approx(whole["total"] * 0.47 * 44 / 12)
+    assert whole["plots_mean"] == pytest.approx(site.plots["agb"].mean())
+    assert whole[["estimator", "n_plots", "total_unit"]].tolist() == ["model-assisted", 80, "Mg"]
+
+
+def test_totals_do_not_depend_on_the_validation_strategy(site):
+    tables = [
+        phytomass.run(site.study({"design": "random"}, validation={"strategy": s}), site.out).totals
+        for s in ("random", "spatial")
+    ]
+    pd.testing.assert_frame_equal(*(table.drop(columns="inapplicable_share") for table in tables))
+
+
+def test_strata_are_weighted_by_their_areas(site):
+    site.plots["half"] = np.where(site.plots["column"] < 20, "west", "east")
+    plots = {"design": "stratified", "stratum": "half"}
+    with pytest.raises(InputError, match=r"\[totals\] strata"):
+        phytomass.run(site.study(plots), site.out)
+    totals = {"strata": write_boxes(site.folder / "strata.gpkg", HALVES)}
+    study = site.study(plots, totals=totals, validation={"strategy": "random"})
+    results = phytomass.run(study, site.out)
+    by_half, weights = residuals(results).groupby(site.plots["half"]), np.array([2 / 3, 1 / 3])
+    whole = results.totals.iloc[0]
+    assert whole["mean"] == pytest.approx(
+        read_map(site.out)[0].mean() + weights @ by_half.mean(), 1e-5
+    )
+    error = np.sqrt(weights**2 @ by_half.sem() ** 2)
+    assert (whole["mean_upper"] - whole["mean"]) / error == pytest.approx(1.67, abs=0.02)
+
+
+def test_zones_with_few_plots_are_model_based_and_odd_ones_are_named(site):
+    boxes = HALVES | {"stand": (5, 5, 9, 9), "astride": (50, 50, 70, 70), "away": (90, 0, 99, 9)}
+    totals = {"zones": write_boxes(site.folder / "zones.gpkg", boxes)}
+    results = phytomass.run(site.study({"design": "random"}, totals=totals), site.out)
+    table, estimate = results.totals.set_index("zone"), read_map(site.out)[0]
+    assert table["area_ha"].tolist() == pytest.approx(
+        np.multiply([3600, 1200, 2400, 16, 100, 0], PIXEL_HA), rel=1e-4
+    )
+    assert table["estimator"][:4].tolist() == ["model-assisted"] * 3 + ["model-based"]
+    assert table["mean"]["stand"] == pytest.approx(estimate[5:9, 5:9].mean(), rel=1e-5)
+    # Errors are shared by neighbours, so 16 pixels are far from 16 independent draws.
+    assert (
+        table["mean_upper"]["stand"] - table["mean"]["stand"]
+        > 1.5 * 1.645 * results.metrics["rmse"][0] / 4
+    )
+    assert "outside" in table["note"]["astride"]
+    assert any("do not sum" in warning for warning in results.warnings)
+
+
+def test_a_class_raster_gives_zones(site):
+    classes = write_raster(site.folder / "zones.tif", {"z": np.tile([7] * 15 + [3] * 45, (60, 1))})
+    totals = phytomass.run(site.study(totals={"zones": classes}), site.out).totals
+    assert totals["zone"].tolist() == ["all", "3", "7"]
+    assert totals["total"][1:].sum() == pytest.approx(totals["total"][0])
+    assert totals["mean_lower"][0] < site.truth.mean() < totals["mean_upper"][0]
+
+
+def test_cloud_and_ground_off_the_rasters_are_unmapped_not_forgotten(site):
+    site.bands["red"][:6] = np.nan
+    write_raster(site.folder / "image.tif", site.bands)
+    area = write_boxes(site.folder / "area.gpkg", {"a": (0, 0, 60, 70)})
+    whole = phytomass.run(site.study(map={"area": area}), site.out).totals.iloc[0]
+    assert whole["unmapped_ha"] == pytest.approx((360 + 600) * PIXEL_HA, rel=1e-4)
+    assert whole["total_with_gaps"] == pytest.approx(whole["mean"] * 4200 * PIXEL_HA, rel=1e-4)
+    spread = whole["total_with_gaps_upper"] / whole["total_with_gaps"]
+    assert spread > whole["total_upper"] / whole["total"]
+
+
+def test_web_mercator_pixels_count_by_their_ground_area(site):
+    at_45_north = Affine(30, 0, 0, 0, -30, 5_621_521 + 900)
+    write_raster(site.folder / "image.tif", site.bands, "EPSG:3857", at_45_north)
+    site.plots["x"], site.plots["y"] = at_45_north @ ~TRANSFORM @ (site.plots["x"], site.plots["y"])
+    totals = phytomass.run(site.study({"crs": "EPSG:3857"}), site.out).totals
+    assert totals["area_ha"][0] == pytest.approx(324 / 2, rel=0.002)
+
+
+def test_only_plots_of_the_mapped_season_correct_the_total(site):
+    site.plots["day"] = ["2022-04-01", "2022-08-01"] * 40
+    study = site.study({"design": "random", "date": "day"}, map={"date": "2022-08-10"})
+    whole = phytomass.run(study, site.out).totals.iloc[0]
+    assert whole["n_plots"] == 40
+    assert whole["plots_mean"] == pytest.approx(site.plots["agb"][1::2].mean())
+
+
+def test_no_total_is_given_where_most_of_the_map_is_unfamiliar(site):
+    site.bands["nir"][20:] += 5
+    write_raster(site.folder / "image.tif", site.bands)
+    site.plots = site.plots[site.plots["row"] < 20]
+    results = phytomass.run(site.study(), site.out)
+    assert results.totals[["total", "carbon"]].isna().all(axis=None)
+    assert any("no total" in warning for warning in results.warnings)

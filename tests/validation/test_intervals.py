@@ -1,0 +1,40 @@
+import numpy as np
+import pytest
+
+from phytomass.validation.intervals import Intervals, cross_calibrated
+
+
+def simulated(count, seed):
+    rng = np.random.default_rng(seed)
+    predicted, unfamiliarity = rng.uniform(10, 400, count), rng.uniform(0, 2, count)
+    spread = 0.1 * (predicted + 50) * np.sqrt(1 + unfamiliarity)
+    return predicted + spread * (rng.gamma(4, 0.5, count) - 2), predicted, unfamiliarity
+
+
+def test_intervals_hold_at_low_and_high_biomass_and_on_unfamiliar_ground():
+    observed, predicted, unfamiliarity = simulated(40_000, 1)
+    lower, upper = Intervals.calibrate(*simulated(2000, 0), 0.9).around(predicted, unfamiliarity)
+    held = (lower <= observed) & (observed <= upper)
+    for part in (predicted < 100, predicted > 300, unfamiliarity < 0.5, unfamiliarity > 1.5):
+        assert held[part].mean() == pytest.approx(0.9, abs=0.03)
+    assert np.mean(observed > upper) == pytest.approx(0.05, abs=0.015)
+    assert lower.min() >= 0
+
+
+@pytest.mark.parametrize("count", [12, 30])
+def test_intervals_hold_with_few_plots(count):
+    held = []
+    for seed in range(150):
+        observed, *inputs = simulated(200, 1000 + seed)
+        lower, upper = Intervals.calibrate(*simulated(count, seed), 0.9).around(*inputs)
+        held.append(np.mean((lower <= observed) & (observed <= upper)))
+    assert 0.85 < np.mean(held) < 0.96
+
+
+def test_a_plots_interval_never_sees_its_own_fold():
+    observed, predicted, unfamiliarity = simulated(100, 0)
+    folds = np.arange(100) % 5
+    before = np.array(cross_calibrated(observed, predicted, unfamiliarity, folds, 0.9))
+    observed[folds == 2] *= 3
+    after = np.array(cross_calibrated(observed, predicted, unfamiliarity, folds, 0.9))
+    assert ((before == after).all(axis=0) == (folds == 2)).all()
