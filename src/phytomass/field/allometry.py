@@ -45,11 +45,12 @@ class Allometry:
         """For each tree, the position of its formula, or -1 if none serves its species."""
         positions = {key: position for position, key in enumerate(self.formulas)}
         keys = (closest(species_key(name), positions) or DEFAULT for name in species.categories)
-        return np.take(np.array([positions.get(key, -1) for key in keys], np.int32), species.codes)
+        by_species = np.array([positions.get(key, -1) for key in keys], np.int32)
+        return np.asarray(by_species[species.codes])
 
     def needs(self, variable: str, chosen: Array) -> Mask:
         uses = [variable in formula.names for formula in self.formulas.values()]
-        return np.take(np.array([*uses, False]), chosen)
+        return np.asarray(np.array([*uses, False])[chosen])
 
     def evaluate(self, chosen: Array, trees: Mapping[str, Array]) -> Array:
         """Each tree's amount, and NaN where none was chosen."""
