@@ -1,11 +1,16 @@
 """Handing a run's findings to the report."""
 
+import os
+import re
+from collections.abc import Iterable
+from pathlib import Path
+
+from phytomass.core.journal import Journal
 from phytomass.models.description import describe
 from phytomass.pipeline.dataset import Dataset
 from phytomass.pipeline.inputs import Inputs
 from phytomass.pipeline.job import Job
 from phytomass.report.findings import Assessment, Findings, MapFindings
-from phytomass.report.page import write_report
 from phytomass.report.verdict import verdict
 from phytomass.study import read_recipe
 
@@ -19,7 +24,6 @@ def write_findings(
         target=dataset.plots.target_name,
         unit=dataset.plots.unit,
         recipe=study.recipe,
-        recipe_description=recipe["description"],
         recipe_citation=recipe["citation"],
         model_description=describe(study.selection, study.model, study.tuning),
         plot_settings=study.plots,
@@ -38,7 +42,26 @@ def write_findings(
         features=dataset.features,
         assessment=assessment,
         map=mapped,
-        journal=job.journal,
+        journal=_without_folders(job.journal, [*inputs.files, job.folder.path]),
     )
-    write_report(findings, job.folder.staging)
+    if study.report:
+        from phytomass.report.page import write_report  # matplotlib is slow to import
+
+        write_report(findings, job.folder.staging)
     return verdict(findings)
+
+
+def _without_folders(journal: Journal, files: Iterable[str | Path]) -> Journal:
+    """A report is passed on, so it must not tell where its author keeps their files."""
+    folders = {
+        f"{folder}{os.sep}"
+        for file in files
+        for path in (Path(file).absolute(), Path(file).resolve())
+        for folder in path.parents[:-1]
+    }
+    longest_first = map(re.escape, sorted(folders, key=len, reverse=True))
+    pattern = re.compile(rf"(?<![\w.])(?:{'|'.join(longest_first)})")
+    return Journal(
+        decisions=[pattern.sub("", sentence) for sentence in journal.decisions],
+        warnings=[pattern.sub("", sentence) for sentence in journal.warnings],
+    )

@@ -3,20 +3,25 @@
 import datetime as dt
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
+from functools import cached_property
 from pathlib import Path
 
+import numpy as np
 import pandas as pd
 
 from phytomass.core.arrays import Array
+from phytomass.core.columns import has_location
 from phytomass.core.ground import GroundFrame
 from phytomass.core.journal import Journal
 from phytomass.features.descriptors import Feature
+from phytomass.features.sampling import USED
 from phytomass.features.settings import FeatureSettings
 from phytomass.field.settings import PlotSettings, TreeSettings
 from phytomass.imagery.grid import Grid
 from phytomass.imagery.settings import SourceSettings
 from phytomass.imagery.source import Source
 from phytomass.models.candidates import Candidate
+from phytomass.report.spacing import Spacing
 from phytomass.validation.settings import ValidationSettings
 
 
@@ -35,6 +40,37 @@ class Assessment:
     frame: GroundFrame | None  # of the location columns
     prediction_points: Array | None  # in that frame, across the area to be mapped
 
+    @property
+    def headline(self) -> pd.Series:
+        """The delivered model's row of the metrics."""
+        return self.metrics.iloc[0]
+
+    @property
+    def contest(self) -> pd.DataFrame:
+        """Every model's metrics under the headline's protocol, the delivered model first."""
+        return self.metrics[self.metrics["validation"] == self.headline["validation"]]
+
+    def rmse_of(self, model: str) -> float | None:
+        """A baseline's, under the headline's protocol."""
+        rivals = self.contest.iloc[1:]
+        return next(iter(rivals.loc[rivals["model"] == model, "rmse"]), None)
+
+    @cached_property
+    def folds(self) -> dict[str, Array]:
+        """For each protocol, headline first, the fold that tests each row of `X`, or -1."""
+        delivered, folds = self.held_out[self.held_out["delivered"]], {}
+        for name, tested in delivered.groupby("validation", sort=False):
+            folds[name] = np.full(len(self.y), -1)
+            folds[name][tested["row"]] = tested["fold"]
+        return folds
+
+    @cached_property
+    def spacing(self) -> Spacing | None:
+        if not has_location(self.X):
+            return None
+        folds = self.folds[self.headline["validation"]]
+        return Spacing.measure(self.X, folds, self.prediction_points)
+
 
 @dataclass(frozen=True, eq=False)
 class MapFindings:
@@ -50,7 +86,6 @@ class Findings:
     target: str
     unit: str
     recipe: str
-    recipe_description: str
     recipe_citation: str
     model_description: str  # sentences for the methods paragraph
     plot_settings: PlotSettings | None
@@ -70,3 +105,17 @@ class Findings:
     assessment: Assessment
     map: MapFindings | None
     journal: Journal
+
+    @cached_property
+    def used(self) -> pd.DataFrame:
+        """The plots of `assessment.X`, in its order."""
+        return self.plots[self.plots["status"] == USED].reset_index(drop=True)
+
+    @property
+    def level(self) -> str:
+        """Of every interval, such as "90%"."""
+        return f"{100 * self.validation.level:g}%"
+
+    @property
+    def shows_positions(self) -> bool:
+        return has_location(self.assessment.X) and not self.confidential

@@ -1,0 +1,71 @@
+"""The map at the size of a page, read through its overviews."""
+
+import math
+from dataclasses import dataclass
+from functools import cached_property
+from pathlib import Path
+
+import numpy as np
+import rasterio
+from matplotlib import colormaps
+from matplotlib.colors import Colormap, ListedColormap
+from rasterio.enums import Resampling
+
+from phytomass.core.arrays import Array
+from phytomass.imagery.grid import Grid
+from phytomass.report.chart import RED
+from phytomass.report.findings import Findings
+from phytomass.report.wording import labelled
+
+LONGEST_SIDE = 1400  # pixels
+# At a plot's own pixel the interval narrows and a kriged map peaks, which would give it away.
+CONFIDENTIAL_BLOCK = 5  # pixels
+
+
+@dataclass(frozen=True, eq=False)
+class Layer:
+    name: str
+    unit: str
+    values: Array
+    colours: Colormap
+    classes: tuple[str, ...] = ()  # the meaning of 0, 1...; none for a continuous layer
+
+    @property
+    def label(self) -> str:
+        return labelled(self.name, self.unit)
+
+    @cached_property
+    def limits(self) -> tuple[float, float]:
+        return (0, len(self.classes) - 1) if self.classes else colour_limits(self.values)
+
+
+@dataclass(frozen=True, eq=False)
+class Overview:
+    grid: Grid  # of the map itself
+    step: int  # its pixels along the side of one here
+    layers: tuple[Layer, ...]
+
+    @classmethod
+    def read(cls, path: Path, grid: Grid, findings: Findings) -> "Overview":
+        step = math.ceil(max(grid.shape) / LONGEST_SIDE)
+        step = max(step, CONFIDENTIAL_BLOCK) if findings.confidential else step
+        shape = math.ceil(grid.rows / step), math.ceil(grid.columns / step)
+        resampling = Resampling.average if findings.confidential else Resampling.nearest
+        with rasterio.open(path) as raster:
+            estimate, lower, upper, applicable = raster.read(out_shape=shape, resampling=resampling)
+        unit, classes = findings.unit, ("Unlike any plot", "Like the plots")
+        layers = (
+            Layer("Estimate", unit, estimate, colormaps["viridis"]),
+            Layer(f"{findings.level} interval width", unit, upper - lower, colormaps["magma_r"]),
+            Layer(
+                "Applicability", "", applicable.round(), ListedColormap([RED, "#C5D9E8"]), classes
+            ),
+        )
+        return cls(grid, step, layers)
+
+
+def colour_limits(values: Array) -> tuple[float, float]:
+    """The 1st and 99th percentiles, so that a few extremes do not take up the scale."""
+    known = values[np.isfinite(values)]
+    low, high = np.percentile(known, [1, 99]).tolist() if known.size else (0, 0)
+    return (low, high) if high - low > 1e-5 * high else (0, 2 * high or 1)

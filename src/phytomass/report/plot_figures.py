@@ -1,0 +1,115 @@
+"""Figures of the plots: their values, their folds and their spacing."""
+
+import itertools
+import math
+from collections.abc import Iterator
+
+import numpy as np
+from matplotlib.axes import Axes
+from matplotlib.ticker import MaxNLocator, NullLocator, PercentFormatter
+
+from phytomass.core.arrays import Array
+from phytomass.core.columns import LOCATION
+from phytomass.report.chart import (
+    BLUE,
+    GREEN,
+    GREY,
+    ORANGE,
+    RED,
+    TICKS,
+    Chart,
+    axis_label,
+    new_figure,
+    thinned,
+)
+from phytomass.report.findings import Findings
+from phytomass.report.spacing import Spacing
+from phytomass.report.wording import protocol_name
+
+FOLD_MARKS = list(itertools.product("o^sv", (BLUE, ORANGE, GREEN, RED, "#222222")))
+EAST, NORTH = "East of centre (km)", "North of centre (km)"
+
+
+def field_chart(findings: Findings) -> Chart:
+    y, label = findings.assessment.y, axis_label(findings.target, findings.unit)
+    figure = new_figure(8.5 if findings.shows_positions else 5, 3.3)
+    histogram, *beside = figure.subplots(1, 1 + findings.shows_positions, squeeze=False)[0]
+    counts, edges = np.histogram(y, min(math.ceil(math.sqrt(len(y))) + 2, 40))
+    histogram.stairs(counts, edges, fill=True, color=BLUE)
+    histogram.set(xlabel=label, ylabel="Plots")
+    histogram.xaxis.set(major_locator=MaxNLocator(5), major_formatter=TICKS)
+    histogram.yaxis.set_major_locator(MaxNLocator(5, integer=True))
+    caption = "The observed values of the plots used."
+    for panel in beside:
+        rows, thinning = thinned(len(y))
+        east, north = _kilometres(findings)[rows].T
+        dots = panel.scatter(east, north, _marker_size(len(rows)) ** 2, y[rows], linewidths=0)
+        _as_map(panel)
+        figure.colorbar(dots, label=label, format=TICKS, ticks=MaxNLocator(5))
+        caption = f"The observed values of the plots used, and where they lie.{thinning}"
+    return Chart("field-data", caption, figure)
+
+
+def fold_charts(findings: Findings) -> Iterator[Chart]:
+    assessment = findings.assessment
+    if assessment.spacing:
+        yield _distance_chart(assessment.spacing)
+    drawable = {name: f for name, f in assessment.folds.items() if f.max() < len(FOLD_MARKS)}
+    if findings.shows_positions and drawable:
+        yield _fold_maps(_kilometres(findings), drawable)
+
+
+def _fold_maps(points: Array, protocols: dict[str, Array]) -> Chart:
+    columns = min(len(protocols), 3)
+    lines = math.ceil(len(protocols) / columns)
+    figure = new_figure(min(4.25 * columns, 8.5), 3.2 * lines)
+    rows, thinning = thinned(len(points))
+    size = _marker_size(len(rows) * columns)
+    for place, (name, folds) in enumerate(protocols.items(), 1):
+        panel = figure.add_subplot(lines, columns, place)
+        for fold in np.unique(folds[rows]):
+            marker, colour = FOLD_MARKS[fold] if fold >= 0 else ("o", "#CCCCCC")
+            east, north = points[rows[folds[rows] == fold]].T
+            panel.plot(east, north, marker, color=colour, markersize=size, markeredgewidth=0)
+        panel.set_title(protocol_name(name))
+        _as_map(panel)
+    untested = any((folds < 0).any() for folds in protocols.values())
+    caption = "Plots of one colour and shape were held out together"
+    caption += "; grey ones only trained the model." if untested else "."
+    return Chart("folds", caption + thinning, figure)
+
+
+def _distance_chart(spacing: Spacing) -> Chart:
+    figure = new_figure(4.25, 3.2)
+    panel = figure.subplots()
+    curves = (
+        (spacing.between_plots, "Plot to plot", GREY, ":"),
+        (spacing.held_out, "Held-out to training plot", BLUE, "-"),
+        (spacing.from_map, "Map to plot", ORANGE, "--"),
+    )
+    low, high = np.percentile(np.concatenate([metres for metres, *_ in curves]), [5, 100])
+    unit, factor = ("km", 1000) if high > 5000 else ("m", 1)
+    for metres, label, colour, dashes in curves:
+        panel.ecdf(metres / factor, label=label, color=colour, linestyle=dashes)
+    if 0 < 100 * low < high:  # clustered plots
+        panel.set(xscale="log", xlim=(low / 2 / factor, None))
+    panel.set(xlabel=f"Distance to the nearest plot ({unit})", ylabel="Share within that distance")
+    panel.xaxis.set(major_formatter=TICKS, minor_locator=NullLocator())
+    panel.yaxis.set_major_formatter(PercentFormatter(1))
+    figure.legend(loc="outside lower center", ncols=2, fontsize=8)
+    caption = f"Folds are fair to {spacing.ground} when the solid curve follows the dashed one."
+    return Chart("distances", caption, figure)
+
+
+def _kilometres(findings: Findings) -> Array:
+    return np.asarray(findings.assessment.X[LOCATION].to_numpy() / 1000)
+
+
+def _marker_size(count: int) -> float:
+    return float(np.clip(90 / math.sqrt(count), 2.5, 6))
+
+
+def _as_map(panel: Axes) -> None:
+    panel.set_aspect("equal", adjustable="datalim")
+    panel.set(xlabel=EAST, ylabel=NORTH)
+    panel.locator_params(nbins=4)
