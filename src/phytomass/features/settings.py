@@ -1,0 +1,108 @@
+"""The [features] table. Every source's own bands are features whatever it says."""
+
+from typing import Annotated, Any, Literal, Self, get_args
+
+from pydantic import AfterValidator, BeforeValidator, Field, model_validator
+
+from phytomass.core.settings import Settings
+from phytomass.errors import InputError
+from phytomass.features.indices import standard_name
+
+Measure = Literal[
+    "mean", "variance", "homogeneity", "contrast", "dissimilarity", "entropy", "ASM", "correlation"
+]
+MEASURES: tuple[Measure, ...] = get_args(Measure)
+
+WIDEST_WINDOW = 101  # pixels
+MOST_LEVELS = 256
+WIDEST_RADIUS = 200  # pixels
+MOST_FEATURES = 2000
+
+
+def _listed(given: Any) -> Any:
+    return [given] if isinstance(given, str | int | float) else given
+
+
+def checked_window(window: int) -> int:
+    if window % 2 == 0 or not 3 <= window <= WIDEST_WINDOW:
+        raise InputError(
+            f"A texture window of {window} is impossible. "
+            f"Give an odd number of pixels from 3 to {WIDEST_WINDOW}."
+        )
+    return window
+
+
+OneOrMany = BeforeValidator(_listed)
+Window = Annotated[int, AfterValidator(checked_window)]
+PixelRadius = Annotated[float, Field(ge=0.5, le=WIDEST_RADIUS)]
+MetreRadius = Annotated[float, Field(gt=0)]
+IndexName = Annotated[str, AfterValidator(standard_name)]
+
+
+class TextureSettings(Settings):
+    """Grey-level co-occurrence measures in a moving window."""
+
+    bands: Annotated[tuple[str, ...], OneOrMany] = ("optical",)
+    """What to take textures of: "all", "optical", "red-edge", "radar", "terrain", "plain" or
+    "indices"; a source, band, role or index; or a feature's name, with wildcards."""
+
+    window: Annotated[tuple[Window, ...], OneOrMany] = Field((5,), min_length=1)
+    """The side of the window in pixels, odd and at most 101, or a list of sides."""
+
+    levels: int = Field(32, ge=2, le=MOST_LEVELS)
+    """The number of grey levels."""
+
+    measures: Annotated[tuple[Measure, ...], OneOrMany] = Field(MEASURES, min_length=1)
+    """Which of the eight measures to compute."""
+
+    components: float | None = Field(None, gt=0, le=1)
+    """Replace each source's textures by the principal components that hold this share of their
+    variance, such as 0.9."""
+
+
+class ContextSettings(Settings):
+    """Gaussian-weighted means of a pixel's surroundings. A radius is one standard deviation."""
+
+    bands: Annotated[tuple[str, ...], OneOrMany] = ("all",)
+    """What to smooth, named as for textures; also "climate", or a texture's name."""
+
+    pixels: Annotated[tuple[PixelRadius, ...], OneOrMany] = ()
+    """Radii in pixels, at most 200."""
+
+    metres: Annotated[tuple[MetreRadius, ...], OneOrMany] = ()
+    """Radii in ground metres."""
+
+    @model_validator(mode="after")
+    def _need_a_radius(self) -> Self:
+        if self.bands and not (self.pixels or self.metres):
+            raise InputError("Context needs radii. Give pixels = [1, 3] or metres = [30, 90].")
+        return self
+
+
+class FeatureSettings(Settings):
+    """What to derive from the sources' bands."""
+
+    indices: Annotated[tuple[IndexName, ...], OneOrMany] = ()
+    """Spectral indices, computed for every source that has their bands. "all" stands for all 50,
+    and "clrx" for that recipe's 35."""
+
+    formulas: dict[str, str] = Field(default_factory=dict)
+    """Your own indices by name, in band roles (N, R), band names (B8) or feature names (s2_B8)."""
+
+    radar_ratio: bool = True
+    """Whether radar sources get `ratio`: the cross-polarised band less the co-polarised, in dB."""
+
+    texture: TextureSettings | None = None
+    """Textures to compute. `bands = []` turns off a recipe's."""
+
+    context: ContextSettings | None = None
+    """Smoothed copies to compute. `bands = []` turns off a recipe's."""
+
+    least_valid_share: float = Field(0.5, gt=0, le=1)
+    """The share of a plot's footprint that must have data in every source for it to be used."""
+
+    composite: Literal["median", "max-ndvi", "nearest-date"] = "median"
+    """How to combine scenes, for sources that do not say."""
+
+    terrain_correction: bool = False
+    """Whether to correct terrain shading where it can be done, for sources that do not say."""

@@ -1,0 +1,86 @@
+"""Weighted means over a neighbourhood, leaving out missing pixels.
+
+Results cover only the pixels whose whole neighbourhood is inside the input.
+"""
+
+import math
+
+import numpy as np
+
+from phytomass.core.arrays import Array, kernel
+
+TIE = 1e-5  # classes whose shares are this close are level, and the lower code wins
+_MOST_TAPS = 1000  # past this, Fourier transforms are faster
+
+
+def gaussian(sigma: float, reach: int) -> Array:
+    """Weights along one axis, cut at three standard deviations and padded out to `reach`."""
+    offsets = np.arange(-reach, reach + 1)
+    weights = np.exp(-0.5 * (offsets / sigma) ** 2) * (abs(offsets) <= math.ceil(3 * sigma))
+    scaled: Array = weights / weights.sum()
+    return scaled
+
+
+class Smoother:
+    """Applies 2-D weights in turn. Layers with the same gaps share one sum of weights."""
+
+    def __init__(self, *passes: Array) -> None:
+        self._passes = passes
+        self._totals: dict[tuple[tuple[int, ...], bytes], Array] = {}
+
+    def mean(self, values: Array) -> Array:
+        """NaN where the neighbourhood holds no value."""
+        missing = np.isnan(values)
+        gaps = missing.shape, np.packbits(missing).tobytes()
+        if gaps not in self._totals:
+            total = self._sum(~missing)
+            total[total < 1e-9] = np.nan
+            self._totals[gaps] = total
+        weighted = self._sum(np.where(missing, np.float32(0), values) if missing.any() else values)
+        weighted /= self._totals[gaps]
+        return weighted
+
+    def commonest(self, codes: Array) -> Array:
+        """The class with the largest share of the neighbourhood."""
+        largest = self._sum(np.zeros_like(codes))
+        winner = np.full_like(largest, np.nan)
+        for code in np.unique(codes[~np.isnan(codes)]):
+            share = self._sum(codes == code)
+            ahead = share > largest + TIE
+            winner[ahead], largest[ahead] = code, share[ahead]
+        return winner
+
+    def _sum(self, values: Array) -> Array:
+        for weights in self._passes:
+            values = _correlate(np.ascontiguousarray(values, np.float32), weights)
+        return values
+
+
+def _correlate(values: Array, weights: Array) -> Array:
+    rows, columns = np.nonzero(weights)
+    if len(rows) > _MOST_TAPS and min(weights.shape) > 1:
+        from scipy.signal import fftconvolve  # slow to import, and seldom needed
+
+        summed: Array = fftconvolve(values.astype(np.float64), weights[::-1, ::-1], "valid")
+        return summed.astype(np.float32)
+    count = len(rows)
+    offsets = np.zeros(count + -count % 4, np.int64)
+    taps = np.zeros(len(offsets), np.float32)
+    offsets[:count], taps[:count] = rows * values.shape[1] + columns, weights[rows, columns]
+    shape = values.shape[0] - weights.shape[0] + 1, values.shape[1] - weights.shape[1] + 1
+    summed = np.zeros(shape, np.float32)
+    _add_taps(values.ravel(), values.shape[1], offsets, taps, summed)
+    return summed
+
+
+@kernel()
+def _add_taps(line: Array, width: int, offsets: Array, taps: Array, summed: Array) -> None:
+    """Four taps to a pass, in one order for every pixel, so that tiles agree to the last bit."""
+    for row in range(summed.shape[0]):
+        total, start = summed[row], row * width
+        for k in range(0, taps.size, 4):
+            a, b = line[start + offsets[k] :], line[start + offsets[k + 1] :]
+            c, d = line[start + offsets[k + 2] :], line[start + offsets[k + 3] :]
+            wa, wb, wc, wd = taps[k], taps[k + 1], taps[k + 2], taps[k + 3]
+            for x in range(total.size):
+                total[x] += (wa * a[x] + wb * b[x]) + (wc * c[x] + wd * d[x])

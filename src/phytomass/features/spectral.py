@@ -1,0 +1,105 @@
+"""The features of a pixel by itself: bands, indices and the user's formulas."""
+
+from collections.abc import Iterator, Mapping, Sequence
+
+from phytomass.core import journal
+from phytomass.core.formulas import Formula
+from phytomass.errors import InputError, listing
+from phytomass.features.descriptors import Family, Feature
+from phytomass.features.indices import INDICES, ROLES, SETS
+from phytomass.features.layers import BandLayer, IndexLayer
+from phytomass.features.state import FeatureDefinition
+from phytomass.imagery.source import Source
+
+
+def bands(sources: Mapping[str, Source]) -> Iterator[FeatureDefinition]:
+    for source in sources.values():
+        for band in source.bands:
+            yield FeatureDefinition(_feature(source, band, "band"), _band(source, band))
+
+
+def radar_ratios(sources: Mapping[str, Source]) -> Iterator[FeatureDefinition]:
+    for source in sources.values():
+        if source.kind == "radar" and {"CO", "CROSS"} <= set(source.roles):
+            cross, co = (_band(source, source.roles[role]) for role in ("CROSS", "CO"))
+            yield FeatureDefinition(_feature(source, "ratio", "index"), cross, co)
+
+
+def indices(
+    sources: Mapping[str, Source], asked: Sequence[str], demanded: bool
+) -> Iterator[FeatureDefinition]:
+    """Each index for every source that has its bands."""
+    names = dict.fromkeys(name for entry in asked for name in SETS.get(entry, (entry,)))
+    roles = {name: Formula(INDICES[name], ROLES).names for name in names}
+    possible: set[str] = set()
+    for source in sources.values():
+        own = [name for name in names if set(roles[name]) <= set(source.roles)]
+        possible.update(own)
+        if source.kind == "optical" and len(own) < len(names):
+            lacking = listing((name for name in names if name not in own), most=len(names))
+            journal.decide(f"'{source.name}' lacks the bands for these indices: {lacking}.")
+        for name in own:
+            if name not in source.bands:  # a delivered band keeps its name
+                yield _index(source, name, INDICES[name], roles[name], _variables(source))
+    impossible = [entry for entry in asked if possible.isdisjoint(SETS.get(entry, (entry,)))]
+    if impossible and demanded:
+        first = impossible[0]
+        needed = f" ({first} = {INDICES[first]})" if first in INDICES else ""
+        raise InputError(
+            f"[features] indices: no source has the bands for {listing(impossible)}{needed}. "
+            "Set `sensor` on an optical source, use [features.formulas], or remove them."
+        )
+    if names and not possible:
+        journal.decide("Spectral indices were left out: no optical source has their bands.")
+
+
+def formulas(
+    sources: Mapping[str, Source], texts: Mapping[str, str]
+) -> Iterator[FeatureDefinition]:
+    """A formula in roles or band names serves every source that has them.
+
+    One in full feature names may span sources, and is filed under the first of them.
+    """
+    numeric = [source for source in sources.values() if source.kind != "classes"]
+    full = {f"{s.name}_{band}": _band(s, band) for s in sources.values() for band in s.bands}
+    known = {*ROLES, *full, *(name for source in numeric for name in _variables(source))}
+    for name, text in texts.items():
+        try:
+            used = sorted(Formula(text, sorted(known)).names)
+        except InputError as error:
+            raise InputError(f"[features.formulas] {name}: {error}") from error
+        short = set(used) - set(full)
+        if short:
+            owners = [source for source in numeric if short <= set(_variables(source))]
+        else:
+            named = {full[variable].source for variable in used}
+            owners = [source for source in sources.values() if source.name in named][:1]
+        if not owners:
+            raise InputError(
+                f"[features.formulas] {name}: no one source has all of "
+                f"{listing(sorted(short)) or 'its bands'}. Write it in: {listing(full, 20)}."
+            )
+        for source in owners:
+            yield _index(source, name, text, used, _variables(source) | full)
+
+
+def _variables(source: Source) -> dict[str, BandLayer]:
+    by_role = {role: _band(source, band) for role, band in source.roles.items()}
+    return by_role | {band: _band(source, band) for band in source.bands}
+
+
+def _index(
+    source: Source, name: str, text: str, used: Sequence[str], layers: Mapping[str, BandLayer]
+) -> FeatureDefinition:
+    variables = tuple(sorted(used))
+    layer = IndexLayer(text, variables, tuple(layers[variable] for variable in variables))
+    return FeatureDefinition(_feature(source, name, "index"), layer)
+
+
+def _band(source: Source, band: str) -> BandLayer:
+    return BandLayer(source.name, band, radar=source.kind == "radar")
+
+
+def _feature(source: Source, name: str, family: Family) -> Feature:
+    categorical = source.kind == "classes" and family == "band"
+    return Feature(f"{source.name}_{name}", source.name, source.kind, family, categorical)
