@@ -47,7 +47,7 @@ def test_a_damaged_model_is_refused_or_predicts_as_before(model, name, where, pa
 def test_a_newer_format_is_refused(model):
     file = copied(model) / "model.json"
     file.write_text(json.dumps({"format_version": FORMAT_VERSION + 1}))
-    with pytest.raises(InputError, match="newer.*Upgrade"):
+    with pytest.raises(InputError, match=r"newer.*Upgrade"):
         SavedModel.load(file.parent)
 
 

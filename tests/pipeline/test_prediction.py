@@ -86,5 +86,5 @@ def test_a_table_of_scaled_reflectance_maps_the_matching_image(site):
 
 def test_a_table_that_disagrees_with_the_image_is_refused(site):
     model = fit_on_table(site, factor=255)
-    with pytest.raises(InputError, match="'red' .* does not agree"):
+    with pytest.raises(InputError, match=r"'red' .* does not agree"):
         phytomass.predict(model, rasters(site.folder / "image.tif"), site.folder / "p")

@@ -45,7 +45,7 @@ def read_delimited(
 def _as_utf8(path: Path, encoding: str | None) -> bytes:
     content = path.read_bytes()
     if encoding is None:
-        match = from_bytes(content, cp_isolation=ENCODINGS, chunk_size=64, threshold=1).best()
+        match = from_bytes(content, cp_isolation=ENCODINGS).best()
         encoding = match.encoding if match else None
         if encoding == "utf_8":
             return content

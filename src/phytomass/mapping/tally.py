@@ -100,7 +100,7 @@ class _Pixels:
         mixed = np.add.outer(rows << 32, columns).ravel().view(np.uint64)
         for shift, factor in ((30, 0xBF58476D1CE4E5B9), (27, 0x94D049BB133111EB)):  # SplitMix64
             mixed = (mixed ^ (mixed >> np.uint64(shift))) * np.uint64(factor)
-        return mixed
+        return np.asarray(mixed)
 
     def sums(self, members: Array) -> tuple[float, ...]:
         mapped = members[self.mapped[members]]

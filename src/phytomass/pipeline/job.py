@@ -5,12 +5,13 @@ import json
 import platform
 import time
 from collections.abc import Collection, Iterator
-from contextlib import contextmanager
+from contextlib import ExitStack, contextmanager
 from dataclasses import dataclass, field
 from os import PathLike
 from pathlib import Path
 
 import pandas as pd
+import pyarrow
 from joblib import cpu_count
 from threadpoolctl import threadpool_limits
 
@@ -48,8 +49,11 @@ class Job:
         if workers is not None and workers < 1:
             raise InputError(f"workers is {workers}. Give 1 or more.")
         # Tasks share the threads; a library that started its own would also change the rounding.
-        with recording() as journal, threadpool_limits(1):
-            yield cls(command, study, workers or cpu_count(), scheduler, journal)
+        with recording() as journal, threadpool_limits(1), ExitStack() as restore:
+            job = cls(command, study, workers or cpu_count(), scheduler, journal)
+            restore.callback(pyarrow.set_cpu_count, pyarrow.cpu_count())
+            pyarrow.set_cpu_count(job.workers)
+            yield job
 
     @contextmanager
     def writing(

@@ -126,7 +126,7 @@ def _note_weaknesses(whole: pd.Series, unclassified_ha: float) -> None:
     gaps, unfamiliar = whole["area"] - whole["mapped"], whole["inapplicable"] / whole["mapped"]
     if gaps > 0.005 * whole["area"]:
         journal.warn(
-            f"{gaps:,.1f} ha ({gaps / whole['area']:.0%} of the area) lacks imagery, and is unmapped."
+            f"{gaps:,.1f} ha ({gaps / whole['area']:.0%} of the area) is unmapped: no imagery."
         )
     if unfamiliar > 0.2:
         journal.warn(

@@ -37,7 +37,9 @@ class Applicability:
         sample = np.random.default_rng(0).permutation(len(features))[:MOST_PLOTS]
         plots = (features[sample] - centre) * weights
         threshold = _threshold(plots, folds[sample])
-        return cls(*(np.float32(a) for a in (centre, weights / threshold, plots / threshold)))
+        return cls(
+            *(a.astype(np.float32) for a in (centre, weights / threshold, plots / threshold))
+        )
 
     def unfamiliarity(self, features: Array) -> Array:
         """Dissimilarity over its threshold: applicable up to 1."""

@@ -14,7 +14,8 @@ from phytomass.core.fingerprint import digest
 from phytomass.core.parallel import thread_map
 from phytomass.core.storage import storable
 from phytomass.models.candidates import Candidate
-from phytomass.models.procedure import FittedModel, Procedure
+from phytomass.models.fitted import FittedModel
+from phytomass.models.procedure import Procedure
 from phytomass.models.sharing import shared_work
 from phytomass.validation.applicability import Applicability
 from phytomass.validation.protocols import Protocol, Split
