@@ -97,6 +97,12 @@ class Frame:
         a, b, c, d, e, f = self.transform[:6]
         return a * columns + b * rows + c, d * columns + e * rows + f
 
+    def locate(self, x: Array, y: Array) -> tuple[Array, Array]:
+        """Fractional rows and columns."""
+        a, b, c, d, e, f = self.transform[:6]
+        x, y, area = x - c, y - f, a * e - b * d
+        return (a * y - d * x) / area, (e * x - b * y) / area
+
     def bounds(self, crs: str) -> Bounds:
         return reproject_bounds(self._own_bounds, self.crs, crs)
 
@@ -163,7 +169,7 @@ def _shift(frame: Frame, crs: str, transform: Affine) -> tuple[int, int] | None:
     if not same_crs(frame.crs, crs):
         return None
     rows, columns = np.meshgrid([frame.top, frame.bottom], [frame.left, frame.right])
-    across, down = ~transform * frame.coordinates(rows, columns)
+    down, across = Frame(crs, transform, 0, 0, 0, 0).locate(*frame.coordinates(rows, columns))
     shifts = np.array([down - rows, across - columns]).reshape(2, 4)
     whole = shifts[:, :1].round()
     aligned = np.abs(shifts - whole).max() <= _ALIGNED

@@ -111,7 +111,8 @@ def _frame(dataset: DatasetReader, label: str, crs: str | None) -> tuple[Frame, 
         )
     south_up = transform.e > 0 and transform.b == transform.d == 0
     if south_up:
-        transform = transform * Affine(1, 0, 0, 0, -1, dataset.height)
+        width, _, west, _, height, south = transform[:6]
+        transform = Affine(width, 0, west, 0, -height, south + height * dataset.height)
     system = dataset.crs.to_wkt() if dataset.crs else crs
     if system is None:
         raise InputError(f'{label} declares no coordinate system. Give one, as crs = "EPSG:32633".')

@@ -43,7 +43,7 @@ def place(target: Frame, source: Frame, turn: float) -> Placement | None:
     """None if they do not meet. `turn` is added to longitudes, for ground past the antimeridian."""
     step, rows, columns = target.nodes()
     x, y = _project(*target.coordinates(rows, columns), target.crs, source.crs)
-    nodes = np.array((~source.transform * (x + turn, y))[::-1])
+    nodes = np.array(source.locate(x + turn, y))
     boxes, reach = _measure(nodes, step, (target.top % step, target.left % step), target.shape)
     if not np.isfinite(reach).all():
         return None

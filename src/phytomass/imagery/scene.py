@@ -168,7 +168,7 @@ def _around(frames: Sequence[Frame]) -> Frame:
 def _cropped(frame: Frame, bounds: Bounds | None) -> Frame:
     if bounds is None or not (bounds := shared_bounds([bounds, frame.bounds(frame.crs)])):
         return frame
-    columns, rows = ~frame.transform * np.meshgrid(bounds[::2], bounds[1::2])
+    rows, columns = frame.locate(*np.meshgrid(bounds[::2], bounds[1::2]))
     block = floor(rows.min()), floor(columns.min()), ceil(rows.max()), ceil(columns.max())
     return frame.overlap(frame.block(*block)) or frame
 

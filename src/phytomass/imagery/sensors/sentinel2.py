@@ -100,8 +100,7 @@ def _scaled(request: Request, scene: Scene, facts: Facts) -> Scene | None:
         facts = replace(facts, scale=tagged.scale, offset=tagged.offset or facts.offset)
     probes = [b for b in ("B2", "B4", "B8", "B8A") if b in scene.bands][:3] or [scene.bands[0]]
     stored = request.sample(scene.recoded(scale=1.0, offset=0.0), probes)
-    is_fraction = stored.size and np.median(stored) < 2
-    scale = request.settings.scale or facts.scale or (1.0 if is_fraction else 1e-4)
+    scale = request.settings.scale or facts.scale or _stored_scale(scene, stored)
     check_plausible(scene := scene.recoded(scale=scale, offset=0.0), stored * scale)
     evidence = _evidence(probes, stored * scale)
     if evidence != ("present" if facts.offset else "absent") and stored.size:
@@ -115,6 +114,15 @@ def _scaled(request: Request, scene: Scene, facts: Facts) -> Scene | None:
     for band, own in facts.band_offsets.items() if request.settings.offset is None else ():
         scene = scene.recoded([band], offset=own)
     return scene
+
+
+def _stored_scale(scene: Scene, stored: Array) -> float:
+    if not stored.size and scene.layers[0].raster.dtype.startswith("float"):
+        raise InputError(
+            f"{scene.name} has too few clear pixels to tell reflectance from stored numbers. "
+            "Set scale = 1 for the first, or scale = 0.0001 for the second."
+        )
+    return 1.0 if stored.size and np.median(stored) < 2 else 1e-4
 
 
 def _evidence(probes: list[str], reflectance: Array) -> Evidence:
