@@ -19,6 +19,9 @@ def _stepwise_sets(steps):
 
 def selection():
     X, y = simulated_plots(344, 125)
+    # At most 256 values a column, so that both grow the same forests. With more, our bins smooth
+    # a forest on a single column, and its error is lower than ranger's.
+    X = np.round((X - X.min(axis=0)) / np.ptp(X, axis=0) * 255)
     [ranking_run] = run_ranger(X, y, [range(125)], "permutation")
     VSURF(threshold_trees=5, step="threshold").fit(X, y)  # loads the kernels
     forests = {"threshold_forests": 50, "interpretation_forests": 25, "prediction_forests": 25}

@@ -73,6 +73,11 @@ class LibraryBooster(StagedLearner):
         raise NotImplementedError
 
 
+def _bins(rows: int, least: int) -> int:
+    """Fitting time follows the number of bins, and few plots cannot place many."""
+    return min(max(rows // 20, least), 254)
+
+
 def _leaf_rows(wanted: float, rows: int, subsample: float) -> float:
     """A least leaf size that still lets a tree split a small table more than once."""
     return min(wanted, max(1, int(rows * subsample / 8)))
@@ -97,7 +102,8 @@ class XGBoost(LibraryBooster):
         rounds = settings.pop("n_estimators")
         settings |= {
             "min_child_weight": _leaf_rows(self.min_child_weight, len(y), settings["subsample"]),
-            "tree_method": "exact" if len(y) < 300 else "hist",  # whichever is quicker
+            "tree_method": "exact" if len(y) < 150 else "hist",  # whichever is quicker
+            "max_bin": _bins(len(y), least=64),
             "base_score": 0.0,
             "nthread": 1,
             "verbosity": 0,
@@ -138,6 +144,7 @@ class LightGBM(LibraryBooster):
             "min_child_samples": _leaf_rows(self.min_child_samples, *sample),
             "min_child_weight": _leaf_rows(self.min_child_weight, *sample),
             "subsample_freq": 1,
+            "max_bin": _bins(len(y), least=64),
             "min_data_in_bin": 3 if len(y) > 100 else 1,
             "feature_pre_filter": False,
             "use_missing": False,
@@ -169,8 +176,7 @@ class CatBoost(LibraryBooster):
     def _train(self, X: Array, y: Array, settings: dict[str, Any]) -> Any:
         import catboost
 
-        # Fitting time follows the number of borders, and few plots cannot place many.
-        settings["border_count"] = self.border_count or min(max(len(y) // 20, 32), 254)
+        settings["border_count"] = self.border_count or _bins(len(y), least=32)
         model = catboost.CatBoostRegressor(
             **settings,
             boost_from_average=False,
