@@ -1,0 +1,148 @@
+"""A whole simulated study, written as the files that a user would bring."""
+
+from os import PathLike
+from pathlib import Path
+
+import numpy as np
+import shapely
+from geopandas import GeoDataFrame
+
+from phytomass.demo.ancillary import write_climate, write_dem, write_palsar
+from phytomass.demo.inventory import RADIUS, simulate_inventory
+from phytomass.demo.landscape import FOREST, Landscape, simulate_landscape
+from phytomass.demo.optical import write_landsat, write_sentinel2
+from phytomass.demo.rasters import write_band
+from phytomass.demo.signals import surface_reflectance
+from phytomass.errors import InputError
+
+_SIZES = range(48, 3001)
+_HEADING = "# SIMULATED data, written by `phytomass demo`. No figure here describes a real forest."
+_NAMES = (
+    "study.toml",
+    "plots.csv",
+    "trees.csv",
+    "boundary.gpkg",
+    "zones.gpkg",
+    "truth.tif",
+    "imagery",
+)
+
+_STUDY = f"""{_HEADING}
+# truth.tif holds the true biomass in Mg/ha, to compare with the map. The study never reads it.
+simulated = true
+recipe = "auto"  # or rf, clrx, regression-kriging, rf-adaboost, grassland-rfe, bo-xgboost
+seed = 0
+
+[plots]
+path = "plots.csv"
+id = "plot"
+x = "lon"
+y = "lat"
+crs = "EPSG:4326"
+radius = {RADIUS}  # metres; features are averaged over this footprint
+date = "surveyed"
+design = "random"  # a probability sample of the forest, so the plots correct the map's total
+# predictors = ["forest_type"]  # a field-only column: compared, but it cannot be mapped
+
+[trees]
+path = "trees.csv"
+plot = "plot"
+species = "species"  # wood densities come from the built-in table
+diameter = "dbh"
+diameter_unit = "cm"
+equation = "zeng"
+
+[sources.s2]  # four cloudy scenes, masked and then composited
+sensor = "sentinel-2"
+path = "imagery/sentinel-2/*.SAFE"
+
+[sources.landsat]
+sensor = "landsat"
+path = "imagery/landsat/LC09*"
+
+[sources.palsar]
+sensor = "palsar"
+path = "imagery/palsar"
+
+[sources.dem]
+sensor = "dem"
+path = "imagery/dem.tif"
+
+[sources.climate]  # read for each plot's survey month
+sensor = "terraclimate"
+path = "imagery/climate/*.nc"
+
+[sources.cover]
+sensor = "classes"
+path = "imagery/cover.tif"
+
+[map]
+area = "boundary.gpkg"
+mask = {{ source = "cover", keep = [{FOREST}] }}  # tree cover
+date = 2023-08-24
+
+[totals]
+zones = "zones.gpkg"
+"""
+
+
+def write_demo(folder: str | PathLike[str], *, seed: int = 0, size: int = 300) -> Path:
+    """Write a simulated study of `size` by `size` pixels of 10 m, and return its study file.
+
+    It has 200 plots, or fewer where `size` is under 200. An earlier demo is replaced.
+    """
+    folder = Path(folder)
+    if size not in _SIZES:
+        raise InputError(f"The demo's size is {size}. Give {_SIZES[0]} to {_SIZES[-1]} pixels.")
+    study = folder / "study.toml"
+    try:
+        _check_free(study)
+        folder.mkdir(parents=True, exist_ok=True)
+        study.write_text(_STUDY, encoding="utf-8")  # first, to mark what follows as the demo's
+        _write_data(folder, np.random.default_rng(seed), size)
+    except OSError as error:
+        raise InputError(
+            f"The demo cannot be written to {folder}: {error}. Name another folder."
+        ) from None
+    return study
+
+
+def _check_free(study: Path) -> None:
+    if study.is_file() and study.read_bytes().startswith(_HEADING.encode()):
+        return
+    if taken := [name for name in _NAMES if (study.parent / name).exists()]:
+        raise InputError(
+            f"{study.parent} holds {taken[0]}, which the demo would overwrite. Name another folder."
+        )
+
+
+def _write_data(folder: Path, random: np.random.Generator, size: int) -> None:
+    landscape = simulate_landscape(random, size)
+    plots, trees = simulate_inventory(random, landscape, min(size, 200))
+    plots.to_csv(folder / "plots.csv", index=False)
+    trees.to_csv(folder / "trees.csv", index=False)
+    _write_outlines(folder, landscape)
+    write_band(folder / "truth.tif", landscape.biomass.astype(np.float32), landscape.grid)
+    imagery, surface = folder / "imagery", surface_reflectance(random, landscape)
+    write_sentinel2(imagery / "sentinel-2", random, landscape, surface)
+    write_landsat(imagery / "landsat", random, landscape, surface)
+    write_palsar(imagery / "palsar", random, landscape)
+    write_dem(imagery / "dem.tif", landscape)
+    write_climate(imagery / "climate", random, landscape)
+    write_band(imagery / "cover.tif", landscape.cover.astype(np.uint8), landscape.grid, nodata=0)
+
+
+def _write_outlines(folder: Path, landscape: Landscape) -> None:
+    west, south, east, north = landscape.grid.bounds
+    x, y = (west + east) / 2, (south + north) / 2
+    parts = {
+        "North": shapely.box(west, y, east, north),
+        "South-west": shapely.box(west, south, x, y),
+        "South-east": shapely.box(x, south, east, y),
+    }
+    zones = {name: part.intersection(landscape.boundary) for name, part in parts.items()}
+    for file, shapes in (("boundary", {"Simulated forest": landscape.boundary}), ("zones", zones)):
+        frame = GeoDataFrame(
+            {"zone": list(shapes)}, geometry=list(shapes.values()), crs=landscape.grid.crs
+        )
+        frame.to_file(folder / f"{file}.gpkg")
