@@ -64,3 +64,12 @@ def test_a_recipes_defaults_give_way_but_a_sources_keys_do_not(season):
     assert "the median is used" in str(notes) and "is not corrected" in str(notes)
     with pytest.raises(InputError, match="red and near-infrared"):
         source(**red_only, composite="max-ndvi")
+
+
+def test_band_files_are_composited_a_few_bands_at_a_time(tmp_path, monkeypatch):
+    monkeypatch.setattr("phytomass.imagery.compositing._MOST_VALUES", 100)
+    for day in (1, 2, 9):
+        write(tmp_path / f"2023060{day}/B04.tif", flat(50 * day))
+        write(tmp_path / f"2023060{day}/B08.tif", flat(1000 * day))
+    values = read(source(sensor="sentinel-2", path=tmp_path))
+    np.testing.assert_allclose(values, flat(0.01, 0.2, dtype="float32"), rtol=1e-6)

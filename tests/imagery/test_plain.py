@@ -170,3 +170,16 @@ def test_pixel_areas_are_those_on_the_ellipsoid(tmp_path, crs):
     lonlat = Transformer.from_crs(crs, 4326, always_xy=True).transform(*outline)
     expected = abs(Geod(ellps="WGS84").polygon_area_perimeter(*lonlat)[0])
     assert grid.pixel_areas().sum() == pytest.approx(expected, rel=1e-5)
+
+
+def test_made_up_band_names_do_not_make_two_variables_one(tmp_path):
+    for name in ("rain", "wind"):
+        write(tmp_path / f"{name}.tif", flat(1), names=["Band 1"])
+    assert source(path=tmp_path).bands == ("rain", "wind")
+
+
+def test_a_fourth_byte_band_is_a_mask_only_if_it_looks_like_one(tmp_path):
+    assert len(source(path=write(tmp_path / "a.tif", flat(1, 2, 3, 90, dtype="uint8"))).bands) == 4
+    values = flat(1, 2, 3, 255, dtype="uint8")
+    values[3, 0, 0] = 0
+    assert np.isnan(read(source(path=write(tmp_path / "b.tif", values)))).sum() == 3

@@ -158,3 +158,13 @@ def test_climate_is_that_of_the_dates_own_month(tmp_path):
     np.testing.assert_allclose(july[:, 3, 3], [-2, 57, 87, 10], atol=1e-4)
     with pytest.raises(InputError, match="files of 2023"):
         climate.read(grid, ["ppt"], dt.date(2023, 1, 5))
+
+
+def test_a_list_of_bands_never_renames_bands_that_have_names(tmp_path):
+    keys = {"sensor": "sentinel-2", "offset": 0, "bands": ["B4", "B8"]}
+    with pytest.raises(InputError, match="lacks B8"):
+        source(path=write(tmp_path / "a.tif", flat(200, 300), names=["B2", "B4"]), **keys)
+    made_up = write(tmp_path / "b.tif", flat(300, 3000), names=["b1", "b2"])
+    assert source(path=made_up, **keys).bands == ("B4", "B8")
+    with pytest.raises(InputError, match="No sentinel-2 band is named"):
+        source(path=made_up, sensor="sentinel-2")

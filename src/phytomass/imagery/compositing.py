@@ -42,7 +42,7 @@ class Imagery:
     @property
     def files(self) -> tuple[str, ...]:
         scenes = (*self.scenes, self.dem) if self.dem else self.scenes
-        rasters = {layer.raster.file for scene in scenes for layer in scene.layers}
+        rasters = {file for scene in scenes for one in scene.layers for file in one.raster.files}
         return tuple(sorted(rasters.union(*(scene.metadata for scene in scenes))))
 
     @property
@@ -87,14 +87,14 @@ class Imagery:
         return self._median(target, bands)
 
     def _median(self, target: Frame, bands: list[str]) -> Array:
-        """Large jobs are split by band before area, so that band files are decoded only once."""
+        """Large jobs are split so that blocks are decoded once: by band, or stacks by area."""
         count = len(self.overpasses)
         at_once = max(_MOST_VALUES // (count * target.size), 1)
-        if len(bands) > at_once:
+        if len(bands) > at_once and len(self.scenes[0].layers[0].raster.bands) == 1:
             parts = (bands[start : start + at_once] for start in range(0, len(bands), at_once))
             return np.concatenate([self._median(target, part) for part in parts])
-        if count * target.size > _MOST_VALUES:
-            out = target.gaps(1)
+        if count * len(bands) * target.size > _MOST_VALUES and target.size > 1:
+            out = target.gaps(len(bands))
             for half in target.halves():
                 out[half.within(target)] = self._median(half, bands)
             return out

@@ -3,7 +3,9 @@
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass
+from pathlib import Path
 
+import numpy as np
 from affine import Affine
 from pyproj import CRS
 from pyproj.exceptions import CRSError
@@ -42,7 +44,7 @@ class Raster:
 
     address: str
     label: str  # for messages
-    file: str  # the file on disk, or the unsigned address
+    files: tuple[str, ...]  # on disk, with sidecars and a VRT's parts; or the unsigned address
     version: Stamp
     frame: Frame
     bands: tuple[Band, ...]
@@ -69,17 +71,22 @@ def describe(origin: Entry | str, crs: str | None = None) -> Raster:
     address, label, file = _names(origin)
     with _readable(label), handles.gdal_options(), handles.open_afresh(address) as dataset:
         frame, south_up = _frame(dataset, label, crs)
+        bands, flags = _bands(dataset), dataset.mask_flag_enums[0]
+        false_alpha = MaskFlags.alpha in flags and len(bands) == dataset.count
         return Raster(
             address=address,
             label=label,
-            file=file,
+            files=(
+                file,
+                *(name for name in dataset.files if name != file and Path(name).is_file()),
+            ),
             version=stamp(origin.file) if isinstance(origin, Entry) else (),
             frame=frame,
-            bands=_bands(dataset),
+            bands=bands,
             dtype=dataset.dtypes[0],
             tags=dataset.tags(),
             south_up=south_up,
-            has_mask=MaskFlags.per_dataset in dataset.mask_flag_enums[0],
+            has_mask=MaskFlags.per_dataset in flags and not false_alpha,
         )
 
 
@@ -93,9 +100,15 @@ def _bands(dataset: DatasetReader) -> tuple[Band, ...]:
     names = [(name or "").strip() for name in dataset.descriptions]
     facts = dataset.indexes, names, dataset.scales, dataset.offsets, dataset.nodatavals
     bands = [Band(*band) for band in zip(*facts, strict=True)]
-    # GDAL calls the fourth of four byte bands alpha unless told not to; a name says otherwise.
-    is_alpha = dataset.colorinterp[-1] == ColorInterp.alpha and names[-1].lower() in ("", "alpha")
-    return tuple(bands[:-1] if is_alpha else bands)
+    return tuple(bands[:-1] if _ends_in_alpha(dataset) else bands)
+
+
+def _ends_in_alpha(dataset: DatasetReader) -> bool:
+    """GDAL labels the fourth of four byte bands alpha even when it is near infrared."""
+    if dataset.colorinterp[-1] != ColorInterp.alpha:
+        return False
+    opacity = dataset.read(dataset.count, out_shape=(32, 32))
+    return bool(np.isin(opacity, (0, 255, 65535)).mean() > 0.9)
 
 
 def _frame(dataset: DatasetReader, label: str, crs: str | None) -> tuple[Frame, bool]:

@@ -49,7 +49,7 @@ def place(target: Frame, source: Frame, turn: float) -> Placement | None:
         return None
     top, left, bottom, right = reach
     block = source.block(floor(top), floor(left), ceil(bottom), ceil(right)).overlap(source)
-    return block and Placement(target, step, nodes, boxes, block)
+    return Placement(target, step, nodes, boxes, block) if block else None
 
 
 def _project(x: Array, y: Array, source: str, target: str) -> tuple[Array, Array]:

@@ -100,7 +100,7 @@ class Scene:
         layers = (layer.only(wanted) for layer in self.layers)
         return replace(self, layers=tuple(layer for layer in layers if layer.bands))
 
-    def recoded(self, names: Iterable[str] | None = None, **changes: Any) -> Self:
+    def recoded(self, names: Iterable[str] | None = None, /, **changes: Any) -> Self:
         """Change how bands are decoded: by default, all but the quality layers."""
         wanted = set(self.bands if names is None else names)
 

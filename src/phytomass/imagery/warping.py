@@ -40,7 +40,7 @@ def _may_wrap(source: Frame, target: Frame) -> bool:
 
 def _copy(source: Frame, wanted: Frame, read: Reader) -> Array | None:
     block = source.overlap(wanted)
-    values = block and read(block)
+    values = read(block) if block else None
     if block is None or values is None or block.shape == wanted.shape:
         return values
     out = wanted.gaps(len(values))

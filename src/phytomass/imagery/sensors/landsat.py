@@ -116,7 +116,7 @@ def _with_metadata(scene: Scene, file: Entry, numbering: dict[str, str]) -> Scen
 
 
 def _scaled(request: Request, scene: Scene) -> Scene:
-    probes = [band for band in ("red", "nir") if band in scene.bands] or [scene.bands[0]]
+    probes: list[str] = [band for band in ("red", "nir") if band in scene.bands] or [scene.bands[0]]
     if not scene.band(probes[0]).is_scaled:
         scale = request.settings.scale or _stored_scale(request, scene, probes)
         scene = scene.recoded(scale=scale, offset=OFFSET if np.isclose(scale, SCALE) else 0.0)

@@ -1,5 +1,6 @@
 """Rasters of no particular sensor, class maps and elevation models."""
 
+import datetime as dt
 from collections import defaultdict
 from itertools import combinations
 
@@ -11,7 +12,7 @@ from phytomass.imagery.frame import extent, shared_bounds
 from phytomass.imagery.layer import Layer
 from phytomass.imagery.scene import Scene
 from phytomass.imagery.sensors import stac
-from phytomass.imagery.sensors.request import Request
+from phytomass.imagery.sensors.request import Request, is_placeholder
 from phytomass.imagery.terrain import Terrain
 
 _COMMON_FILLS = (-9999.0, -32768.0)
@@ -57,8 +58,8 @@ def read_dem(request: Request) -> list[Scene]:
         layers = [one for s in _searched(request, "elevation", "data") for one in s.layers]
     else:
         layers = [layer for _, layer in _sole_bands(request, "elevation")]
-    dem = Terrain(request.name, tuple(layers)).recoded(fills=(*_COMMON_FILLS, -32767.0))
-    dem = request.overridden(dem)
+    fills = (*_COMMON_FILLS, -32767.0)
+    dem = request.overridden(Terrain(request.name, tuple(layers)).recoded(fills=fills))
     heights = request.sample(dem, ["elevation"])
     if (wild := heights[(heights < _HEIGHTS[0]) | (heights > _HEIGHTS[1])]).size:
         request.warn(
@@ -70,7 +71,7 @@ def read_dem(request: Request) -> list[Scene]:
 
 def _searched(request: Request, band: str, asset: str) -> list[Scene]:
     """The tiles of each date in a catalogue, as one scene."""
-    by_day = defaultdict(list)
+    by_day: dict[dt.date | None, list[Layer]] = defaultdict(list)
     for _, scene in stac.search(request, {band: band, asset: band}.get):
         by_day[scene.date] += scene.layers
     return [Scene(f"the tiles of {day}", tuple(layers), day) for day, layers in by_day.items()]
@@ -102,22 +103,26 @@ def _name_bands(request: Request) -> Found:
     if request.settings.composite or not _are_separate_variables(found):
         return found
     request.decide("its files cover the same ground, so each is a band named after the file.")
-    return [(entry, _named_after(entry, layer)) for entry, layer in found]
+    return [(entry, _named_after(entry, one) if _is_unnamed(one) else one) for entry, one in found]
 
 
 def _are_separate_variables(found: Found) -> bool:
     """Whether unnamed bands of the same ground differ in more than their date."""
-    unnamed = [pair for pair in found if not any(b.description for b in pair[1].raster.bands)]
+    unnamed = [(entry, layer) for entry, layer in found if _is_unnamed(layer)]
     return any(
         without_days(one.stem) != without_days(other.stem) and _clash(first, second)
         for (one, first), (other, second) in combinations(unnamed, 2)
     )
 
 
+def _is_unnamed(layer: Layer) -> bool:
+    return all(is_placeholder(band.description) for band in layer.raster.bands)
+
+
 def _named_after(entry: Entry, layer: Layer) -> Layer:
     stem, bands = without_days(entry.stem).strip("-_. "), layer.raster.bands
     own = [stem] if len(bands) == 1 else [f"{stem}_{band.index}" for band in bands]
-    return Layer.named(layer.raster, [b.description or n for b, n in zip(bands, own, strict=True)])
+    return Layer.named(layer.raster, own)
 
 
 def _stack_up(found: Found) -> list[Scene]:

@@ -9,7 +9,7 @@ from phytomass.errors import InputError, listing
 from phytomass.imagery.files import Entry, day_in
 from phytomass.imagery.layer import Layer
 from phytomass.imagery.scene import Scene
-from phytomass.imagery.sensors.request import Namer, Request, words
+from phytomass.imagery.sensors.request import Namer, Request, is_placeholder, words
 
 _AUXILIARY = re.compile(
     r"(^|[_-])(TCI|AOT|WVP|PVI|MSK|ST|SR_QA|SR_CLOUD|SR_ATMOS|visual|thumbnail|preview|date|linci)"
@@ -62,8 +62,9 @@ def chosen(request: Request, scene: Scene, namer: Namer, order: Sequence[str]) -
     listed = [namer(name) or name for name in request.band_list]
     names = [name for name in order if name in (listed or order)]
     is_stack = any(len(layer.raster.bands) == len(listed) for layer in scene.layers)
-    missing = [name for name in listed if name not in (*scene.bands, *scene.masks)]
-    if (missing and not is_stack) or not set(names) & set(scene.bands):
+    sought = [name for name in listed if name in order or not is_stack]
+    missing = [name for name in sought if name not in (*scene.bands, *scene.masks)]
+    if missing or not set(names) & set(scene.bands):
         raise InputError(
             f"{scene.name} lacks {listing(missing or names)}. Add the files, or change `bands`."
         )
@@ -93,12 +94,23 @@ def _layer(request: Request, entry: Entry, namer: Namer) -> Layer | None:
     if is_auxiliary(entry) and (len(request.entries) > 1 and not _says_band(entry, namer)):
         return None
     raster = request.describe(entry)
-    if len(raster.bands) == 1:
-        texts = entry.stem, *request.band_names(raster, namer)
-        named = next(filter(None, (band_in(text, namer) for text in texts)), None)
-        return named and Layer.named(raster, [named[0]])
-    names = [(band_in(text, namer) or [None])[0] for text in request.band_names(raster, namer)]
-    return Layer.named(raster, names) if any(names) else None
+
+    def meaning(text: str) -> str | None:
+        return named[0] if (named := band_in(text, namer)) else None
+
+    texts = request.band_names(raster, meaning)
+    if texts is not request.band_list:
+        texts = ["" if is_placeholder(text) else text for text in texts]
+    elif len(texts) == 1 and len({other.stem for other in request.entries}) > 1:
+        texts = [""]  # among many files, a list of one band picks and does not name
+    names = [meaning(text) for text in texts]
+    if len(names) == 1:
+        names = [meaning(entry.stem) or names[0]]
+    if not any(names):
+        return None
+    if foreign := [text or "unnamed" for text, name in zip(texts, names, strict=True) if not name]:
+        request.decide(f"bands that are not the sensor's are left out: {listing(foreign)}.")
+    return Layer.named(raster, names)
 
 
 def _says_band(entry: Entry, namer: Namer) -> bool:

@@ -33,7 +33,9 @@ def read(request: Request) -> list[Scene]:
     is_palsar = request.settings.sensor == "palsar"
     namer = palsar_band if is_palsar else polarisation
     if request.settings.catalogue:
-        scenes = [scene for _, scene in stac.search(request, namer)]
+        found = [scene for _, scene in stac.search(request, namer)]
+        # A swath's box can meet the area where its pixels do not.
+        scenes = [one for one in found if request.sample(one, one.bands[:1]).size] or found
     else:
         scenes = [scene for _, scene in products.gather(request, namer)]
     scenes = request.in_season(_yearly(scenes) if is_palsar else scenes)

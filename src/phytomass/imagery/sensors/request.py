@@ -54,11 +54,12 @@ class Request:
         return replace(raster, bands=tuple(replace(band, nodata=nodata) for band in raster.bands))
 
     def band_names(self, raster: Raster, namer: Namer = str) -> list[str]:
-        """The listed names, if they name every band anew; otherwise the file's own."""
-        own = [band.description for band in raster.bands]
-        listed = self.band_list
-        selects = {namer(name) or name for name in listed} <= {namer(n) or n for n in own}
-        return listed if len(listed) == len(own) and not selects else own
+        """The file's own names; or the listed ones, if it has as many bands and needs names."""
+        own, listed = [band.description for band in raster.bands], self.band_list
+        meant = [None if is_placeholder(name) else namer(name) for name in own]
+        well_named = all(meant) and len(set(meant)) == len(meant)
+        reordered = all(own) and sorted(own) == sorted(listed)
+        return listed if len(listed) == len(own) and not (well_named or reordered) else own
 
     def listed_layers(self, namer: Namer) -> list[tuple[Entry, Layer]]:
         """The layers of a table of bands and their files."""
@@ -131,3 +132,8 @@ class Request:
 
 def words(name: str) -> list[str]:
     return re.findall(r"[^\W_]+", name)
+
+
+def is_placeholder(name: str) -> bool:
+    """Whether a band's description is one that software makes up, and so says nothing."""
+    return bool(re.fullmatch(r"|b[1-9]\d*|(?i:band|layer|lyr)[ _.]?\d*", name))

@@ -32,6 +32,7 @@ SURFACE = tuple(band for band in BANDS if band not in ("B1", "B9"))  # those two
 ROLES = dict(zip(("B", "G", "R", "RE1", "RE2", "RE3", "N", "N2", "S1", "S2"), SURFACE, strict=True))
 CLEAR_CLASSES = (2, 4, 5, 6, 7)  # terrain shadow, vegetation, bare, water, unclassified
 
+_PROBES: tuple[str, ...] = ("B2", "B4", "B8", "B8A")  # the bands that show the offset
 _CODES = np.arange(2**16)
 _SETTLE = (
     "Set offset = -0.1 if the numbers hold the 1000 added from processing baseline 04.00, or "
@@ -98,7 +99,7 @@ def _scaled(request: Request, scene: Scene, facts: Facts) -> Scene | None:
     tagged = scene.band(scene.bands[0])
     if tagged.is_scaled and facts.scale is None:
         facts = replace(facts, scale=tagged.scale, offset=tagged.offset or facts.offset)
-    probes = [b for b in ("B2", "B4", "B8", "B8A") if b in scene.bands][:3] or [scene.bands[0]]
+    probes = [band for band in _PROBES if band in scene.bands][:3] or [scene.bands[0]]
     stored = request.sample(scene.recoded(scale=1.0, offset=0.0), probes)
     scale = request.settings.scale or facts.scale or _stored_scale(scene, stored)
     check_plausible(scene := scene.recoded(scale=scale, offset=0.0), stored * scale)
