@@ -155,15 +155,14 @@ def _knot_numbers(points: Array) -> Array:
 
 
 @kernel(inline="always")
-def fast_decay(exponent: np.float32) -> np.float32:
-    """exp(−exponent) to 2e-7, in arithmetic that vectorises: a series, then five squarings."""
-    one, two = np.float32(1), np.float32(2)
-    u = min(exponent, np.float32(LAST_EXPONENT)) * np.float32(-1 / 32)
-    tail = np.float32(1 / 6) + u * (np.float32(1 / 24) + u * np.float32(1 / 120))
-    less_one = u * (one + u * (np.float32(0.5) + u * tail))
-    for _ in range(5):
-        less_one *= two + less_one
-    return one + less_one
+def fast_decay(r: np.float32) -> np.float32:
+    """exp(−r) for r in [0, 60], to float32's relative precision, in arithmetic that vectorises."""
+    halvings = np.int32(r * np.float32(1.442695041) + np.float32(0.5))
+    x = np.float32(halvings) * np.float32(0.6931471806) - r
+    series = np.float32(1 / 120) + x * np.float32(1 / 720)
+    series = np.float32(1 / 6) + x * (np.float32(1 / 24) + x * series)
+    series = np.float32(1) + x * (np.float32(1) + x * (np.float32(0.5) + x * series))
+    return np.float32(series * np.int32((127 - halvings) << 23).view(np.float32))
 
 
 @kernel(fastmath={"contract"})
@@ -197,10 +196,10 @@ def _correlate(values: Array, shape: int, limit: np.float32) -> None:
     zero = np.float32(0)
     if shape == EXPONENTIAL:
         for i in range(BLOCK):
-            values[i] = fast_decay(np.sqrt(values[i])) if values[i] < limit else zero
+            values[i] = fast_decay(np.sqrt(min(values[i], limit))) if values[i] < limit else zero
     elif shape == GAUSSIAN:
         for i in range(BLOCK):
-            values[i] = fast_decay(values[i]) if values[i] < limit else zero
+            values[i] = fast_decay(min(values[i], limit)) if values[i] < limit else zero
     else:
         for i in range(BLOCK):
             fall = np.sqrt(values[i]) * (np.float32(1.5) - np.float32(0.5) * values[i])

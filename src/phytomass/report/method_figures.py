@@ -5,7 +5,7 @@ from collections.abc import Iterator, Sequence
 import numpy as np
 import pandas as pd
 from matplotlib.axes import Axes
-from matplotlib.ticker import MaxNLocator, NullFormatter, PercentFormatter, ScalarFormatter
+from matplotlib.ticker import MaxNLocator, NullFormatter, PercentFormatter
 from scipy.stats import rankdata
 
 from phytomass.core.arrays import Array
@@ -16,7 +16,19 @@ from phytomass.models.procedure import Procedure
 from phytomass.models.selection import Selection
 from phytomass.models.tuning import TuningTrace
 from phytomass.models.vsurf import VSURFSteps
-from phytomass.report.chart import BLUE, GREEN, GREY, ORANGE, RED, Chart, new_figure
+from phytomass.report.chart import (
+    BLUE,
+    GREEN,
+    GREY,
+    ORANGE,
+    RED,
+    TICKS,
+    Chart,
+    axis_label,
+    new_figure,
+    plain,
+)
+from phytomass.report.wording import rounded
 
 COLOURS = (BLUE, ORANGE, GREEN, RED)
 MARKERS = "osD^"
@@ -25,8 +37,8 @@ MOST_NAMED = 15  # features in a panel
 
 def method_charts(procedure: Procedure, X: pd.DataFrame, unit: str) -> Iterator[Chart]:
     """A chart for each step that the fitted `procedure` ran. None shows a plot's position."""
-    found, unit = procedure.diagnostics_, _plain(unit)
-    names = [_plain(name) for name in found["features"]]
+    found = procedure.diagnostics_
+    names = [plain(name) for name in found["features"]]
     yield from _selection_charts(found["selection"], names, unit)
     if "tuning" in found:
         yield _tuning_chart(found["tuning"], unit)
@@ -38,19 +50,8 @@ def method_charts(procedure: Procedure, X: pd.DataFrame, unit: str) -> Iterator[
         yield _shap_chart(explain(procedure.export(), X), unit)
 
 
-def _plain(text: str) -> str:
-    """Users' text, kept from being read as a formula."""
-    return text.replace("$", r"\$")
-
-
-def _rounded(value: float) -> str:
-    return f"{value:,.0f}" if value >= 1000 else f"{value:.4g}"
-
-
-def _with_unit(label: str, unit: str, squared: bool = False) -> str:
-    if not unit:
-        return label
-    return f"{label}, ({unit})²" if squared else f"{label} ({unit})"
+def _squared_label(label: str, unit: str) -> str:
+    return f"{label}, ({plain(unit)})²" if unit else label
 
 
 def _selection_charts(selection: Selection, names: list[str], unit: str) -> Iterator[Chart]:
@@ -67,19 +68,21 @@ def _vsurf_chart(steps: VSURFSteps, names: Sequence[str], unit: str) -> Chart:
     (mean, spread), (nested, stepwise) = figure.subplots(2, 2)
     ranks = np.arange(1, len(steps.ranking) + 1)
     mean.plot(ranks, steps.importance_mean, color=BLUE)
-    mean.set(title="(a) Thresholding", ylabel=_with_unit("Mean importance", unit, True))
+    mean.set(title="(a) Thresholding", ylabel=_squared_label("Mean importance", unit))
     spread.plot(ranks, steps.importance_sd, ".", color=BLUE, markersize=4)
     spread.step(ranks, steps.fitted_sd, where="mid", color=ORANGE, label="Pruned tree")
-    spread.set(title="(b) The threshold", ylabel=_with_unit("SD of importance", unit, True))
+    spread.set(title="(b) The threshold", ylabel=_squared_label("SD of importance", unit))
     for panel in (mean, spread):
         panel.axhline(steps.threshold, color=RED, linestyle="--", label="Threshold")
         panel.set_xlabel("Rank of feature")
         panel.legend()
-    error = _with_unit("Out-of-bag MSE", unit, True)
+    error = _squared_label("Out-of-bag MSE", unit)
     nested.plot(ranks[: len(steps.interpretation_errors)], steps.interpretation_errors, color=BLUE)
     nested.axvline(steps.n_interpreted, color=RED, linestyle="--", label="Kept")
     nested.set(title="(c) Interpretation", xlabel="Number of top features", ylabel=error)
     nested.legend()
+    for panel in figure.axes:
+        panel.yaxis.set_major_formatter(TICKS)
     for panel in (mean, spread, nested):
         panel.xaxis.set_major_locator(MaxNLocator(integer=True))
     stepwise.set(title="(d) Prediction", ylabel=error)
@@ -110,11 +113,11 @@ def _subset_chart(selection: Selection, unit: str) -> Chart:
         label = f"By {'SHAP' if measure == 'shap' else measure}"
         panel.plot(evidence["sizes"], rmse, color=colour, marker=marker, markersize=4, label=label)
     panel.axvline(len(selection.kept), color=GREY, linestyle="--", label="Kept")
-    panel.set(xlabel="Number of features", ylabel=_with_unit("RMSE on inner folds", unit))
+    panel.set(xlabel="Number of features", ylabel=axis_label("RMSE on inner folds", unit))
     panel.xaxis.set_major_locator(MaxNLocator(integer=True))
     if evidence["sizes"].max() > 60:
         panel.set_xscale("log")
-        panel.xaxis.set(major_formatter=ScalarFormatter(), minor_formatter=NullFormatter())
+        panel.xaxis.set(major_formatter=TICKS, minor_formatter=NullFormatter())
     panel.legend()
     method = "Recursive elimination" if selection.method == "elimination" else "The top-k search"
     caption = f"{method} kept {len(selection.kept)} features, where the inner error was least."
@@ -147,7 +150,7 @@ def _tuning_chart(traces: dict[str, TuningTrace], unit: str) -> Chart:
         panel.step(trials, least, where="post", color=ORANGE, label="Best so far")
         panel.set(title=learner, xlabel="Trial")
         panel.xaxis.set_major_locator(MaxNLocator("auto", integer=True))
-    panels[0].set_ylabel(_with_unit("RMSE on inner folds", unit))
+    panels[0].set_ylabel(axis_label("RMSE on inner folds", unit))
     panels[0].legend()
     best = "; ".join(f"{learner}: {trace.best_in_words}" for learner, trace in traces.items())
     method = next(iter(traces.values())).method.capitalize()
@@ -161,8 +164,8 @@ def _blend_chart(blend: BlendSummary, unit: str) -> Chart:
         label = f"{form} (delivered)" if form == blend.used else form
         panel.bar(places + 0.27 * (offset - 1), weights, 0.25, color=COLOURS[offset], label=label)
     members = zip(blend.members, blend.rmse, strict=True)
-    panel.set_xticks(places, [f"{name}\n{_rounded(rmse)}" for name, rmse in members])
-    panel.set(xlabel=_with_unit("Member, and its RMSE on inner folds", unit), ylabel="Weight")
+    panel.set_xticks(places, [f"{name}\n{rounded(rmse, 4)}" for name, rmse in members])
+    panel.set(xlabel=axis_label("Member, and its RMSE on inner folds", unit), ylabel="Weight")
     panel.yaxis.set_major_formatter(PercentFormatter(1, decimals=0))
     figure.legend(loc="outside upper center", ncols=3, frameon=False)
     return Chart("blend", "The blend's weights under each rule, from out-of-fold errors.", figure)
@@ -178,12 +181,14 @@ def _variogram_chart(summary: KrigingSummary, unit: str) -> Chart:
     areas = 12 + 100 * np.sqrt(lags.pairs / lags.pairs.max())
     panel.scatter(lags.distance, lags.semivariance, areas, BLUE, label="Lags, sized by their pairs")
     panel.plot(distances, fit.semivariance(distances), color=ORANGE, label=f"Fit ({fit.shape})")
-    panel.set(xlabel="Distance (m)", ylabel=_with_unit("Semivariance", unit, True))
+    panel.set(xlabel="Distance (m)", ylabel=_squared_label("Semivariance", unit))
     panel.set(xlim=(0, None), ylim=(0, None))
+    for axis in (panel.xaxis, panel.yaxis):
+        axis.set_major_formatter(TICKS)
     panel.legend(loc="lower right")
     caption = (
-        f"The variogram of held-out residuals: nugget {_rounded(fit.nugget)}, partial sill "
-        f"{_rounded(fit.partial_sill)}. {summary.sentence}"
+        f"The variogram of held-out residuals: nugget {rounded(fit.nugget)}, partial sill "
+        f"{rounded(fit.partial_sill)}. {summary.sentence}"
     )
     return Chart("variogram", caption, figure)
 
@@ -197,8 +202,8 @@ def _shap_chart(explanation: Explanation, unit: str) -> Chart:
     dots = panel.scatter(explanation.shap[:, shown], heights, 9, ranks.ravel(), cmap="viridis")
     dots.set_clim(0, 1)
     panel.axvline(0, color=GREY, linewidth=0.8)
-    panel.set_yticks(range(len(shown)), [_plain(explanation.names[column]) for column in shown])
-    panel.set_xlabel(_with_unit("SHAP value", unit))
+    panel.set_yticks(range(len(shown)), [plain(explanation.names[column]) for column in shown])
+    panel.set_xlabel(axis_label("SHAP value", unit))
     figure.colorbar(dots, label="Percentile of the feature's value", format=PercentFormatter(1))
     caption = (
         f"How each leading feature moved the estimate at {plots} plots, in the model of all plots "
