@@ -28,12 +28,12 @@ def overall_table(findings: Findings) -> Table:
     headline = findings.assessment.headline
     own = (metrics["model"] == headline["model"]) & (metrics["features"] == headline["features"])
     rmse, mae, bias = _errors(findings, "RMSE", "MAE", "Bias")
-    relative = Column("RMSE of mean", "rmse_percent", lambda value: percent(value / 100))
+    relative = Column("RMSE ÷ mean", "rmse_percent", lambda value: percent(value / 100))
     columns = [VALIDATION, PLOTS, rmse, relative, R2, mae, bias]
     columns += [Column("LCCC", "lccc", two_decimals), COVERAGE]
     note = (
-        "Bias is predicted less observed. LCCC is Lin's concordance. Coverage is the share of plots "
-        f"inside their {findings.level} interval."
+        "Bias is predicted less observed. LCCC is Lin's concordance. Coverage is the share of "
+        f"plots inside their {findings.level} interval."
     )
     caption = "The delivered model"
     return Table.of(caption, metrics[own], columns, file="metrics.csv", note=note, first_leads=True)
@@ -118,7 +118,9 @@ def _fold_names(findings: Findings) -> dict[str, str]:
 
 
 def _range(label: str) -> str:
-    return " to ".join(rounded(float(end), 4) for end in label.split(" to "))
+    return "\N{NO-BREAK SPACE}to\N{NO-BREAK SPACE}".join(
+        rounded(float(end), 4) for end in label.split(" to ")
+    )
 
 
 def _ratio(rmse: float, findings: Findings) -> str:

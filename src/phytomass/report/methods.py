@@ -47,8 +47,8 @@ COMPOSITES = {
 FAMILIES = {
     "band": "bands",
     "index": "indices",
-    "texture": "grey-level co-occurrence textures (Haralick et al. 1973)",
-    "component": "principal components of co-occurrence textures (Haralick et al. 1973)",
+    "texture": "grey-level co-occurrence textures",
+    "component": "principal components of co-occurrence textures",
     "context": "Gaussian-weighted means of the surroundings",
     "column": "columns of the plot table",
 }
@@ -82,8 +82,7 @@ def references(paragraph: str) -> dict[str, str]:
 
 def _field_data(findings: Findings) -> Iterator[str]:
     used, plots = findings.used, findings.plot_settings
-    kind = "simulated plots" if findings.simulated else "field plots"
-    sample = counted(used["id"].nunique(), kind[:-1])
+    sample = counted(used["id"].nunique(), "simulated plot" if findings.simulated else "field plot")
     if used["id"].duplicated().any():
         sample = f"{len(used):,} visits to {sample}"
     if "date" in used and used["date"].notna().any():
@@ -161,8 +160,9 @@ def _predictors(findings: Findings) -> Iterator[str]:
             yield "Features were averaged over each plot's footprint."
     offered = set(findings.assessment.candidates[0].estimator.columns)
     families = Counter(feature.family for feature in findings.features if feature.name in offered)
-    kinds = "; ".join(f"{FAMILIES[family]}, {count:,}" for family, count in families.items())
-    yield f"The model was offered {counted(len(offered), 'feature')}: {kinds}."
+    kinds = joined(f"{FAMILIES[family]} ({count:,})" for family, count in families.items())
+    cited = " Textures follow Haralick et al. 1973." * bool({"texture", "component"} & {*families})
+    yield f"The model was offered {counted(len(offered), 'feature')}: {kinds}.{cited}"
 
 
 def _source(findings: Findings, source: Source) -> str:
@@ -197,8 +197,8 @@ def _mapping(findings: Findings, mapped: MapFindings) -> Iterator[str]:
     totals, day = mapped.totals, f" on {mapped.date}" if mapped.date else ""
     yield f"Area estimates are of {mapped.population}{day}, on true ground areas."
     estimators = {
-        MODEL_ASSISTED: "Model-assisted estimates add the mean held-out residual to the map's mean, "
-        "and take their variance from the sampling design (Ståhl et al. 2016).",
+        MODEL_ASSISTED: "Model-assisted estimates add the mean held-out residual to the map's "
+        "mean, and take their variance from the sampling design (Ståhl et al. 2016).",
         MODEL_BASED: "Model-based estimates are the map's mean, with a variance from refitting the "
         "model without each fold and from spatially correlated residuals (Ståhl et al. 2016).",
     }

@@ -7,7 +7,7 @@ import numpy as np
 import pandas as pd
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
-from matplotlib.ticker import MaxNLocator, PercentFormatter
+from matplotlib.ticker import MaxNLocator
 
 from phytomass.core.arrays import Array
 from phytomass.models.candidates import MEAN, Candidate
@@ -70,10 +70,10 @@ def importance_charts(findings: Findings) -> Iterator[Chart]:
         return
     figure = new_figure(6, 0.9 + 0.22 * len(shares))
     panel = figure.subplots()
-    panel.barh(range(len(shares)), shares, 0.7, color=BLUE)
+    panel.barh(range(len(shares)), 100 * shares, 0.7, color=BLUE)
     panel.set_yticks(range(len(shares)), [plain(name) for name in shares.index])
-    panel.set(xlabel="Share of importance", ylim=(len(shares) - 0.4, -0.6))
-    panel.xaxis.set(major_locator=MaxNLocator(5), major_formatter=PercentFormatter(1))
+    panel.set(xlabel="Share of importance (%)", ylim=(len(shares) - 0.4, -0.6))
+    panel.xaxis.set(major_locator=MaxNLocator(5), major_formatter=TICKS)
     caption = "What the delivered model leans on most. Correlated features share their importance."
     yield Chart("importance", caption, figure)
     classes = {feature.name for feature in findings.features if feature.categorical}
@@ -88,7 +88,7 @@ def _correlation_chart(findings: Findings, features: list[str]) -> Chart:
     figure = new_figure(3.6 + 0.27 * len(names), 1.4 + 0.25 * len(names))
     panel, numbers = figure.subplots(), range(len(names))
     cells = panel.imshow(matrix, "RdBu", vmin=-1, vmax=1, interpolation="none")
-    panel.set_yticks(numbers, [f"{plain(name, 30)}  {n}" for n, name in enumerate(names)])
+    panel.set_yticks(numbers, [f"{plain(name, 30)} ({n})" for n, name in enumerate(names)])
     panel.set_xticks(numbers)
     panel.tick_params(length=0)
     panel.spines[:].set_visible(False)
@@ -142,7 +142,7 @@ def _small_multiples(models: Sequence[Candidate], height: float) -> tuple[Figure
     panels = [figure.add_subplot(lines, columns, place + 1) for place in range(len(models))]
     several_sets = len({model.features for model in models}) > 1
     for panel, model in zip(panels, models, strict=True):
-        features = f"\non {plain(model.features, 26)}" if several_sets else ""
+        features = f"\nfeatures: {plain(model.features, 20)}" if several_sets else ""
         panel.set_title(plain(model.model, 30) + features, size=8)
     return figure, panels
 

@@ -9,7 +9,6 @@ import numpy as np
 import rasterio
 from matplotlib import colormaps
 from matplotlib.colors import Colormap, ListedColormap
-from rasterio.enums import Resampling
 
 from phytomass.core.arrays import Array
 from phytomass.imagery.grid import Grid
@@ -48,11 +47,12 @@ class Overview:
     @classmethod
     def read(cls, path: Path, grid: Grid, findings: Findings) -> "Overview":
         step = math.ceil(max(grid.shape) / LONGEST_SIDE)
-        step = max(step, CONFIDENTIAL_BLOCK) if findings.confidential else step
         shape = math.ceil(grid.rows / step), math.ceil(grid.columns / step)
-        resampling = Resampling.average if findings.confidential else Resampling.nearest
         with rasterio.open(path) as raster:
-            estimate, lower, upper, applicable = raster.read(out_shape=shape, resampling=resampling)
+            bands = raster.read(out_shape=shape)
+        if findings.confidential:
+            bands, step = _block_means(bands), step * CONFIDENTIAL_BLOCK
+        estimate, lower, upper, applicable = bands
         unit, classes = findings.unit, ("Unlike any plot", "Like the plots")
         layers = (
             Layer("Estimate", unit, estimate, colormaps["viridis"]),
@@ -62,6 +62,16 @@ class Overview:
             ),
         )
         return cls(grid, step, layers)
+
+
+def _block_means(bands: Array) -> Array:
+    totals = np.stack([np.nan_to_num(bands), np.isfinite(bands)])
+    for axis in (2, 3):
+        side = totals.shape[axis]
+        starts = np.linspace(0, side, max(side // CONFIDENTIAL_BLOCK, 1), endpoint=False)
+        totals = np.add.reduceat(totals, starts.astype(int), axis)
+    sums, counts = totals
+    return np.asarray(sums / np.where(counts > 0, counts, np.nan))
 
 
 def colour_limits(values: Array) -> tuple[float, float]:

@@ -97,7 +97,10 @@ def _distance_chart(spacing: Spacing) -> Chart:
     panel.xaxis.set(major_formatter=TICKS, minor_locator=NullLocator())
     panel.yaxis.set_major_formatter(PercentFormatter(1))
     figure.legend(loc="outside lower center", ncols=2, fontsize=8)
-    caption = f"Folds are fair to {spacing.ground} when the solid curve follows the dashed one."
+    caption = (
+        f"Folds are fair to {spacing.ground} when the solid curve follows the dashed one. "
+        "No folds can bring it left of the dotted one."
+    )
     return Chart("distances", caption, figure)
 
 

@@ -20,7 +20,7 @@ STYLE = {
     "axes.linewidth": 0.7,
     "axes.titley": 1.0,  # a fixed place spares measuring every tick again
     "legend.frameon": False,
-    "svg.fonttype": "none",  # text stays text: editable, and in any script that the reader's fonts hold
+    "svg.fonttype": "none",  # text stays editable, and shows in any script
     "svg.hashsalt": "phytomass",
 }
 NO_METADATA = dict.fromkeys(("Creator", "Date", "Format", "Type"))

@@ -51,8 +51,10 @@ class Spacing:
     def caution(self) -> str | None:
         tested, wanted = np.median(self.held_out), np.median(self.from_map)
         if MUCH * tested < wanted:
-            return f"{self.summary}: the folds test much nearer, so the true error may be larger."
+            return f"{self.summary}: the folds test much nearer, so the error there may be larger."
         # No folds can test nearer than the plots lie to one another.
         if tested > MUCH * max(wanted, np.median(self.between_plots)):
-            return f"{self.summary}: the folds test much farther, so the true error may be smaller."
+            return (
+                f"{self.summary}: the folds test much farther, so the error there may be smaller."
+            )
         return None

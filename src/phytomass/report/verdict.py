@@ -11,6 +11,7 @@ from phytomass.report.findings import Findings, MapFindings
 from phytomass.report.wording import (
     amount,
     bounded,
+    counted,
     percent,
     protocol_name,
     rounded,
@@ -41,7 +42,7 @@ def _error(findings: Findings) -> str:
     return (
         f"{'A pixel' if findings.map else 'A prediction'} of {findings.target} is typically off by "
         f"{amount(scores['rmse'], findings.unit)}, or {share} of the mean (RMSE at "
-        f"{scores['n']:,} held-out plots, by {protocol_name(scores['validation'])}; "
+        f"{counted(scores['n'], 'held-out plot')}, by {protocol_name(scores['validation'])}; "
         f"R² {two_decimals(scores['r2'])})."
     )
 
@@ -53,8 +54,11 @@ def _against_mean(findings: Findings) -> str:
     gain = 1 - scores["rmse"] / baseline
     mean = f"using the plots' mean everywhere, which is off by {amount(baseline, findings.unit)}"
     if gain < NO_GAIN:
-        standing = "worse" if gain < -NO_GAIN else "no better"
-        return f"{subject} is {standing} than {mean}: do not use it to tell places apart."
+        standing = f"{percent(-gain)} worse" if gain < -NO_GAIN else "no better"
+        return (
+            f"{subject} does not improve on {mean}: it is {standing}, "
+            "so do not use it to tell places apart."
+        )
     # Distant folds handicap the mean too, so that beating it is not enough.
     if gain < LITTLE_GAIN or scores["r2"] < LITTLE_R2:
         return (
@@ -86,7 +90,7 @@ def _doubts(findings: Findings) -> Iterator[str]:
     if highest["bias"] < -assessment.headline["rmse"] / 2:
         yield (
             f"High values are underestimated: by {amount(-highest['bias'], unit)} on average at "
-            f"the {highest['n']:,} highest plots."
+            f"the {counted(highest['n'], 'highest plot')}."
         )
     if assessment.headline["n"] < FEW_PLOTS:
         yield "With so few plots to test on, the error itself is uncertain."

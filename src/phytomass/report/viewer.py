@@ -44,9 +44,9 @@ class Viewer:
     def of(cls, overview: Overview, findings: Findings) -> "Viewer":
         grid = overview.grid
         across, down = grid.ground_pixel()
-        note = f"North is up. Pixels are {distance(across)} across"
+        note = f"Grid north is up. Pixels are {distance(across)} across"
         if overview.step > 1:
-            note += f", and shown here at {distance(across * overview.step)}"
+            note += f", and shown here at about {distance(across * overview.step)}"
         plots, thinning = _plots(findings, grid) if findings.shows_positions else ([], "")
         sheets = [_sheet(layer) for layer in overview.layers]
         return cls(grid.columns * across, grid.rows * down, sheets, plots, f"{note}.{thinning}")

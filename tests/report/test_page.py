@@ -1,0 +1,169 @@
+import re
+from base64 import b64decode
+from dataclasses import replace
+from html import unescape
+from io import BytesIO
+from types import SimpleNamespace
+from xml.etree import ElementTree
+
+import numpy as np
+import pandas as pd
+import pytest
+import rasterio
+from matplotlib import colormaps
+from PIL import Image
+
+from phytomass.core.journal import Journal
+from phytomass.pipeline.reporting import _without_folders
+from phytomass.report.field_tables import date_gap_table
+from phytomass.report.methods import methods, references
+from phytomass.report.overview import Overview
+from phytomass.report.page import write_report
+from phytomass.report.total_tables import total_tables
+from tests.report import studies
+from tests.report.studies import BAND, MARKUP, NORTH, PIXEL, TARGET, WEST
+
+
+def test_every_figure_is_a_file_and_is_in_the_page(mapped):
+    assert set(mapped.figures) >= {
+        *("map", "field-data", "accuracy", "models", "importance-by-model", "distances"),
+        *("folds", "importance", "correlations", "variogram", "kriging"),
+    }
+    embedded = re.findall('data:image/svg\\+xml;base64,([^"]+)', mapped.html)
+    assert {b64decode(figure).decode() for figure in embedded} == set(mapped.figures.values())
+
+
+def test_users_text_stays_text(mapped):
+    assert MARKUP not in mapped.html
+    assert TARGET not in mapped.html
+    assert f"off the rasters 1 off {MARKUP}" in mapped.text("left-out")
+    labels = "".join(ElementTree.fromstring(mapped.figures["correlations"]).itertext())
+    assert TARGET in labels
+    assert BAND in labels
+
+
+def test_the_page_holds_no_folder_and_no_address(mapped):
+    assert str(mapped.folder.parent) not in mapped.html
+    assert not re.search("https?://", mapped.html)
+
+
+def test_folders_are_taken_out_of_the_journal(tmp_path):
+    file = tmp_path / "field work" / "plots.csv"
+    said = f"{file}, row 3, and {tmp_path / 'S2*'} are in Mg/ha."
+    journal = _without_folders(Journal([said], [said]), [file])
+    assert journal.warnings == journal.decisions == ["plots.csv, row 3, and S2* are in Mg/ha."]
+
+
+def test_plots_are_drawn_on_their_pixels(mapped):
+    plot = mapped.findings.used.iloc[0]
+    east, south, words = re.search(r'cx="(.*?)" cy="(.*?)"><title>(.*?)<', mapped.html).groups()
+    assert unescape(words).startswith(f"on {MARKUP}")
+    expected = plot["x"] - WEST, NORTH - plot["y"]
+    assert (float(east), float(south)) == pytest.approx(expected, abs=PIXEL / 10)
+
+
+def test_the_map_has_the_colours_of_its_legend(mapped):
+    png = b64decode(re.search('data:image/png;base64,([^"]+)', mapped.html)[1])
+    shown = np.asarray(Image.open(BytesIO(png)).convert("RGBA")) / 255
+    with rasterio.open(mapped.folder / "map.tif") as raster:
+        estimate = raster.read(1)
+    ticks = re.findall(r'left: ([\d.]+)%">([\d.]+)<', mapped.html.split('class="ramp"')[1])
+    places, values = np.array(ticks, float).T
+    expected = colormaps["viridis"](np.polyval(np.polyfit(values, places / 100, 1), estimate))
+    assert np.array_equal(shown[..., 3] == 0, np.isnan(estimate))
+    assert np.abs(shown - expected)[np.isfinite(estimate)].max() < 0.03
+
+
+def test_a_large_map_is_read_through_its_overviews(mapped, tmp_path):
+    path, grid = tmp_path / "map.tif", replace(mapped.findings.grid, rows=64, columns=5600)
+    studies.write_raster(path, np.ones((4, *grid.shape)), tiled=True)
+    with rasterio.open(path, "r+") as raster:
+        raster.build_overviews([2, 4])
+        raster.write(np.zeros((4, *grid.shape), "float32"))
+    estimate = Overview.read(path, grid, mapped.findings).layers[0].values
+    assert np.array_equal(estimate, np.ones((16, 1400)))
+
+
+def test_a_confidential_report_does_not_depend_on_where_the_plots_lie(mapped, tmp_path):
+    findings, reports = replace(mapped.findings, confidential=True), []
+    found = findings.assessment
+    # Mirrored plots keep their distances, which are all that the report may use.
+    X = found.X.assign(**{"@east": -found.X["@east"]})
+    mirrored = replace(found, X=X, prediction_points=found.prediction_points * [-1, 1])
+    moved = replace(findings, assessment=mirrored, plots=findings.plots.assign(x=0.0, y=0.0))
+    for name, each in (("here", findings), ("there", moved)):
+        (tmp_path / name).mkdir()
+        write_report(each, tmp_path / name)
+        reports.append(studies.Report(each, tmp_path / name, ()))
+    assert reports[0].html == reports[1].html
+    assert not {"folds", "kriging"} & set(reports[0].figures)
+    coarse = Overview.read(findings.map.path, findings.grid, findings).layers[1].values
+    assert coarse.shape == (8, 12)
+    _, basis = total_tables(findings, findings.map.totals)
+    assert [row[2] for row in basis.rows] == ["59", "", ""]
+
+
+def test_thousands_of_zones_are_cut_short_and_said_to_be(mapped):
+    totals = mapped.findings.map.totals
+    for table in total_tables(mapped.findings, totals.iloc[[0, *[1] * 3000]]):
+        assert len(table.rows) == 60
+        assert "first 60 of 3,001 rows; totals.csv" in table.note
+
+
+def test_twelve_plots_with_no_rasters_coordinates_or_unit(tmp_path):
+    study = studies.table_study(12) | {"validation": {"strategy": "holdout"}, "simulated": True}
+    report = studies.run(study, tmp_path)
+    assert "lack coordinates" in report.text("folds")
+    assert "a stratified holdout" in report.text("methods")
+    assert not re.search(r"\bnan\b|\(\)|None\b(?![.:])", re.sub('base64,[^"]*', "", report.html))
+    assert 'id="map"' not in report.html
+    assert all("Simulated data" in figure for figure in report.figures.values())
+
+
+def test_folds_keep_the_users_names(tmp_path):
+    study = studies.table_study(30, block=np.resize(["west", "east"], 30))
+    report = studies.run(study | {"validation": {"fold_column": "block"}}, tmp_path)
+    west = report.findings.assessment.predictions.iloc[::2]
+    rmse = np.sqrt(((west["predicted"] - west["observed"]) ** 2).mean())
+    assert float(re.search(r"west 15 ([\d.]+)", report.text("accuracy"))[1]) == pytest.approx(
+        rmse, abs=0.006
+    )
+
+
+def test_gaps_are_to_the_scene_that_stands_for_the_plot(mapped):
+    scenes = tuple(pd.to_datetime(["2020-06-01", "2020-07-01", "2020-08-01"]).date)
+    sources = {
+        name: SimpleNamespace(name=name, dates=scenes, varies_in_time=name == "nearest")
+        for name in ("nearest", "composite")
+    }
+    dates = pd.to_datetime(["2021-07-11", *["2020-06-04"] * 59])
+    findings = replace(
+        mapped.findings, sources=sources, plots=mapped.findings.plots.assign(date=dates)
+    )
+    nearest, composite = date_gap_table(findings).rows
+    assert nearest[3:] == ("3", "344", "0")
+    assert composite[3:] == ("27", "375", "1")
+
+
+def test_the_methods_tell_only_what_ran(mapped):
+    paragraph = methods(mapped.findings)
+    for words in ("59 field plots", "random sample", "3-fold", "simple kriging", "Model-assisted"):
+        assert words in paragraph
+    assert set(references(paragraph)) == {
+        *("Linnenbrink et al. 2024", "Meyer and Pebesma 2021", "Ståhl et al. 2016")
+    }
+    assert "Ståhl" not in methods(replace(mapped.findings, map=None))
+
+
+def test_allometry_and_wood_densities_are_reported(tmp_path):
+    study = studies.table_study(12, plot=list("abcdefghijkl"))
+    del study["plots"]["target"]
+    study["plots"]["id"] = "plot"
+    trees = pd.DataFrame({"plot": list("abcdefghijkl") * 2, "dbh": np.arange(10, 34)})
+    trees["species"] = ["Pinus massoniana"] * 20 + ["Arbor ignota"] * 4
+    named = {"plot": "plot", "species": "species", "diameter": "dbh", "diameter_unit": "cm"}
+    study["trees"] = {"path": trees, **named, "area": 400, "equation": "zeng"}
+    report = studies.run(study, tmp_path)
+    assert "default 1 4" in report.text("field-data")
+    for words in ("0.3 * WD * D^(7/3) (Zeng 2018)", "Zanne et al. 2009", "0.5 g/cm³ served for 4"):
+        assert words in report.text("methods")

@@ -1,0 +1,89 @@
+import re
+import subprocess
+import sys
+import tomllib
+from dataclasses import replace
+
+import numpy as np
+import pytest
+
+import phytomass
+from phytomass.mapping.totals import WITHHELD
+from phytomass.report.verdict import verdict
+
+
+def numbers(line):
+    return [float(n.replace(",", "")) for n in re.findall(r"\d[\d,]*(?:\.\d+)?", line)]
+
+
+def scoring(findings, rmse, r2, forest=100):
+    """The mean is off by 100."""
+    metrics = findings.assessment.metrics.assign(rmse=100.0)
+    metrics.loc[0, ["rmse", "r2"]] = rmse, r2
+    metrics.loc[metrics["model"] == "plain forest", "rmse"] = forest
+    return replace(findings, assessment=replace(findings.assessment, metrics=metrics))
+
+
+def totalling(findings, **values):
+    return replace(findings, map=replace(findings.map, totals=findings.map.totals.assign(**values)))
+
+
+def test_the_error_is_that_of_the_held_out_predictions(mapped):
+    predictions = mapped.findings.assessment.predictions
+    rmse = np.sqrt(((predictions["predicted"] - predictions["observed"]) ** 2).mean())
+    assert f"typically off by {rmse:.3g} Mg/ha" in mapped.summary[0]
+    assert all(" ".join(line.split()) in mapped.text("verdict") for line in mapped.summary)
+
+
+@pytest.mark.parametrize(
+    ("rmse", "r2", "words"),
+    [
+        (60, 0.64, "40% less error"),
+        (95, 0.1, "improves little"),
+        (70, -0.2, "improves little"),
+        (99.8, 0, "no better"),
+        (110, -0.2, "10% worse"),
+    ],
+)
+def test_the_gain_on_the_mean_is_put_plainly(mapped, rmse, r2, words):
+    assert words in verdict(scoring(mapped.findings, rmse, r2))[1]
+
+
+def test_a_plain_forest_that_wins_is_said_to(mapped):
+    assert "does better: it is off by 50" in verdict(scoring(mapped.findings, 60, 0.6, 50))[1]
+    assert "forest is off by 70" in verdict(scoring(mapped.findings, 60, 0.6, 70))[1]
+
+
+def test_the_total_has_its_interval_estimator_population_and_gaps(mapped):
+    whole, (total, gaps) = mapped.findings.map.totals.iloc[0], mapped.summary[-2:]
+    for line, name, skip in ((total, "total", 0), (gaps, "total_with_gaps", 1)):
+        expected = [whole[name], 90, whole[f"{name}_lower"], whole[f"{name}_upper"]]
+        assert numbers(line)[skip : skip + 4] == pytest.approx(expected, rel=0.002)
+    assert "model-assisted" in total
+    assert "the rasters' extent" in total
+
+
+def test_a_missing_total_is_explained(mapped):
+    findings = mapped.findings
+    assert WITHHELD in verdict(totalling(findings, note=WITHHELD))[-1]
+    assert "'cm' is no mass or volume per area" in verdict(replace(findings, unit="cm"))[-2]
+    assert "`phytomass run`" in verdict(replace(findings, map=None))[-1]
+    assert "no rasters" in verdict(replace(findings, map=None, grid=None))[-1]
+
+
+def test_unfamiliar_ground_and_simulation_are_named(mapped):
+    lines = verdict(replace(totalling(mapped.findings, inapplicable_share=0.3), simulated=True))
+    assert lines[0].startswith("SIMULATED")
+    assert any("Do not trust the 30% of the map" in line for line in lines)
+
+
+def test_a_run_without_a_report_needs_no_matplotlib():
+    code = "import sys, phytomass.pipeline.reporting; sys.exit('matplotlib' in sys.modules)"
+    assert subprocess.run([sys.executable, "-c", code], check=False).returncode == 0
+
+
+def test_weak_radar_is_called_weak(data, tmp_path, monkeypatch):
+    monkeypatch.chdir(data.parent / "studies")
+    study = tomllib.loads((data.parent / "studies/juupajoki.toml").read_text())
+    results = phytomass.run(study | {"recipe": "rf", "report": False}, tmp_path, workers=1)
+    assert re.match("The map (improves little|does not improve) on", results.summary[1])
