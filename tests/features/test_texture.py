@@ -89,3 +89,9 @@ def test_impossible_options_are_refused(options):
 def test_a_stack_of_bands_is_refused():
     with pytest.raises(InputError, match="two-dimensional"):
         texture(np.zeros((2, 5, 5)))
+
+
+def test_numpy_integers_and_any_memory_order_are_taken():
+    grey = np.random.default_rng(0).integers(0, 32, (9, 12))
+    found = texture(np.asfortranarray(grey), np.int32(5), np.uint8(32))
+    np.testing.assert_array_equal(found, texture(grey))

@@ -45,7 +45,7 @@ def simulate_inventory(
 
 def _at(landscape: Landscape, layer: Array, x: Array, y: Array) -> Array:
     rows, columns = landscape.grid.locate(x, y)
-    return layer[rows.astype(int), columns.astype(int)]
+    return np.asarray(layer[rows.astype(int), columns.astype(int)])
 
 
 def _random_places(

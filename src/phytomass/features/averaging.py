@@ -47,7 +47,7 @@ def plot_means(
         return np.bincount(plots, by_piece, len(boxes))
 
     def ratio(part: Array, whole: Array) -> Array:
-        return np.divide(part, whole, out=np.full(len(boxes), np.nan), where=whole > 0)
+        return np.asarray(part / np.where(whole > 0, whole, np.nan))
 
     by_layer = np.concatenate([each.layers for each in sums], axis=2)
     means = iter(ratio(total(value), total(weight)) for value, weight in by_layer)

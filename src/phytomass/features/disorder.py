@@ -7,7 +7,7 @@ one. The cost grows with the window's side, not its area, and no rounding error 
 """
 
 from functools import lru_cache
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 from scipy.special import xlogy
@@ -67,7 +67,7 @@ def _code_pairs(grey: Array) -> Array:
 
 
 @kernel(inline="always")
-def _code(i: int, j: int) -> np.uint16:
+def _code(i: Any, j: Any) -> np.uint16:
     low, high = min(i, j), max(i, j)
     return np.uint16((np.uint16(high * (high + 1)) >> 1) + low + 1 if low >= 0 else 0)
 

@@ -19,6 +19,8 @@ from phytomass.features.texture import DISORDER, MOMENTS, quantise
 from phytomass.imagery.grid import Grid
 from phytomass.imagery.source import Source
 
+_STRIP_PIXELS = 30_000  # so that a formula's temporary arrays stay in the processor's cache
+
 
 class Layer:
     @property
@@ -79,8 +81,13 @@ class IndexLayer(Layer):
         return Formula(self.text, self.variables)
 
     def compute(self, canvas: "Canvas", margin: int) -> Array:
-        bands = (band.physical(canvas, margin) for band in self.bands)
-        return self._formula.evaluate(dict(zip(self.variables, bands, strict=True)))
+        bands = [band.physical(canvas, margin) for band in self.bands]
+        values = np.empty(bands[0].shape, np.float32)
+        step = max(_STRIP_PIXELS // values.shape[1], 1)
+        for row in range(0, len(values), step):
+            strips = zip(self.variables, (band[row : row + step] for band in bands), strict=True)
+            values[row : row + step] = self._formula.evaluate(dict(strips))
+        return values
 
 
 @storable
@@ -266,6 +273,6 @@ def _cropped(values: Array, margin: int) -> Array:
 
 
 @kernel()
-def _add_scaled(values: Array, weight: float, total: Array) -> None:
+def _add_scaled(values: Array, weight: np.float32, total: Array) -> None:
     for i in range(total.size):
         total[i] += weight * values[i]

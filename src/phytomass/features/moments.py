@@ -43,7 +43,7 @@ def moments(grey: Array, window: int) -> Array:
 
 
 @kernel()
-def _add_pairs(first: Array, second: Array, sign: int, one: float, sums: Array) -> None:
+def _add_pairs(first: Array, second: Array, sign: np.int32, one: np.float32, sums: Array) -> None:
     count = min(first.size, second.size)
     pairs, levels, squares = sums[_PAIRS], sums[_LEVELS], sums[_SQUARES]
     for x in range(count):
@@ -82,7 +82,7 @@ def _sum_across(column_sums: Array, width: int, sums: Array) -> None:
 
 @kernel()
 def _add_direction(
-    sums: Array, one: float, shares: Array, directions: Array, measures: Array, row: int
+    sums: Array, one: np.float32, shares: Array, directions: Array, measures: Array, row: int
 ) -> None:
     """Add one direction's measures to a row. A direction without pairs adds nothing."""
     pairs, levels, squares, contrast = sums[_PAIRS], sums[_LEVELS], sums[_SQUARES], sums[_CONTRAST]

@@ -54,7 +54,8 @@ class Outlines:
         """The whole pixels that each plot touches, as top, left, and one past bottom and right."""
         extents = np.nan_to_num(self.extents(), nan=_FARTHEST).clip(-_FARTHEST, _FARTHEST)
         first = np.floor(extents[:, :2] + _SLIVER)
-        return np.c_[first, np.maximum(np.ceil(extents[:, 2:] - _SLIVER), first + 1)].astype(int)
+        last = np.maximum(np.ceil(extents[:, 2:] - _SLIVER), first + 1)
+        return np.hstack([first, last]).astype(int)
 
     def cover(self, plots: Array, boxes: Array) -> Array:
         """For each plot in turn, the area that it covers of each pixel of its box, row by row."""

@@ -1,5 +1,8 @@
 """Grey-level co-occurrence textures (Haralick, Shanmugam and Dinstein 1973)."""
 
+import operator
+from typing import Any
+
 import numpy as np
 from numpy.typing import ArrayLike
 
@@ -34,8 +37,9 @@ def texture(
     >>> texture(np.zeros((3, 3), int), window=3)[:, 1, 1].tolist()
     [0.0, 0.0, 1.0, 0.0, 0.0, 0.0, 1.0, 1.0]
     """
-    checked_window(window)
-    grey = np.pad(_grey_levels(array, levels, limits), window // 2, constant_values=MISSING)
+    window, levels = checked_window(operator.index(window)), operator.index(levels)
+    grey = np.ascontiguousarray(_grey_levels(array, levels, limits))
+    grey = np.pad(grey, window // 2, constant_values=MISSING)
     rows, columns = grey.shape[0] - window + 1, grey.shape[1] - window + 1
     measures = np.empty((len(MEASURES), rows, columns), np.float32)
     step = max(_STRIP_PIXELS // columns, 4 * window)
@@ -67,7 +71,7 @@ def _bin(values: Array, low: float, span: float, levels: int) -> Array:
 
 
 def _grey_levels(array: ArrayLike, levels: int, limits: tuple[float, float] | None) -> Array:
-    image = np.ma.asarray(array)
+    image: np.ma.MaskedArray[Any, Any] = np.ma.asarray(array)
     if image.ndim != 2 or image.size == 0 or image.dtype.kind not in "biuf":
         raise InputError(
             f"Texture needs one band of numbers, not {image.dtype} of shape {image.shape}. "
