@@ -82,7 +82,7 @@ class IndexLayer(Layer):
 
     def compute(self, canvas: "Canvas", margin: int) -> Array:
         bands = [band.physical(canvas, margin) for band in self.bands]
-        values = np.empty(bands[0].shape, np.float32)
+        values: Array = np.empty(bands[0].shape, np.float32)
         step = max(_STRIP_PIXELS // values.shape[1], 1)
         for row in range(0, len(values), step):
             strips = zip(self.variables, (band[row : row + step] for band in bands), strict=True)
