@@ -13,7 +13,12 @@ from phytomass.models.gaussian_process import GaussianProcess, ScaledBlend, boun
 from phytomass.models.gaussian_process_inputs import Inputs
 from phytomass.models.training import Training
 
-PRIOR_WEIGHTS = {"Gaussian process": 0.5, "trees": 0.25, "neural networks": 0.25}
+PRIOR_WEIGHTS = {
+    "Gaussian process": 0.5,
+    "trees": 0.25,
+    "neural networks": 0.25,
+    "plots' mean": 0.0,
+}
 _SHRINKAGE = 20.0  # a weight is then uncertain by about 0.2 before the plots are seen
 _LEAST_WEIGHT = 0.05
 
@@ -32,6 +37,9 @@ class Ensemble(GaussianProcess):
         process, by_process, by_trend = fit_process(inputs, folds)
         trees, by_trees = fit_trees(inputs, folds)
         networks, by_networks = fit_networks(inputs, folds)
+        by_mean = np.empty(len(plots))
+        for fold in folds:
+            by_mean[fold] = np.delete(inputs.target, fold).mean()
         centre, spread, limits = inputs.target_centre, inputs.target_spread, bounds(plots.target)
 
         def weigh(*held_out: Array) -> tuple[float, ...]:
@@ -39,13 +47,15 @@ class Ensemble(GaussianProcess):
             prior = np.array(list(PRIOR_WEIGHTS.values()))
             return tuple(shrunk_weights(estimates - plots.target[:, None], prior).tolist())
 
-        weights = weigh(by_process, by_trees, by_networks)
+        weights = weigh(by_process, by_trees, by_networks, by_mean)
         self.weights_ = dict(zip(PRIOR_WEIGHTS, weights, strict=True))
         listed = ", ".join(f"{name} {weight:.0%}" for name, weight in self.weights_.items())
         self.notes_.append(f"Inner folds set the weights of the model's members: {listed}.")
-        elsewhere = weigh(by_trend, by_trees, by_networks) if weights[0] else weights
+        elsewhere = weigh(by_trend, by_trees, by_networks, by_mean) if weights[0] else weights
+        # The mean needs no member: it is 0 in the standardised target.
+        shares = weights[:-1], elsewhere[:-1]
         blend = ScaledBlend(
-            inputs.scaling, process, (trees, networks), weights, elsewhere, centre, spread, *limits
+            inputs.scaling, process, (trees, networks), *shares, centre, spread, *limits
         )
         return blend if weights[0] else blend.without_location()
 

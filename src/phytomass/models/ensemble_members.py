@@ -94,7 +94,7 @@ def _ridge_penalty(centred: Array, target: Array) -> float:
 
 def fit_networks(inputs: Inputs, folds: Sequence[Array]) -> tuple[Predictor, Array]:
     """Each network is trained without one fold, so their held-out errors cost nothing more."""
-    gains = inputs.importances**0.25
+    gains = inputs.relevance**0.25
     gains *= _INPUT_LENGTH / np.linalg.norm(gains)
     plots = np.arange(len(inputs.target))
     left_out = np.arange(len(folds) * -(-_NETWORKS // len(folds))) % len(folds)

@@ -175,7 +175,7 @@ def _notes(plots: Training, inputs: Inputs) -> list[str]:
     if kept < offered:
         notes.append(
             f"The model keeps {kept} of {offered} features; "
-            "the rest were constant, copies, or the least important to a forest."
+            "the rest were constant, copies, or of little importance to a forest."
         )
     if plots.location is not None and inputs.location is None:
         notes.append("The model has no distance term: coordinates are missing or all the same.")

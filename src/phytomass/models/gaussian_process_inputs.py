@@ -12,7 +12,9 @@ from phytomass.models.predictor import check_array, feature_rows
 from phytomass.models.training import Training
 
 MOST_FEATURES = 128
-_PILOT_TREES = 100
+_PILOT_ROWS = 500_000  # over all trees: small samples get more, as their ranking is less steady
+_PILOT_TREES = 100, 1000
+_CHANCE_QUANTILE = 0.9
 _LOG_OFFSET = 0.1  # of a feature's mean, so that values near zero are no outliers
 _TAIL = 0.01  # the share at each end that has no say in a feature's spread
 _FARTHEST = 10.0  # standard deviations
@@ -79,7 +81,8 @@ class Inputs:
     target: Array  # standardised
     target_centre: float
     target_spread: float
-    importances: Array  # a positive share for each column of `scores`
+    importances: Array  # the forest's, for each column of `scores`
+    relevance: Array  # the same raised to the level of chance, as positive shares
     pilot: Array  # the forest's out-of-bag estimate of `target`
     noise_scale: Array  # each plot's noise variance, relative to the others'
     location: Array | None
@@ -90,19 +93,20 @@ class Inputs:
     def of(cls, plots: Training) -> "Inputs":
         centre, spread = centre_and_spread(plots.target)
         target = (plots.target - centre) / spread
-        forest = RandomForest(_PILOT_TREES, min_samples_leaf=leaf_size(len(plots)))
-        forest.set_params(random_state=plots.seed).fit(plots.values, target, groups=plots.groups)
-        columns = _best_columns(plots.values, forest.feature_importances_)
+        pilot, importances, chance = _pilot(plots, target)
+        # Below chance a ranking is noise, and a model built on it would fit the same noise again.
+        relevance = np.maximum(importances, chance) + 1e-3 / len(importances)
+        columns = _best_columns(plots.values, relevance, plots.seed)
         scaling = Scaling.fit(plots.values, columns)
-        importances = forest.feature_importances_[columns] + 1e-3 / len(columns)
         return cls(
             scaling=scaling,
             scores=scaling.apply(plots.values),
             target=target,
             target_centre=float(centre),
             target_spread=float(spread),
-            importances=importances / importances.sum(),
-            pilot=np.nan_to_num(forest.oob_prediction_),
+            importances=importances[columns] / (importances[columns].sum() or 1),
+            relevance=relevance[columns] / relevance[columns].sum(),
+            pilot=pilot,
             noise_scale=np.ones(len(plots)),
             location=_usable(plots.location),
             groups=plots.groups,
@@ -115,9 +119,22 @@ def leaf_size(plots: int) -> int:
     return max(2, round(plots**0.25 / 2))
 
 
-def _best_columns(X: Array, importances: Array) -> Array:
-    """The most important columns, in order, without constants and copies; at least one."""
-    ranked = np.argsort(-importances, kind="stable")
+def _pilot(plots: Training, target: Array) -> tuple[Array, Array, float]:
+    """A forest's out-of-bag estimates, its importances, and the importance that chance reaches."""
+    trees = int(np.clip(_PILOT_ROWS // len(plots), *_PILOT_TREES))
+    forest = RandomForest(trees, min_samples_leaf=leaf_size(len(plots)), random_state=plots.seed)
+    forest.fit(plots.values, target, groups=plots.groups)
+    estimates, importances = np.nan_to_num(forest.oob_prediction_), forest.feature_importances_
+    shuffled = np.random.default_rng(plots.seed).permutation(target)
+    forest.set_params(n_estimators=trees // 2).fit(plots.values, shuffled)
+    unexplained = min(np.mean((target - estimates) ** 2), 1)
+    chance = unexplained * np.quantile(forest.feature_importances_, _CHANCE_QUANTILE)
+    return estimates, importances, float(chance)
+
+
+def _best_columns(X: Array, relevance: Array, seed: int) -> Array:
+    """The most relevant columns, ties broken at random, without constants and copies."""
+    ranked = np.lexsort((np.random.default_rng(seed).random(len(relevance)), -relevance))
     varying = ranked[np.ptp(X, axis=0)[ranked] > 0]
     distinct: dict[bytes, int] = {}
     for column in varying:

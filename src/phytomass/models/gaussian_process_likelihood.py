@@ -59,7 +59,7 @@ class Likelihood:
 
     def __init__(self, inputs: Inputs) -> None:
         self.inputs = inputs
-        self.views = np.hstack([np.diag(np.sqrt(inputs.importances)), whitening(inputs.scores)])
+        self.views = np.hstack([np.diag(np.sqrt(inputs.relevance)), whitening(inputs.scores)])
         self.view_of = np.repeat([0, 1], len(self.views))
         centre, spread = centre_and_spread(inputs.pilot)
         self.level = ((inputs.pilot - centre) / spread).clip(-2, 2)
