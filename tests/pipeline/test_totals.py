@@ -115,3 +115,14 @@ def test_no_total_is_given_where_most_of_the_map_is_unfamiliar(site):
     results = phytomass.run(site.study(), site.out)
     assert results.totals[["total", "carbon"]].isna().all(axis=None)
     assert any("no total" in warning for warning in results.warnings)
+
+
+def test_folds_that_keep_other_features_than_the_map_still_give_a_total(site):
+    noise = np.random.default_rng(0).normal(size=(12, 60, 60))
+    write_raster(site.folder / "image.tif", site.bands | {f"n{i}": b for i, b in enumerate(noise)})
+    area = write_boxes(site.folder / "area.gpkg", {"a": (-5, -3, 60, 60)})
+    selection = {"method": "pearson", "significance": 0.5, "most": 4}
+    whole = phytomass.run(
+        site.study(selection=selection, map={"area": area}), site.out
+    ).totals.iloc[0]
+    assert whole["mean_lower"] < site.truth.mean() < whole["mean_upper"] < 1.1 * site.truth.mean()

@@ -56,6 +56,8 @@ class Census:
             **{"@zone": zone_codes, "@priority": pixels.priority[chosen]},
             **{"@weight": pixels.hectares[chosen], "@estimate": pixels.bands[0, chosen]},
         )
+        rows, columns = np.divmod(chosen, window.columns)
+        sample["@row"], sample["@column"] = rows + window.first_row, columns + window.first_column
         return Tally(
             _columns(pd.DataFrame(sums, columns=["zone", "stratum", *SUMS])),
             dict(zip(["zone", "plot", "stratum"], np.concatenate(found, axis=1), strict=True)),

@@ -1,6 +1,6 @@
 """The table of totals: a row for the whole mapped area, and one for each zone."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Any
@@ -19,7 +19,6 @@ from phytomass.mapping.estimators import (
     weighted_sum,
 )
 from phytomass.mapping.tally import WHOLE
-from phytomass.models.fitted import FittedModel
 
 FEWEST_UNITS = 10
 CO2_PER_CARBON = 44 / 12
@@ -44,7 +43,7 @@ class Evidence:
 
     design: str | None
     plots: pd.DataFrame  # observed, residual, unit, in_season and the location columns
-    refits: Sequence[FittedModel]  # each without one fold
+    refitted: Callable[[], Array]  # the sample, as predicted without each fold in turn
     held_out: Array  # the share of the plots in each of those folds
 
 
@@ -143,7 +142,7 @@ class Totals:
 
     @cached_property
     def _refitted(self) -> Array:
-        return np.array([model.predict(self.sample) for model in self.evidence.refits])
+        return self.evidence.refitted()
 
     @cached_property
     def _residual_field(self) -> ResidualField:

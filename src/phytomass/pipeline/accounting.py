@@ -8,9 +8,12 @@ import pandas as pd
 import shapely
 
 from phytomass.core import journal
+from phytomass.core.arrays import Array
 from phytomass.core.columns import GROUP, LOCATION
 from phytomass.core.units import Unit
 from phytomass.errors import listing
+from phytomass.features.stack import FeatureStack
+from phytomass.mapping.pixels import features_at
 from phytomass.mapping.regions import PolygonRegions, Regions
 from phytomass.mapping.tally import WHOLE
 from phytomass.mapping.totals import MODEL_BASED, Evidence, Totals
@@ -27,9 +30,11 @@ class Accounting:
     zones: Regions | None
     strata: Regions | None
     used: pd.DataFrame  # the plots, in the order of the model's training rows
+    stack: FeatureStack  # of all the features that any fold could keep
     fit: Fit
     tallies: Tallies
     date: dt.date | None
+    workers: int
 
     def table(self) -> pd.DataFrame:
         study, tallies, names = self.site.study, self.tallies, self._zone_names()
@@ -69,11 +74,22 @@ class Accounting:
             unit=X[GROUP],
             in_season=self._in_season(),
         )
-        refits = [outcome.model for outcome in held_out.outcomes if outcome.model]
         shares = np.array([len(test) / len(y) for _, test in held_out.protocol.splits])
         if "measured" in self.used:
             plots["in_season"] &= self.used["measured"]
-        return Evidence(self._design, plots, refits, shares)
+        return Evidence(self._design, plots, self._refitted, shares)
+
+    def _refitted(self) -> Array:
+        """The model of a fold may have kept features that the map had no need of."""
+        refits = [outcome.model for outcome in self.fit.for_totals.outcomes if outcome.model]
+        sample = self.tallies.sample.reset_index(drop=True)
+        lacking = sorted({column for model in refits for column in model.columns} - set(sample))
+        if lacking:
+            stack = self.stack.subset(lacking)
+            date = self.site.date(stack.varies_in_time, self.used.get("date"))
+            pixels = sample[["@row", "@column"]].to_numpy()
+            sample = sample.join(features_at(stack, pixels, date, self.workers))
+        return np.array([model.predict(sample) for model in refits])
 
     def _in_season(self) -> pd.Series:
         """Every plot, unless the map is of one day or plots were visited more than once."""

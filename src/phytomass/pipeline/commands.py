@@ -16,7 +16,15 @@ from phytomass.pipeline.site import Site
 from phytomass.report.findings import MapFindings
 from phytomass.study import Study, StudyLike
 
-OUTPUTS = ("plots.csv", "features.csv", "predictions.csv", "metrics.csv", "model", "map.tif")
+OUTPUTS = (
+    "plots.csv",
+    "features.csv",
+    "predictions.csv",
+    "metrics.csv",
+    "model",
+    "map.tif",
+    "figures",
+)
 
 
 def prepare_plots(study: StudyLike, out: Folder = None, *, workers: int | None = None) -> Results:
@@ -148,7 +156,15 @@ def _map(job: Job, inputs: Inputs, site: Site, dataset: Dataset, fitted: Fit) ->
         tallies = mapmaking.make_map(job, site, task)
     with job.stage("totals"):
         accounting = Accounting(
-            site, inputs.zones, inputs.strata, dataset.used, fitted, tallies, task.date
+            site,
+            inputs.zones,
+            inputs.strata,
+            dataset.used,
+            dataset.stack or task.stack,
+            fitted,
+            tallies,
+            task.date,
+            job.workers,
         )
         totals = job.tables["totals"] = accounting.table()
     kriged = job.study.model.kriging != "none"
