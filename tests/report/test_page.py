@@ -133,12 +133,17 @@ def test_folds_keep_the_users_names(tmp_path):
 def test_gaps_are_to_the_scene_that_stands_for_the_plot(mapped):
     scenes = tuple(pd.to_datetime(["2020-06-01", "2020-07-01", "2020-08-01"]).date)
     sources = {
-        name: SimpleNamespace(name=name, dates=scenes, varies_in_time=name == "nearest")
+        name: SimpleNamespace(
+            name=name, kind="plain", dates=scenes, varies_in_time=name == "nearest"
+        )
         for name in ("nearest", "composite")
     }
     dates = pd.to_datetime(["2021-07-11", *["2020-06-04"] * 59])
     findings = replace(
-        mapped.findings, sources=sources, plots=mapped.findings.plots.assign(date=dates)
+        mapped.findings,
+        sources=sources,
+        source_settings=dict.fromkeys(sources, mapped.findings.source_settings["image"]),
+        plots=mapped.findings.plots.assign(date=dates),
     )
     nearest, composite = date_gap_table(findings).rows
     assert nearest[3:] == ("3", "344", "0")

@@ -29,7 +29,6 @@ def write_findings(
         plot_settings=study.plots,
         tree_settings=study.trees,
         source_settings=study.sources,
-        feature_settings=study.features,
         validation=study.validation,
         simulated=study.simulated,
         confidential=study.confidential,

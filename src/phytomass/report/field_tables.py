@@ -49,7 +49,7 @@ def left_out_table(findings: Findings) -> Table | None:
 def date_gap_table(findings: Findings) -> Table | None:
     """None where the plots or all the sources lack dates."""
     surveyed = findings.used.get("date", pd.Series()).dropna()
-    dated = [source for source in findings.sources.values() if source.dates]
+    dated = [s for s in findings.sources.values() if s.dates and s.kind != "climate"]
     if surveyed.empty or not dated:
         return None
     columns = [
@@ -62,10 +62,12 @@ def date_gap_table(findings: Findings) -> Table | None:
     ]
     return Table.of(
         f"Plots surveyed {date_span(surveyed.min(), surveyed.max())}",
-        pd.DataFrame([_gaps(source, surveyed.to_numpy("datetime64[D]")) for source in dated]),
+        pd.DataFrame(
+            [_gaps(findings, source, surveyed.to_numpy("datetime64[D]")) for source in dated]
+        ),
         columns,
         note="Growth, harvest or grazing within a gap adds to the error. Where the nearest scene "
-        "is cloudy at a plot, a more distant one serves.",
+        "is cloudy at a plot, a more distant one serves. A yearly mosaic is dated at mid-year.",
     )
 
 
@@ -74,14 +76,21 @@ def date_span(first: object, last: object) -> str:
     return f"on {start}" if start == end else f"from {start} to {end}"
 
 
-def _gaps(source: Source, surveyed: Array) -> dict[str, object]:
+def scene_dates(findings: Findings, source: Source) -> str:
+    """PALSAR gets only its years, since the day of a mosaic is nominal."""
+    if findings.source_settings[source.name].sensor == "palsar":
+        return f"of {listing(sorted({day.year for day in source.dates}))}"
+    return date_span(min(source.dates), max(source.dates))
+
+
+def _gaps(findings: Findings, source: Source, surveyed: Array) -> dict[str, object]:
     scenes = np.sort(np.array(source.dates, "datetime64[D]"))
     compared = scenes if source.varies_in_time else scenes[[len(scenes) // 2]]
     days, plots = np.unique(surveyed, return_inverse=True)
     gaps = np.abs(days[:, None] - compared).min(axis=1).astype(int)[plots]
     return {
         "source": source.name,
-        "scenes": date_span(min(source.dates), max(source.dates)),
+        "scenes": scene_dates(findings, source),
         "to": "the nearest scene" if source.varies_in_time else "the middle scene",
         "median": np.median(gaps),
         "longest": gaps.max(),

@@ -15,7 +15,6 @@ from phytomass.core.ground import GroundFrame
 from phytomass.core.journal import Journal
 from phytomass.features.descriptors import Feature
 from phytomass.features.sampling import USED
-from phytomass.features.settings import FeatureSettings
 from phytomass.field.settings import PlotSettings, TreeSettings
 from phytomass.imagery.grid import Grid
 from phytomass.imagery.settings import SourceSettings
@@ -91,7 +90,6 @@ class Findings:
     plot_settings: PlotSettings | None
     tree_settings: TreeSettings | None
     source_settings: Mapping[str, SourceSettings]
-    feature_settings: FeatureSettings
     simulated: bool
     confidential: bool  # if so, nothing in the report may show where a plot lies
     seed: int

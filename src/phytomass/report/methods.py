@@ -13,7 +13,7 @@ from phytomass.field.settings import PlotSettings, TreeSettings
 from phytomass.imagery.compositing import Imagery
 from phytomass.imagery.source import Source
 from phytomass.mapping.totals import MODEL_ASSISTED, MODEL_BASED
-from phytomass.report.field_tables import date_span
+from phytomass.report.field_tables import date_span, scene_dates
 from phytomass.report.findings import Findings, MapFindings
 from phytomass.report.wording import counted, distance, joined, labelled, protocol_name
 
@@ -67,6 +67,7 @@ def methods(findings: Findings) -> str:
         *_field_data(findings),
         *_predictors(findings),
         findings.model_description,
+        *_distance_term(findings),
         *_validation(findings),
         *(_mapping(findings, findings.map) if findings.map else ()),
         f"The analysis ran in phytomass {version('phytomass')} with seed {findings.seed}, starting "
@@ -120,8 +121,8 @@ def _allometry(findings: Findings, trees: TreeSettings) -> Iterator[str]:
     )
     least = f" of at least {trees.min_diameter:g} cm" if trees.min_diameter else ""
     yield (
-        f"Plot values were summed over trees{least}, each computed from diameter D (cm), height "
-        f"H (m) or wood density WD (g/cm³) as {equations}."
+        f"Plot values were summed over trees{least}, each computed as {equations}, where D is "
+        "diameter (cm), H height (m) and WD wood density (g/cm³)."
     )
     if "height_curves" in findings.field_tables:
         yield "Missing heights were filled from Näslund curves fitted to the measured trees."
@@ -158,7 +159,7 @@ def _predictors(findings: Findings) -> Iterator[str]:
         plots = findings.plot_settings
         if plots and (plots.radius or plots.size):
             yield "Features were averaged over each plot's footprint."
-    offered = set(findings.assessment.candidates[0].estimator.columns)
+    offered = set(findings.assessment.candidates[0].estimator.columns_)
     families = Counter(feature.family for feature in findings.features if feature.name in offered)
     kinds = joined(f"{FAMILIES[family]} ({count:,})" for family, count in families.items())
     cited = " Textures follow Haralick et al. 1973." * bool({"texture", "component"} & {*families})
@@ -168,13 +169,18 @@ def _predictors(findings: Findings) -> Iterator[str]:
 def _source(findings: Findings, source: Source) -> str:
     details = [f"'{source.name}'"]
     if source.dates:
-        details.append(f"acquired {date_span(min(source.dates), max(source.dates))}")
+        details.append(scene_dates(findings, source))
     if isinstance(source, Imagery):
         if len(source.overpasses) > 1:
             details.append(f"{len(source.overpasses)} scenes, {COMPOSITES[source.method]}")
         if any(correction.constants for correction in source.corrections):
             details.append("C-corrected for terrain shading after Teillet et al. 1982")
     return f"{SENSORS[findings.source_settings[source.name].sensor]} ({', '.join(details)})"
+
+
+def _distance_term(findings: Findings) -> Iterator[str]:
+    if findings.assessment.candidates[0].estimator.export().uses_location:
+        yield "The final model also drew on each location's distance to the plots."
 
 
 def _validation(findings: Findings) -> Iterator[str]:

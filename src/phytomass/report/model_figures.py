@@ -93,7 +93,7 @@ def _correlation_chart(findings: Findings, features: list[str]) -> Chart:
     panel.tick_params(length=0)
     panel.spines[:].set_visible(False)
     for row, r in enumerate(matrix[1:, 0], 1):
-        colour = "white" if abs(r) > 0.6 else "black"
+        colour = "white" if abs(r) > 0.7 else "black"
         panel.text(0, row, two_decimals(r), ha="center", va="center", size=6, color=colour)
     figure.colorbar(cells, label="Pearson's r", ticks=[-1, 0, 1], shrink=0.8)
     caption = "Correlations at the plots between the target (0) and the leading features."
@@ -138,7 +138,7 @@ def _importances(models: Sequence[Candidate], cut: str) -> Chart:
 
 def _small_multiples(models: Sequence[Candidate], height: float) -> tuple[Figure, list[Axes]]:
     lines, columns = math.ceil(len(models) / ACROSS), min(len(models), ACROSS)
-    figure = new_figure(0.7 + 1.95 * columns, 0.4 + height * lines)
+    figure = new_figure(0.3 + 1.975 * columns, 0.4 + height * lines)
     panels = [figure.add_subplot(lines, columns, place + 1) for place in range(len(models))]
     several_sets = len({model.features for model in models}) > 1
     for panel, model in zip(panels, models, strict=True):

@@ -2,7 +2,6 @@
 
 import math
 from dataclasses import dataclass
-from functools import cached_property
 from pathlib import Path
 
 import numpy as np
@@ -19,6 +18,7 @@ from phytomass.report.wording import labelled
 LONGEST_SIDE = 1400  # pixels
 # At a plot's own pixel the interval narrows and a kriged map peaks, which would give it away.
 CONFIDENTIAL_BLOCK = 5  # pixels
+LIKENESS, TWO_TONES = ("Unlike any plot", "Like the plots"), ListedColormap([RED, "#C5D9E8"])
 
 
 @dataclass(frozen=True, eq=False)
@@ -27,15 +27,12 @@ class Layer:
     unit: str
     values: Array
     colours: Colormap
+    limits: tuple[float, float]  # of the colours
     classes: tuple[str, ...] = ()  # the meaning of 0, 1...; none for a continuous layer
 
     @property
     def label(self) -> str:
         return labelled(self.name, self.unit)
-
-    @cached_property
-    def limits(self) -> tuple[float, float]:
-        return (0, len(self.classes) - 1) if self.classes else colour_limits(self.values)
 
 
 @dataclass(frozen=True, eq=False)
@@ -53,13 +50,11 @@ class Overview:
         if findings.confidential:
             bands, step = _block_means(bands), step * CONFIDENTIAL_BLOCK
         estimate, lower, upper, applicable = bands
-        unit, classes = findings.unit, ("Unlike any plot", "Like the plots")
+        unit, width, name = findings.unit, upper - lower, f"{findings.level} interval width"
         layers = (
-            Layer("Estimate", unit, estimate, colormaps["viridis"]),
-            Layer(f"{findings.level} interval width", unit, upper - lower, colormaps["magma_r"]),
-            Layer(
-                "Applicability", "", applicable.round(), ListedColormap([RED, "#C5D9E8"]), classes
-            ),
+            Layer("Estimate", unit, estimate, colormaps["viridis"], colour_limits(estimate)),
+            Layer(name, unit, width, colormaps["magma_r"], colour_limits(width)),
+            Layer("Applicability", "", applicable.round(), TWO_TONES, (0, 1), LIKENESS),
         )
         return cls(grid, step, layers)
 

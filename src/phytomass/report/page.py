@@ -84,4 +84,4 @@ def _explanation(findings: Findings, overview: Overview | None) -> Iterator[Char
     yield from method_charts(assessment.candidates[0].estimator, assessment.X, findings.unit)
     # The two maps differ most at the plots.
     if overview and mapped and mapped.without_kriging and not findings.confidential:
-        yield kriging_chart(findings, mapped, overview)
+        yield kriging_chart(mapped, overview)

@@ -37,6 +37,7 @@ def percent(share: float) -> str:
     """Only none is 0%, and only all is 100%."""
     if not math.isfinite(share):
         return MISSING
+    share = round(share, 9)  # shares that should sum to 1 seldom do
     if 0 < share <= 0.005:
         return "<1%"
     return ">99%" if 0.995 <= share < 1 else f"{_fixed(100 * share, 0)}%"
