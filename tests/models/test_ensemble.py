@@ -148,11 +148,13 @@ def test_one_wild_value_does_not_hide_a_feature(plots, fitted):
     assert rmse(spoilt.predict(fresh), truth) < 1.5 * rmse(fitted.predict(fresh), truth)
 
 
-def test_it_stays_near_the_mean_where_there_is_no_signal():
-    generator = np.random.default_rng(0)
-    X, y = generator.normal(size=(2100, 40)), generator.gamma(3, 50, 2100)
-    estimates = Ensemble().fit(X[:100], y[:100]).predict(X[100:])
-    assert rmse(estimates, y[100:]) < 1.05 * rmse(y[:100].mean(), y[100:])
+def test_on_average_it_stays_near_the_mean_where_there_is_no_signal():
+    ratios = []
+    for generator in map(np.random.default_rng, range(8)):  # one draw can hold a chance pattern
+        X, y = generator.normal(size=(2100, 40)), generator.gamma(3, 50, 2100)
+        estimates = Ensemble().fit(X[:100], y[:100]).predict(X[100:])
+        ratios.append(rmse(estimates, y[100:]) / rmse(y[:100].mean(), y[100:]))
+    assert np.mean(ratios) < 1.05
 
 
 def test_many_zeros():

@@ -6,6 +6,7 @@ import numpy as np
 
 from phytomass.core.arrays import Array, kernel
 from phytomass.core.storage import storable
+from phytomass.models.kriging import fast_decay
 from phytomass.models.predictor import check_array, feature_rows
 
 _BLOCK = 128  # points abreast; their coordinates stay in the first-level cache
@@ -56,19 +57,8 @@ def _matern_sum(points: Array, centres: Array, weights: Array) -> Array:
             weight = weights[c]
             for i in range(_BLOCK):
                 r = np.sqrt(min(squares[i], np.float32(3600)))
-                total[i] += weight * ((np.float32(1) + r) * _decay(r))
+                total[i] += weight * ((np.float32(1) + r) * fast_decay(r))
                 squares[i] = 0
         for i in range(size):
             sums[start + i] = total[i]
     return sums
-
-
-@kernel(inline="always")
-def _decay(r: np.float32) -> np.float32:
-    """exp(−r) for r in [0, 60], to float32's relative precision, as (1 + r) times it needs."""
-    halvings = np.int32(r * np.float32(1.442695041) + np.float32(0.5))
-    x = np.float32(halvings) * np.float32(0.6931471806) - r
-    series = np.float32(1 / 120) + x * np.float32(1 / 720)
-    series = np.float32(1 / 6) + x * (np.float32(1 / 24) + x * series)
-    series = np.float32(1) + x * (np.float32(1) + x * (np.float32(0.5) + x * series))
-    return np.float32(series * np.int32((127 - halvings) << 23).view(np.float32))
