@@ -1,5 +1,7 @@
+import re
 import tomllib
 from importlib.resources import files
+from pathlib import Path
 
 import numpy as np
 import pandas as pd
@@ -95,3 +97,18 @@ def test_sharing_work_changes_no_number():
     with shared_work():
         together = [candidate.estimator.fit(X, y).predict(X) for candidate in candidates]
     assert np.array_equal(alone, together)
+
+
+def test_the_manuals_settings_are_valid():
+    manual = (Path(__file__).parents[2] / "docs/recipes.md").read_text("utf-8")
+    blocks = [tomllib.loads(block) for block in re.findall(r"```toml\n(.*?)```", manual, re.S)]
+    assert blocks
+    for block in blocks:
+        ValidationSettings(**block.get("validation", {}))
+        steps = (
+            SelectionSettings(**{"method": "vsurf"} | block.get("selection", {})),
+            ModelSettings(**block.get("model", {})),
+            TuningSettings(**block.get("tuning", {})),
+        )
+        features = [Feature("band", "plots", "table", "column")]
+        assert plan_candidates(*steps, features, splitter=None, seed=0, mappable=False)
