@@ -11,7 +11,7 @@ INTRODUCTION = """<!-- Written by docs/write_reference.py from the docstrings of
 
 A study is TOML, saved as UTF-8. Paths are relative to it. An unknown key is an error.
 A [recipe](recipes.md) is a set of defaults for `[features]`, `[selection]`, `[model]`, `[tuning]`
-and `[validation]`, which a study overrides key by key; the defaults below are those under no recipe.
+and `[validation]`, which a study overrides key by key. The defaults below hold under no recipe.
 """
 WORDS = {"string": "text", "boolean": "true or false", "object": "table"}
 LIMITS = {"minimum": "≥", "exclusiveMinimum": ">", "maximum": "≤", "exclusiveMaximum": "<"}
@@ -31,7 +31,7 @@ def kind(schema):
         return f"list of {kind(schema.get('items') or schema['prefixItems'][0])}"
     word = schema.get("format") or WORDS.get(schema.get("type"), schema.get("type", "value"))
     return " ".join(
-        [word, *(f"{sign} {schema[key]:g}" for key, sign in LIMITS.items() if key in schema)]
+        [word, *(f"{sign} {schema[key]:,.10g}" for key, sign in LIMITS.items() if key in schema)]
     )
 
 

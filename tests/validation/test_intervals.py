@@ -38,3 +38,9 @@ def test_a_plots_interval_never_sees_its_own_fold():
     observed[folds == 2] *= 3
     after = np.array(cross_calibrated(observed, predicted, unfamiliarity, folds, 0.9))
     assert ((before == after).all(axis=0) == (folds == 2)).all()
+
+
+def test_a_plots_own_pixel_gets_no_narrower_an_interval_than_familiar_ground():
+    intervals = Intervals.calibrate(*simulated(500, 0), 0.9)
+    _, (at_plot, familiar, strange) = intervals.around(np.full(3, 200.0), np.array([0, 0.4, 3]))
+    assert at_plot == familiar < strange

@@ -92,8 +92,12 @@ def _check_predictors(study: Study, plots: Plots | None, problems: Problems) -> 
 def _check_map(study: Study, site: Site | None) -> None:
     if study.model.strata is True:
         raise InputError(NO_STRATA_RASTER)
-    if site is not None:
-        check_aggregate(site)
+    if site is None:
+        return
+    check_aggregate(site)
+    for source in site.predictors.values():
+        if source.varies_in_time and study.map.date:  # refused if the source lacks that month
+            source.read(site.grid.window(0, 0, 1, 1), source.bands, study.map.date)
 
 
 def _zones(study: Study, site: Site | None) -> Regions | None:

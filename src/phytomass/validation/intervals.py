@@ -20,11 +20,13 @@ class Intervals:
     """Bounds are the estimate plus a quantile of scaled held-out residuals times a spread.
 
     The spread is (estimate + offset)^size_power * (1 + unfamiliarity)^unfamiliarity_power, where
-    unfamiliarity is dissimilarity over the threshold of applicability.
+    unfamiliarity is dissimilarity over the threshold of applicability. It counts as no less than
+    `familiar`, or intervals would shrink at the plots' own pixels, and point them out.
     """
 
     level: float
     offset: float
+    familiar: float
     size_power: float
     unfamiliarity_power: float
     low: float
@@ -36,14 +38,15 @@ class Intervals:
     ) -> "Intervals":
         """`predicted` must be held out."""
         residuals, offset = observed - predicted, float(np.mean(observed)) / 4 or 1.0
-        terms = np.column_stack([np.log(predicted + offset), np.log1p(unfamiliarity)])
+        familiar = float(np.percentile(unfamiliarity, 25))
+        terms = np.log(np.column_stack([predicted + offset, 1 + unfamiliarity.clip(familiar)]))
         powers = _spread_powers(np.abs(residuals), terms)
         low, high = _conformal_quantiles(residuals / np.exp(terms @ powers), level)
-        return cls(level, offset, float(powers[0]), float(powers[1]), low, high)
+        return cls(level, offset, familiar, float(powers[0]), float(powers[1]), low, high)
 
     def around(self, predicted: Array, unfamiliarity: Array) -> tuple[Array, Array]:
         spread = (predicted + self.offset) ** self.size_power
-        spread *= (1 + unfamiliarity) ** self.unfamiliarity_power
+        spread *= (1 + unfamiliarity.clip(self.familiar)) ** self.unfamiliarity_power
         return np.maximum(predicted + self.low * spread, 0), predicted + self.high * spread
 
 
