@@ -8,9 +8,11 @@ from scipy.spatial.distance import cdist, pdist
 
 from phytomass.core.arrays import Array
 from phytomass.core.storage import storable
+from phytomass.validation.nearest import NearestPlots
 
 MOST_PLOTS = 4000  # beyond this, a sample stands for the plots, in the threshold as in the map
-BLOCK_PAIRS = 2**17  # distances computed at once: few enough to stay in the processor's cache
+BLOCK = 2048  # rows at once: few enough to stay in the processor's cache
+FARTHEST = 100.0  # thresholds; it keeps the bounds of an absurd pixel finite
 
 
 @storable
@@ -43,23 +45,17 @@ class Applicability:
 
     def unfamiliarity(self, features: Array) -> Array:
         """Dissimilarity over its threshold: applicable up to 1."""
-        used = self.weights > 0
-        centre, weights, plots = self.centre[used], self.weights[used], self.plots[:, used]
-        points = np.ones((len(features), len(centre) + 1), np.float32)
-        np.multiply(features[:, used] - centre, weights, out=points[:, :-1], casting="same_kind")
-        # The product finds the nearest plot; its distance is then taken free of cancellation.
-        step = max(BLOCK_PAIRS // len(plots), 1)
-        nearest = np.empty(len(points), np.intp)
-        for start in range(0, len(points), step):
-            (points[start : start + step] @ self._search).argmin(1, nearest[start : start + step])
-        offsets = points[:, :-1] - plots[nearest]
-        return np.asarray(np.sqrt(np.einsum("ij,ij->i", offsets, offsets)))
+        found = np.empty(len(features), np.float32)
+        for start in range(0, len(features), BLOCK):
+            block = features[start : start + BLOCK].astype(np.float32, copy=False)
+            found[start : start + BLOCK] = self._nearest.distances(
+                (block - self.centre) * self.weights
+            )
+        return np.nan_to_num(found, nan=FARTHEST).clip(max=FARTHEST)
 
     @cached_property
-    def _search(self) -> Array:
-        """[x, 1] times this is |x - plot|² less |x|², for every plot."""
-        plots = self.plots[:, self.weights > 0]
-        return np.vstack([-2 * plots.T, (plots**2).sum(axis=1)])
+    def _nearest(self) -> NearestPlots:
+        return NearestPlots.among(self.plots)
 
 
 def _threshold(plots: Array, folds: Array) -> float:
