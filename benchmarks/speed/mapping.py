@@ -38,7 +38,7 @@ def rasterio_loop(forest, image, path):
 def command(folder, recipe, workers):
     arguments = [folder / recipe / "model", folder / "study.toml", "--workers", str(workers)]
     run = [sys.executable, "-m", "phytomass", "predict", *arguments]
-    seconds, _ = best_of(lambda: subprocess.run(run, check=True, capture_output=True), 1)
+    seconds, _ = best_of(lambda: subprocess.run(run, check=True, capture_output=True), 2)
     with (
         rasterio.open(folder / "results/map.tif") as own,
         rasterio.open(folder / "peer.tif") as peer,

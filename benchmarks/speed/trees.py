@@ -68,8 +68,8 @@ def tree_list(count: int = 1_000_000) -> Iterator[Timing]:
         )
         for workers in (1, 2):
             with threads(workers), journal.recording():
-                peer_seconds, trees = best_of(lambda: pd.read_csv(path), repeats=5)
-                own_seconds, plots = best_of(lambda: load_plots(None, settings), repeats=5)
+                peer_seconds, trees = best_of(lambda: pd.read_csv(path), repeats=15)
+                own_seconds, plots = best_of(lambda: load_plots(None, settings), repeats=15)
             check(trees, plots)
             step = f"{count:,} trees to plots, {workers} thread{'s' * (workers > 1)}"
             yield Timing(step, "pandas.read_csv", peer_seconds, own_seconds, 1 / 3)

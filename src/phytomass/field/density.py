@@ -46,17 +46,17 @@ def wood_densities(
             f"The equation for {table.name} needs wood density. "
             "Set wood_density to a column or a number, or name the species column."
         )
-    own = np.full(len(table), given if isinstance(given, float) else np.nan)
-    if isinstance(given, str):
-        own = table.measurements(given, *POSSIBLE)
     tables = [_by_key(_users_densities(settings)), _by_key(BUILT_IN.items())]
     genera = [_genus_means(densities) for densities in tables]
     default = settings.default_density or DEFAULT
     matches = [_match(species_key(name), tables, genera, default) for name in species.categories]
     density = np.array([value for value, _ in matches])[species.codes]
     level = np.array([LEVELS.index(level) for _, level in matches], np.int8)[species.codes]
-    gap = np.isnan(own)
-    return np.where(gap, density, own), pd.Categorical.from_codes(level * gap, LEVELS)
+    if isinstance(given, str | float):
+        own = table.measurements(given, *POSSIBLE) if isinstance(given, str) else given
+        np.copyto(density, own, where=~np.isnan(own))
+        level *= np.isnan(own)
+    return density, pd.Categorical.from_codes(level, LEVELS)
 
 
 def _match(

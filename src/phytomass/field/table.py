@@ -1,6 +1,8 @@
 """A table as it was read, whose columns become numbers, dates or labels on request."""
 
 from collections.abc import Callable, Mapping, Sequence
+from concurrent.futures import ThreadPoolExecutor
+from contextvars import copy_context
 from dataclasses import dataclass
 from functools import cached_property
 from numbers import Real
@@ -9,6 +11,7 @@ from typing import Any
 import geopandas as gpd
 import numpy as np
 import pandas as pd
+import pyarrow as pa
 
 from phytomass.core import journal
 from phytomass.core.arrays import Array, Mask
@@ -18,6 +21,7 @@ from phytomass.field.numbers import BLANKS, Readings, lone_codes, plain_numbers
 from phytomass.field.settings import Code, FileSettings
 from phytomass.field.text import as_labels, as_text, folded, one_spelling
 
+LONG = 100_000  # rows, from which columns are read on as many threads as the file was
 DECLARE = "Correct it or, if it means 'not measured', list it under the key missing."
 
 
@@ -64,10 +68,15 @@ class Table:
     def gather(self, readers: Mapping[str, tuple[Any, Callable[[Any], Any]]]) -> pd.DataFrame:
         """Apply each reader to its column, where one is named, and report all problems together."""
         problems, columns = Problems(), {}
-        for name, (column, reader) in readers.items():
-            if column is not None:
-                with problems.gather():
-                    columns[name] = reader(column)
+        with ThreadPoolExecutor(pa.cpu_count() if len(self) > LONG else 1) as pool:
+            readings = {
+                name: pool.submit(copy_context().run, reader, column)
+                for name, (column, reader) in readers.items()
+                if column is not None
+            }
+        for name, reading in readings.items():
+            with problems.gather():
+                columns[name] = reading.result()
         problems.raise_any()
         return pd.DataFrame(columns, index=pd.RangeIndex(len(self)), copy=False)
 

@@ -32,6 +32,8 @@ def as_labels(cells: pd.Series, spell: Callable[[Any], str] = as_text) -> pd.Cat
     """Each distinct cell is spelled once, which is what makes long tree lists quick."""
     cells = cells.map(as_text) if cells.dtype == object else cells  # a list cannot be hashed
     codes, distinct = pd.factorize(cells, use_na_sentinel=False)
+    if spell is as_text and distinct.dtype == "str" and distinct.str.fullmatch("[!-~]*").all():
+        return pd.Categorical.from_codes(codes, distinct, validate=False)  # nothing to tidy
     labels = pd.Index([spell(cell) for cell in distinct.tolist()], dtype=str)
     merged, labels = pd.factorize(labels)
     codes = codes if len(labels) == len(merged) else merged[codes]

@@ -56,7 +56,7 @@ def read_trees(settings: TreeSettings) -> TreeList:
     table.refuse(used & (chosen < 0), complaint, settings.species)
     curves = _complete_heights(trees, used, allometry.needs("H", chosen), table)
     _add_densities(trees, allometry.needs("WD", chosen), table, settings)
-    trees["amount"] = _amounts(trees, allometry, chosen, table)
+    trees["amount"] = pd.Series(_amounts(trees, allometry, chosen, table), copy=False)
     return TreeList(table, trees, allometry.unit, curves)
 
 
@@ -79,12 +79,13 @@ def _measurements(table: Table, settings: TreeSettings) -> pd.DataFrame:
         trees["species"] = pd.Categorical.from_codes(np.zeros(len(table), np.int8), [""])
     # A height of 0 is how tally sheets say that none was taken.
     trees["height_m"] = trees["height_m"].replace(0, np.nan) if settings.height else np.nan
-    trees.insert(0, "row", table.cells.index)
+    trees.insert(0, "row", table.cells.index.astype(np.int32))
     return trees
 
 
 def _lengths(table: Table, factor: float, most: float, column: str) -> Array:
-    return factor * table.measurements(column, 0, most / factor)
+    lengths = table.measurements(column, 0, most / factor)
+    return lengths if factor == 1 else factor * lengths
 
 
 def _statuses(trees: pd.DataFrame, table: Table, settings: TreeSettings) -> pd.Categorical:
@@ -121,9 +122,8 @@ def _check_proportions(
     trees: pd.DataFrame, used: Mask, table: Table, settings: TreeSettings
 ) -> None:
     """A wrong unit, or girths taken for diameters, show in trees of impossible build."""
-    sample = trees[["diameter_cm", "height_m"]].iloc[
-        np.flatnonzero(used)[:: len(used) // 10**4 + 1]
-    ]
+    step = len(used) // 10**4 + 1
+    sample = trees[["diameter_cm", "height_m"]][::step][used[::step]]
     if sample.empty:
         return
     grown = sample[sample["height_m"] > 5]
@@ -164,7 +164,8 @@ def _complete_heights(
 def _add_densities(trees: pd.DataFrame, needed: Mask, table: Table, settings: TreeSettings) -> None:
     if needed.any():
         density, level = wood_densities(table, trees["species"].array, settings)
-        trees["wood_density"] = np.where(needed, density, np.nan)
+        density[~needed] = np.nan
+        trees["wood_density"] = pd.Series(density, copy=False)
         trees["density_level"] = pd.Series(level).where(needed)
 
 

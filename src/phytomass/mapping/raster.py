@@ -20,6 +20,7 @@ from phytomass.core.arrays import Array
 from phytomass.imagery.grid import Grid
 from phytomass.mapping.saved import BANDS
 
+GDAL_OPTIONS = {"GDAL_CACHEMAX": 2**27, "COG_TMP_COMPRESSION": "NONE"}
 COG = {
     "driver": "COG",
     "compress": "DEFLATE",
@@ -110,7 +111,7 @@ def _mosaic(
     index = path.with_suffix(".vrt")
     ElementTree(root).write(index, encoding="utf-8")
     try:
-        with rasterio.Env(GDAL_CACHEMAX=2**27), rasterio.open(index) as mosaic:
+        with rasterio.Env(**GDAL_OPTIONS), rasterio.open(index) as mosaic:
             yield mosaic
             _read_back(path)
     except (RasterioError, CPLE_BaseError, SystemError) as error:
