@@ -9,7 +9,7 @@ from sklearn.metrics import root_mean_squared_error as rmse
 from benchmarks.speed.ranger import run_ranger
 from benchmarks.speed.simulated_plots import PLOTS, simulated_plots
 from benchmarks.speed.timing import Timing, best_of
-from phytomass.models.forest import RandomForest
+from phytomass.models.learners.forest import RandomForest
 
 
 def _against_scikit_learn(name, peer_class, features, goal, **options):

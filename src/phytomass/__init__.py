@@ -8,8 +8,8 @@ if TYPE_CHECKING:
     from phytomass.features.texture import texture
     from phytomass.folds import KNNDM, Holdout, LeaveOneOut, RandomFolds, SpatialFolds
     from phytomass.models.ensemble import Ensemble
-    from phytomass.models.forest import RandomForest
     from phytomass.models.gaussian_process import GaussianProcess
+    from phytomass.models.learners.forest import RandomForest
     from phytomass.models.vsurf import VSURF
     from phytomass.pipeline.commands import fit, prepare_features, prepare_plots, run
     from phytomass.pipeline.prediction import predict

@@ -4,7 +4,7 @@ from scipy.stats import pearsonr
 from sklearn.feature_selection import RFE
 from sklearn.utils.estimator_checks import check_estimator
 
-from phytomass.models.forest import RandomForest
+from phytomass.models.learners.forest import RandomForest
 from phytomass.models.selection import select
 from phytomass.models.selectors import ImportantAndCorrelated, RecursiveElimination, TopK
 from phytomass.models.settings import SelectionSettings

@@ -7,9 +7,9 @@ import numpy as np
 
 from phytomass.core.arrays import Array
 from phytomass.core.storage import storable
-from phytomass.models.forest import RandomForest
 from phytomass.models.gaussian_process_inputs import Inputs, leaf_size, principal_axes, project
-from phytomass.models.learners.smooth import Layers
+from phytomass.models.learners.forest import RandomForest
+from phytomass.models.learners.layers import Layers
 from phytomass.models.predictor import Predictor, check_array
 
 _TREES = 100

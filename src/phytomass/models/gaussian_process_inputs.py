@@ -6,8 +6,8 @@ import numpy as np
 
 from phytomass.core.arrays import Array, kernel
 from phytomass.core.storage import storable
-from phytomass.models.forest import RandomForest
 from phytomass.models.learners.base import centre_and_spread
+from phytomass.models.learners.forest import RandomForest
 from phytomass.models.predictor import check_array, feature_rows
 from phytomass.models.training import Training
 

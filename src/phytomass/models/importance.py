@@ -6,7 +6,7 @@ import numpy as np
 
 from phytomass.core.arrays import Array
 from phytomass.errors import InputError, suggestion
-from phytomass.models.forest import RandomForest
+from phytomass.models.learners.forest import RandomForest
 from phytomass.models.predictor import Predictor
 from phytomass.models.trees.shapley import tree_shap
 from phytomass.models.trees.table import TreeTable

@@ -33,6 +33,11 @@ def in_blocks(predict: Callable[[Array], Array], X: Array, rows: int) -> Array:
     return np.concatenate([predict(X[first : first + rows]) for first in firsts])
 
 
+def rows_in_cache(width: int) -> int:
+    """The size of a block whose working arrays have this many columns."""
+    return max(64, 2**16 // width)
+
+
 def check_array(name: str, array: object, dtype: type[np.generic], *shape: int | None) -> None:
     """Refuse a stored array that is not finite, or not of this type and shape (None: any size)."""
     if not (

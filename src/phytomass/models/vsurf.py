@@ -15,8 +15,8 @@ from sklearn.utils.validation import check_is_fitted, validate_data
 from phytomass.core.arrays import Array, Mask
 from phytomass.core.parallel import thread_map
 from phytomass.core.storage import storable
-from phytomass.models.forest import bootstrap_bag, count_candidates
 from phytomass.models.learners.base import Count, NonNegative, Seed, check_parameters
+from phytomass.models.learners.forest import bootstrap_bag, count_candidates
 from phytomass.models.trees.bins import bin_features
 from phytomass.models.trees.grove import Grove, tree_seeds
 from phytomass.models.trees.growth import Rules

@@ -12,7 +12,7 @@ from sklearn.tree import DecisionTreeRegressor
 from sklearn.utils.estimator_checks import check_estimator
 
 from phytomass.errors import InputError
-from phytomass.models.forest import RandomForest, count_candidates
+from phytomass.models.learners.forest import RandomForest, count_candidates
 from phytomass.models.trees.bags import Bag
 from phytomass.models.trees.bins import bin_features
 from phytomass.models.trees.growth import Grower, Rules

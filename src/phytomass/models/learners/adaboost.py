@@ -9,8 +9,8 @@ from sklearn.utils import check_random_state
 
 from phytomass.core.arrays import Array, kernel
 from phytomass.core.storage import storable
-from phytomass.models.forest import MaxFeatures, count_candidates
 from phytomass.models.learners.base import Count, Positive, Seed, StagedLearner
+from phytomass.models.learners.forest import MaxFeatures, count_candidates
 from phytomass.models.predictor import check_array, feature_rows, in_blocks
 from phytomass.models.trees.bags import Bag
 from phytomass.models.trees.bins import bin_features

@@ -57,6 +57,11 @@ def centre_and_spread(values: Array, scaling: Scaling = "standard") -> tuple[Any
     return values.mean(axis=0), np.where(extent > 0, values.std(axis=0), 1.0)[()]
 
 
+def scaled(values: Array, scaling: Scaling = "standard") -> Array:
+    centre, spread = centre_and_spread(values, scaling)
+    return np.asarray((values - centre) / spread)
+
+
 class Learner(RegressorMixin, BaseEstimator):
     """A regressor that predicts through what it exports, so a saved model cannot differ from it.
 

@@ -5,14 +5,15 @@ from importlib import import_module
 from typing import Any
 
 from phytomass.errors import InputError, suggestion
-from phytomass.models.forest import RandomForest
 from phytomass.models.learners.adaboost import AdaBoost, AdaBoostForest
 from phytomass.models.learners.base import Learner, check_parameters
 from phytomass.models.learners.boosters import CatBoost, LightGBM, XGBoost
 from phytomass.models.learners.cubist import Cubist
+from phytomass.models.learners.forest import RandomForest
 from phytomass.models.learners.gradient_boosting import GradientBoosting
+from phytomass.models.learners.layers import Mean, NeuralNetwork, Ridge
 from phytomass.models.learners.neighbours import KNN
-from phytomass.models.learners.smooth import SVR, Mean, NeuralNetwork, Ridge
+from phytomass.models.learners.svr import SVR
 
 LEARNERS: dict[str, Any] = {
     "forest": RandomForest,

@@ -10,7 +10,7 @@ from pydantic import Field
 from phytomass.core.arrays import Array, kernel
 from phytomass.core.storage import storable
 from phytomass.models.learners.base import Count, Learner, Seed, centre_and_spread, library_seed
-from phytomass.models.learners.smooth import mean_of
+from phytomass.models.learners.layers import mean_of
 from phytomass.models.predictor import Predictor, check_array, check_numbers, feature_rows
 
 _OPEN = float(np.finfo(np.float64).max)  # the bound of a feature that a rule does not test

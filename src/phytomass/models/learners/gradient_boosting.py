@@ -6,8 +6,8 @@ import numpy as np
 from sklearn.utils import check_random_state
 
 from phytomass.core.arrays import Array
-from phytomass.models.forest import MaxFeatures, count_candidates
 from phytomass.models.learners.base import Count, Seed, Share, StagedLearner
+from phytomass.models.learners.forest import MaxFeatures, count_candidates
 from phytomass.models.predictor import feature_rows
 from phytomass.models.trees.bags import Bag
 from phytomass.models.trees.bins import bin_features

@@ -1,4 +1,4 @@
-"""Learners without trees. Each scales its features and target, and undoes that itself."""
+"""The mean, ridge regression and a neural network: learners that export layers of weights."""
 
 import warnings
 from collections.abc import Callable
@@ -8,7 +8,6 @@ from typing import Literal
 
 import numpy as np
 from scipy.special import expit
-from sklearn import svm
 from sklearn.exceptions import ConvergenceWarning
 from sklearn.linear_model import RidgeCV
 from sklearn.neural_network import MLPRegressor
@@ -23,14 +22,19 @@ from phytomass.models.learners.base import (
     Scaling,
     Seed,
     centre_and_spread,
+    scaled,
 )
-from phytomass.models.predictor import check_array, check_numbers, feature_rows, in_blocks
+from phytomass.models.predictor import (
+    check_array,
+    feature_rows,
+    in_blocks,
+    rows_in_cache,
+)
 
 # A network that reaches `max_iter` has been stopped early on purpose. The filter is set once
 # because a temporary one is not safe on threads.
 warnings.filterwarnings("ignore", category=ConvergenceWarning, module=r"sklearn\.neural_network")
 
-_CACHED_VALUES = 2**16  # in one working array
 _ACTIVATIONS: dict[str, Callable[..., Array]] = {
     "relu": partial(np.maximum, 0.0),
     "tanh": np.tanh,
@@ -58,7 +62,7 @@ class Layers:
 
     def predict(self, X: Array) -> Array:
         widest = max(max(weights.shape) for weights in self.weights)
-        return in_blocks(self._forward, X, rows=max(64, _CACHED_VALUES // widest))
+        return in_blocks(self._forward, X, rows_in_cache(widest))
 
     def _forward(self, X: Array) -> Array:
         values = feature_rows(X, len(self.weights[0])).T @ self.weights[0]
@@ -68,46 +72,8 @@ class Layers:
         return np.ravel(values + self.biases[-1])
 
 
-@storable
-@dataclass(frozen=True, eq=False)
-class GaussianKernels:
-    """`intercept` plus the sum of `weights * exp(-|(x - centre) / spread - point|^2)`."""
-
-    centre: Array
-    spread: Array
-    points: Array
-    weights: Array
-    intercept: float
-
-    def __post_init__(self) -> None:
-        check_array("points", self.points, np.float64, None, None)
-        check_array("weights", self.weights, np.float64, len(self.points))
-        check_array("centre", self.centre, np.float64, self.points.shape[1])
-        check_array("spread", self.spread, np.float64, self.points.shape[1])
-        check_numbers(self.intercept)
-
-    def predict(self, X: Array) -> Array:
-        # A squared distance is a dot product, once both sides carry their squared lengths.
-        points = np.vstack([2 * self.points.T, -np.sum(self.points**2, axis=1)])
-        points = np.vstack([points, -np.ones(len(self.points))])
-
-        def add_kernels(block: Array) -> Array:
-            rows = (feature_rows(block, len(self.centre)).T - self.centre) / self.spread
-            exponents = (
-                np.column_stack([rows, np.ones(len(rows)), np.sum(rows**2, axis=1)]) @ points
-            )
-            return np.asarray(np.exp(exponents, out=exponents) @ self.weights + self.intercept)
-
-        return in_blocks(add_kernels, X, rows=max(64, _CACHED_VALUES // (len(self.points) + 1)))
-
-
 def mean_of(y: Array, n_features: int) -> Layers:
     return Layers((np.zeros((n_features, 1)),), (np.array([y.mean()]),))
-
-
-def _scaled(values: Array, scaling: Scaling = "standard") -> Array:
-    centre, spread = centre_and_spread(values, scaling)
-    return np.asarray((values - centre) / spread)
 
 
 def _in_own_units(layers: Layers, X: Array, y: Array, scaling: Scaling = "standard") -> Layers:
@@ -138,7 +104,7 @@ class Ridge(Learner):
         if len(y) == 1:
             return mean_of(y, X.shape[1])
         penalties = np.logspace(-3, 5, 33) if self.alpha is None else [self.alpha]
-        model = RidgeCV(penalties).fit(_scaled(X), _scaled(y))
+        model = RidgeCV(penalties).fit(scaled(X), scaled(y))
         return _in_own_units(Layers((model.coef_[:, None],), (np.array([model.intercept_]),)), X, y)
 
 
@@ -158,9 +124,9 @@ class NeuralNetwork(Learner):
     random_state: Seed = None
 
     def _learn(self, X: Array, y: Array) -> Layers:
-        scaled, alpha = _scaled(X, self.scaling), self.alpha
+        inputs, alpha = scaled(X, self.scaling), self.alpha
         if alpha is None:
-            alpha = min(10.0, len(y) / 10) * (scaled.std(axis=0).max() or 1.0)
+            alpha = min(10.0, len(y) / 10) * (inputs.std(axis=0).max() or 1.0)
         self.model_ = MLPRegressor(
             hidden_layer_sizes=self.hidden_layer_sizes,
             activation=self.activation,
@@ -168,32 +134,7 @@ class NeuralNetwork(Learner):
             alpha=alpha,
             max_iter=self.max_iter,
             random_state=self.random_state,
-        ).fit(scaled, _scaled(y))
+        ).fit(inputs, scaled(y))
         self.n_iter_ = self.model_.n_iter_
         layers = Layers(tuple(self.model_.coefs_), tuple(self.model_.intercepts_), self.activation)
         return _in_own_units(layers, X, y, self.scaling)
-
-
-@dataclass(eq=False, repr=False)
-class SVR(Learner):
-    """Support vector regression with a Gaussian kernel.
-
-    A `gamma` of "scale" is one over the summed variance of the scaled features.
-    """
-
-    C: Positive = 1.0
-    epsilon: NonNegative = 0.1
-    gamma: Positive | Literal["scale"] = "scale"
-    scaling: Scaling = "standard"
-
-    def _learn(self, X: Array, y: Array) -> GaussianKernels:
-        centre, spread = centre_and_spread(X, self.scaling)
-        y_centre, y_spread = centre_and_spread(y)
-        variance = _scaled(X, self.scaling).var(axis=0).sum() or 1.0
-        spread = spread * np.sqrt(variance if self.gamma == "scale" else 1 / self.gamma)
-        model = svm.SVR(C=self.C, epsilon=self.epsilon, gamma=1.0)
-        model.fit((X - centre) / spread, _scaled(y))
-        weights, intercept = model.dual_coef_[0] * y_spread, model.intercept_[0] * y_spread
-        return GaussianKernels(
-            centre, spread, model.support_vectors_, weights, intercept + y_centre
-        )
