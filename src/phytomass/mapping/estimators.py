@@ -9,7 +9,7 @@ from scipy import stats
 from scipy.spatial.distance import pdist
 
 from phytomass.core.arrays import Array
-from phytomass.models.variogram import Variogram, empirical_lags, fit_lags
+from phytomass.models.kriging.variogram import Variogram, empirical_lags, fit_lags
 
 MOST_PAIRED_PIXELS = 1000
 

@@ -16,7 +16,7 @@ from phytomass.models.gaussian_process_inputs import Inputs, Scaling
 from phytomass.models.gaussian_process_likelihood import fit_covariance
 from phytomass.models.gaussian_process_link import Link
 from phytomass.models.gaussian_process_posterior import FeatureTrend, condition
-from phytomass.models.kriging import KrigedSurface
+from phytomass.models.kriging.surface import KrigedSurface
 from phytomass.models.learners.base import Seed, check_parameters, library_seed
 from phytomass.models.predictor import Predictor, check_numbers
 from phytomass.models.training import Training, location_of

@@ -6,7 +6,7 @@ import numpy as np
 
 from phytomass.core.arrays import Array, kernel
 from phytomass.core.storage import storable
-from phytomass.models.kriging import fast_decay
+from phytomass.models.kriging.exponential import fast_decay
 from phytomass.models.predictor import check_array, feature_rows
 
 _BLOCK = 128  # points abreast; their coordinates stay in the first-level cache

@@ -20,9 +20,9 @@ from phytomass.models.gaussian_process_algebra import (
 from phytomass.models.gaussian_process_inputs import Inputs, principal_axes, project
 from phytomass.models.gaussian_process_kernels import MaternSum
 from phytomass.models.gaussian_process_likelihood import LEVEL_VARIANCE, Covariance
-from phytomass.models.kriging import KrigedSurface
+from phytomass.models.kriging.surface import KrigedSurface
+from phytomass.models.kriging.variogram import Variogram
 from phytomass.models.predictor import check_array, check_numbers
-from phytomass.models.variogram import Variogram
 
 EXACT_PLOTS = 3000
 FEATURE_CENTRES = 512

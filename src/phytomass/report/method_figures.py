@@ -11,7 +11,7 @@ from scipy.stats import rankdata
 from phytomass.core.arrays import Array
 from phytomass.models.blending import BlendSummary
 from phytomass.models.explanation import Explanation, explain
-from phytomass.models.kriging import KrigingSummary
+from phytomass.models.kriging.residuals import KrigingSummary
 from phytomass.models.procedure import Procedure
 from phytomass.models.selection import Selection
 from phytomass.models.tuning import TuningTrace

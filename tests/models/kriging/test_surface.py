@@ -4,11 +4,9 @@ import numpy as np
 import pytest
 from pykrige import OrdinaryKriging
 from scipy.spatial.distance import cdist
-from sklearn.model_selection import KFold
 
-from phytomass.models import kriging
-from phytomass.models.kriging import krige, krige_if_helpful
-from phytomass.models.variogram import Variogram
+from phytomass.models.kriging.surface import krige
+from phytomass.models.kriging.variogram import Variogram
 from tests.models.simulated import rmse, smooth_field
 
 PYKRIGE_RANGE = {"exponential": 3, "gaussian": 7 / 4, "spherical": 1}  # in scales
@@ -66,18 +64,8 @@ def test_merging_many_plots_into_cells_costs_little(monkeypatch):
     known = points[:1000], truth[:1000] + rng.normal(0, 0.7, 1000)
     variogram = Variogram("exponential", 0.49, 1, 3000)
     exact = krige(*known, variogram, True)
-    monkeypatch.setattr(kriging, "MOST_KNOTS", 300)
+    monkeypatch.setattr("phytomass.models.kriging.surface.MOST_KNOTS", 300)
     merged = krige(*known, variogram, True)
     assert len(merged.knots) <= 300
     errors = [rmse(surface.predict(points[1000:]), truth[1000:]) for surface in (merged, exact)]
     assert errors[0] < 1.1 * errors[1]
-
-
-def test_without_structure_nothing_is_added_and_that_is_said():
-    rng = np.random.default_rng(0)
-    points = rng.uniform(0, 10_000, (150, 2))
-    folds = list(KFold(10).split(points))
-    for residuals in (np.zeros(150), np.full(150, 7.0), *rng.normal(size=(10, 150))):
-        surface, summary = krige_if_helpful(points, residuals, folds, "best", ordinary=False)
-        assert surface is None
-        assert "adds nothing" in summary.sentence

@@ -2,7 +2,7 @@ import numpy as np
 import pytest
 from scipy.spatial.distance import pdist
 
-from phytomass.models.variogram import Variogram, empirical_lags, fit_variogram
+from phytomass.models.kriging.variogram import Variogram, empirical_lags, fit_lags
 from tests.models.simulated import smooth_field
 
 
@@ -36,7 +36,7 @@ def test_a_known_variogram_is_recovered(count):
         rng = np.random.default_rng(seed)
         points = rng.uniform(0, 10_000, (count, 2))
         values = 80**0.5 * smooth_field(points, 600, rng) + rng.normal(0, 20**0.5, count)
-        fit = fit_variogram(points, values, "exponential")
+        fit = fit_lags(empirical_lags(points, values), values, "exponential")
         fits.append((fit.nugget, fit.partial_sill, fit.scale))
     assert np.median(fits, axis=0) == pytest.approx([20, 80, 600], rel=0.3)
 
@@ -46,5 +46,5 @@ def test_a_known_variogram_is_recovered(count):
 )
 def test_too_few_distinct_points_give_a_pure_nugget(points):
     values = np.arange(len(points), dtype=float)
-    fit = fit_variogram(points, values)
+    fit = fit_lags(empirical_lags(points, values), values)
     assert (fit.partial_sill, fit.nugget) == (0, values.var())

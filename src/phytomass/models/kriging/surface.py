@@ -1,4 +1,4 @@
-"""Kriging of residuals in dual form: one solve, then one sum over the plots for each pixel."""
+"""Kriging in dual form: one solve, then one sum over the plots for each pixel."""
 
 from dataclasses import dataclass
 
@@ -9,13 +9,11 @@ from scipy.spatial.distance import cdist
 from phytomass.core.arrays import Array, kernel
 from phytomass.core.storage import storable
 from phytomass.folds.units import pair_key
-from phytomass.models.fitted import Regressor
+from phytomass.models.kriging.exponential import fast_decay
+from phytomass.models.kriging.variogram import Variogram
 from phytomass.models.predictor import check_array, check_numbers
-from phytomass.models.training import Split
-from phytomass.models.variogram import Lags, Variogram, empirical_lags, fit_lags
 
 MOST_KNOTS = 3000  # more locations are merged in square cells, to bound the solve and the sums
-LEAST_EVIDENCE = 1.5  # standard errors by which kriging must lower the held-out squared error
 
 BLOCK = 256  # places summed abreast
 EXPONENTIAL, GAUSSIAN, SPHERICAL = range(3)
@@ -56,47 +54,6 @@ class KrigedSurface:
         return sums + self.mean
 
 
-@storable
-@dataclass(frozen=True)
-class Kriged:
-    """A trend plus its kriged residuals."""
-
-    trend: Regressor
-    surface: KrigedSurface
-
-    uses_location = True
-
-    def predict(self, X: Array, location: Array | None) -> Array:
-        trend = self.trend.predict(X, location)
-        return trend if location is None else trend + self.surface.predict(location)
-
-    def without_location(self) -> Regressor:
-        return self.trend.without_location()
-
-
-@storable
-@dataclass(frozen=True)
-class KrigingSummary:
-    lags: Lags
-    variogram: Variogram
-    gain: float  # the share by which kriging cut the residuals' RMSE on inner folds
-    kept: bool
-
-    @property
-    def sentence(self) -> str:
-        if not self.kept:
-            return (
-                "The residuals show no spatial structure that helps on held-out plots, so kriging "
-                "adds nothing."
-            )
-        fit = self.variogram
-        return (
-            f"Residuals were kriged, which cut their RMSE on inner folds by {self.gain:.0%}. The "
-            f"variogram is {fit.shape}, with a nugget of {fit.nugget / fit.sill:.0%} of the sill "
-            f"and a practical range of {fit.practical_range:,.0f} m."
-        )
-
-
 def krige(points: Array, residuals: Array, variogram: Variogram, ordinary: bool) -> KrigedSurface:
     """Simple kriging takes the residuals' mean as 0; ordinary kriging estimates it."""
     knots, means, noise = _merge(points, residuals, variogram)
@@ -106,32 +63,6 @@ def krige(points: Array, residuals: Array, variogram: Variogram, ordinary: bool)
     weights, unit = cho_solve(factor, np.column_stack([means, np.ones(len(means))])).T
     mean = float(weights.sum() / unit.sum()) if ordinary else 0.0
     return KrigedSurface(variogram, knots, weights - mean * unit, mean)
-
-
-def krige_if_helpful(
-    points: Array,
-    residuals: Array,
-    folds: list[Split],
-    shape: str,
-    ordinary: bool,
-    groups: Array | None = None,
-) -> tuple[KrigedSurface | None, KrigingSummary]:
-    """Fit a variogram, and krige if that clearly lowers the error on the held-out `folds`."""
-    lags = empirical_lags(points, residuals)
-    variogram = fit_lags(lags, residuals, shape)
-    if variogram.partial_sill <= 1e-6 * variogram.sill:
-        return None, KrigingSummary(lags, variogram, 0.0, False)
-    left = residuals.copy()
-    for train, test in folds:
-        surface = krige(points[train], residuals[train], variogram, ordinary)
-        left[test] -= surface.predict(points[test])
-    saved = residuals**2 - left**2
-    if groups is not None:  # the plots of a group are one piece of evidence
-        saved = np.bincount(groups, saved)
-    gain = float(1 - np.linalg.norm(left) / np.linalg.norm(residuals))
-    kept = bool(gain > 1e-3 and saved.mean() > LEAST_EVIDENCE * saved.std() / len(saved) ** 0.5)
-    summary = KrigingSummary(lags, variogram, gain, kept)
-    return (krige(points, residuals, variogram, ordinary) if kept else None), summary
 
 
 def _merge(points: Array, residuals: Array, variogram: Variogram) -> tuple[Array, Array, Array]:
@@ -152,17 +83,6 @@ def _knot_numbers(points: Array) -> Array:
             return np.asarray(numbers)
         side *= 1.25
         cells = np.floor(points / side)
-
-
-@kernel(inline="always")
-def fast_decay(r: np.float32) -> np.float32:
-    """exp(−r) for r in [0, 60], to float32's relative precision, in arithmetic that vectorises."""
-    halvings = np.int32(r * np.float32(1.442695041) + np.float32(0.5))
-    x = np.float32(halvings) * np.float32(0.6931471806) - r
-    series = np.float32(1 / 120) + x * np.float32(1 / 720)
-    series = np.float32(1 / 6) + x * (np.float32(1 / 24) + x * series)
-    series = np.float32(1) + x * (np.float32(1) + x * (np.float32(0.5) + x * series))
-    return np.float32(series * np.int32((127 - halvings) << 23).view(np.float32))
 
 
 @kernel(fastmath={"contract"})

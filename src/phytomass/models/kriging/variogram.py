@@ -61,11 +61,6 @@ class Lags:
     pairs: Array
 
 
-def fit_variogram(points: Array, residuals: Array, shape: str = "best") -> Variogram:
-    """Fit to residuals at (n, 2) points in metres. Too few distinct points give a pure nugget."""
-    return fit_lags(empirical_lags(points, residuals), residuals, shape)
-
-
 def empirical_lags(points: Array, residuals: Array) -> Lags:
     """Out to half the greatest distance, in lags that widen, as kriging rests on the short ones."""
     first, second = _pairs(points)
@@ -84,6 +79,7 @@ def empirical_lags(points: Array, residuals: Array) -> Lags:
 
 
 def fit_lags(lags: Lags, residuals: Array, shape: str = "best") -> Variogram:
+    """Too few distinct points give a pure nugget."""
     shapes = list(PRACTICAL_RANGE) if shape == "best" else [shape]
     variance = float(np.var(residuals))
     if lags.pairs.size == 0 or variance == 0:

@@ -1,0 +1,1 @@
+"""Variograms, kriged surfaces, and whether kriging a model's residuals helps."""

@@ -1,0 +1,81 @@
+"""A model's kriged residuals, which are added only where held-out plots show that they help."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from phytomass.core.arrays import Array
+from phytomass.core.storage import storable
+from phytomass.models.fitted import Regressor
+from phytomass.models.kriging.surface import KrigedSurface, krige
+from phytomass.models.kriging.variogram import Lags, Variogram, empirical_lags, fit_lags
+from phytomass.models.training import Split
+
+LEAST_EVIDENCE = 1.5  # standard errors by which kriging must lower the held-out squared error
+
+
+@storable
+@dataclass(frozen=True)
+class Kriged:
+    """A trend plus its kriged residuals."""
+
+    trend: Regressor
+    surface: KrigedSurface
+
+    uses_location = True
+
+    def predict(self, X: Array, location: Array | None) -> Array:
+        trend = self.trend.predict(X, location)
+        return trend if location is None else trend + self.surface.predict(location)
+
+    def without_location(self) -> Regressor:
+        return self.trend.without_location()
+
+
+@storable
+@dataclass(frozen=True)
+class KrigingSummary:
+    lags: Lags
+    variogram: Variogram
+    gain: float  # the share by which kriging cut the residuals' RMSE on inner folds
+    kept: bool
+
+    @property
+    def sentence(self) -> str:
+        if not self.kept:
+            return (
+                "The residuals show no spatial structure that helps on held-out plots, so kriging "
+                "adds nothing."
+            )
+        fit = self.variogram
+        return (
+            f"Residuals were kriged, which cut their RMSE on inner folds by {self.gain:.0%}. The "
+            f"variogram is {fit.shape}, with a nugget of {fit.nugget / fit.sill:.0%} of the sill "
+            f"and a practical range of {fit.practical_range:,.0f} m."
+        )
+
+
+def krige_if_helpful(
+    points: Array,
+    residuals: Array,
+    folds: list[Split],
+    shape: str,
+    ordinary: bool,
+    groups: Array | None = None,
+) -> tuple[KrigedSurface | None, KrigingSummary]:
+    """Fit a variogram, and krige if that clearly lowers the error on the held-out `folds`."""
+    lags = empirical_lags(points, residuals)
+    variogram = fit_lags(lags, residuals, shape)
+    if variogram.partial_sill <= 1e-6 * variogram.sill:
+        return None, KrigingSummary(lags, variogram, 0.0, False)
+    left = residuals.copy()
+    for train, test in folds:
+        surface = krige(points[train], residuals[train], variogram, ordinary)
+        left[test] -= surface.predict(points[test])
+    saved = residuals**2 - left**2
+    if groups is not None:  # the plots of a group are one piece of evidence
+        saved = np.bincount(groups, saved)
+    gain = float(1 - np.linalg.norm(left) / np.linalg.norm(residuals))
+    kept = bool(gain > 1e-3 and saved.mean() > LEAST_EVIDENCE * saved.std() / len(saved) ** 0.5)
+    summary = KrigingSummary(lags, variogram, gain, kept)
+    return (krige(points, residuals, variogram, ordinary) if kept else None), summary
