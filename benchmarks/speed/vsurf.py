@@ -8,7 +8,7 @@ import numpy as np
 from benchmarks.speed.ranger import run_ranger
 from benchmarks.speed.simulated_plots import simulated_plots
 from benchmarks.speed.timing import Timing, best_of
-from phytomass.models.vsurf import VSURF
+from phytomass.models.selection.vsurf import VSURF
 
 
 def _stepwise_sets(steps):

@@ -10,7 +10,7 @@ if TYPE_CHECKING:
     from phytomass.models.ensemble import Ensemble
     from phytomass.models.gaussian_process import GaussianProcess
     from phytomass.models.learners.forest import RandomForest
-    from phytomass.models.vsurf import VSURF
+    from phytomass.models.selection.vsurf import VSURF
     from phytomass.pipeline.commands import fit, prepare_features, prepare_plots, run
     from phytomass.pipeline.prediction import predict
     from phytomass.pipeline.results import Results
@@ -43,9 +43,9 @@ _HOMES = {
     "features.texture": ["texture"],
     "folds": ["KNNDM", "Holdout", "LeaveOneOut", "RandomFolds", "SpatialFolds"],
     "models.ensemble": ["Ensemble"],
-    "models.forest": ["RandomForest"],
+    "models.learners.forest": ["RandomForest"],
     "models.gaussian_process": ["GaussianProcess"],
-    "models.vsurf": ["VSURF"],
+    "models.selection.vsurf": ["VSURF"],
     "pipeline.commands": ["fit", "prepare_features", "prepare_plots", "run"],
     "pipeline.prediction": ["predict"],
     "pipeline.results": ["Results"],

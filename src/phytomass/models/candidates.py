@@ -11,7 +11,7 @@ from phytomass.models.feature_sets import FeatureSet, on_rasters, resolve_sets
 from phytomass.models.fitting import new_learner, why_unavailable
 from phytomass.models.procedure import Procedure
 from phytomass.models.search_space import SearchSpace, grid_points
-from phytomass.models.selection import new_selector
+from phytomass.models.selection.step import new_selector
 from phytomass.models.settings import ModelSettings, Rival, SelectionSettings, TuningSettings
 
 MEAN = "mean"

@@ -10,7 +10,7 @@ from phytomass.models.blending import BlendSummary, WeightedMean, blend_weights
 from phytomass.models.fitted import Regressor
 from phytomass.models.fitting import Fit, fit_learner, held_out
 from phytomass.models.kriging.residuals import Kriged, krige_if_helpful
-from phytomass.models.selection import select
+from phytomass.models.selection.step import select
 from phytomass.models.settings import ModelSettings, SelectionSettings, TuningSettings, Weighting
 from phytomass.models.training import Training
 from phytomass.models.tuning import tune

@@ -13,9 +13,9 @@ from phytomass.models.blending import BlendSummary
 from phytomass.models.explanation import Explanation, explain
 from phytomass.models.kriging.residuals import KrigingSummary
 from phytomass.models.procedure import Procedure
-from phytomass.models.selection import Selection
+from phytomass.models.selection.step import Selection
+from phytomass.models.selection.vsurf import VSURFSteps
 from phytomass.models.tuning import TuningTrace
-from phytomass.models.vsurf import VSURFSteps
 from phytomass.report.chart import (
     BLUE,
     GREEN,

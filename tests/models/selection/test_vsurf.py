@@ -4,8 +4,8 @@ from sklearn.tree import DecisionTreeRegressor
 from sklearn.utils.estimator_checks import check_estimator
 
 from phytomass.core.storage import pack, unpack
-from phytomass.models.trees.pruning import pruned_fit
-from phytomass.models.vsurf import VSURF
+from phytomass.models.selection.pruning import pruned_fit
+from phytomass.models.selection.vsurf import VSURF
 from tests.models.learners.oracles import planted
 
 

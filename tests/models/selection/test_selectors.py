@@ -5,8 +5,8 @@ from sklearn.feature_selection import RFE
 from sklearn.utils.estimator_checks import check_estimator
 
 from phytomass.models.learners.forest import RandomForest
-from phytomass.models.selection import select
-from phytomass.models.selectors import ImportantAndCorrelated, RecursiveElimination, TopK
+from phytomass.models.selection.selectors import ImportantAndCorrelated, RecursiveElimination, TopK
+from phytomass.models.selection.step import select
 from phytomass.models.settings import SelectionSettings
 from tests.models.simulated import noise_clusters, plots, training
 

@@ -9,11 +9,11 @@ from phytomass.core.arrays import Array
 from phytomass.core.storage import storable
 from phytomass.errors import InputError, suggestion
 from phytomass.models.fitting import new_learner
-from phytomass.models.selectors import ImportantAndCorrelated, RecursiveElimination, TopK
+from phytomass.models.selection.selectors import ImportantAndCorrelated, RecursiveElimination, TopK
+from phytomass.models.selection.vsurf import VSURF
 from phytomass.models.settings import SelectionSettings
 from phytomass.models.sharing import shared
 from phytomass.models.training import Training
-from phytomass.models.vsurf import VSURF
 
 EVIDENCE = {
     "vsurf": ("steps",),

@@ -17,10 +17,10 @@ from phytomass.core.parallel import thread_map
 from phytomass.core.storage import storable
 from phytomass.models.learners.base import Count, NonNegative, Seed, check_parameters
 from phytomass.models.learners.forest import bootstrap_bag, count_candidates
+from phytomass.models.selection.pruning import pruned_fit
 from phytomass.models.trees.bins import bin_features
 from phytomass.models.trees.grove import Grove, tree_seeds
 from phytomass.models.trees.growth import Rules
-from phytomass.models.trees.pruning import pruned_fit
 
 Repeats = Annotated[int, Field(ge=2, le=1000)]  # a standard deviation needs two
 
