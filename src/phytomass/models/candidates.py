@@ -10,9 +10,9 @@ from phytomass.features.descriptors import Feature
 from phytomass.models.feature_sets import FeatureSet, on_rasters, resolve_sets
 from phytomass.models.fitting import new_learner, why_unavailable
 from phytomass.models.procedure import Procedure
-from phytomass.models.search_space import SearchSpace, grid_points
 from phytomass.models.selection.step import new_selector
 from phytomass.models.settings import ModelSettings, Rival, SelectionSettings, TuningSettings
+from phytomass.models.tuning.space import SearchSpace, grid_points
 
 MEAN = "mean"
 PLAIN_FOREST = "plain forest"

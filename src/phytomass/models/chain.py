@@ -13,7 +13,7 @@ from phytomass.models.kriging.residuals import Kriged, krige_if_helpful
 from phytomass.models.selection.step import select
 from phytomass.models.settings import ModelSettings, SelectionSettings, TuningSettings, Weighting
 from phytomass.models.training import Training
-from phytomass.models.tuning import tune
+from phytomass.models.tuning.search import tune
 
 RESIDUAL_FOLDS = 5
 KRIGING_FOLDS = 10  # more than tuning can afford: kriging's worth rests on the plots' density

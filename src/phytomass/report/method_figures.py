@@ -15,7 +15,7 @@ from phytomass.models.kriging.residuals import KrigingSummary
 from phytomass.models.procedure import Procedure
 from phytomass.models.selection.step import Selection
 from phytomass.models.selection.vsurf import VSURFSteps
-from phytomass.models.tuning import TuningTrace
+from phytomass.models.tuning.search import TuningTrace
 from phytomass.report.chart import (
     BLUE,
     GREEN,

@@ -8,11 +8,11 @@ from sklearn.gaussian_process.kernels import Matern
 from sklearn.model_selection import cross_val_predict
 
 from phytomass.errors import InputError
-from phytomass.models import acquisition, tuning
 from phytomass.models.learners.catalogue import make_learner, unavailable
-from phytomass.models.search_space import SearchSpace, grid_points
 from phytomass.models.settings import PlainLearner, TuningSettings
-from phytomass.models.tuning import tune
+from phytomass.models.tuning import acquisition, search
+from phytomass.models.tuning.search import tune
+from phytomass.models.tuning.space import SearchSpace, grid_points
 from tests.models.simulated import plots, rmse, training
 
 
@@ -56,7 +56,7 @@ def test_bayesian_search_gets_nearer_a_known_optimum_than_random_search(monkeypa
     def bowl(data, learner, settings, folds):
         return data.target + np.hypot(settings["C"] - 2.2, settings["epsilon"] - 1.4) ** 2
 
-    monkeypatch.setattr(tuning, "held_out", bowl)
+    monkeypatch.setattr(search, "held_out", bowl)
     ranges = {"svr": {"C": [1.0, 3.0], "epsilon": [1.0, 3.0]}}
     least = {}
     for method in ("random", "bayesian"):

@@ -9,12 +9,12 @@ from scipy.stats import qmc
 
 from phytomass.core.arrays import Array
 from phytomass.core.storage import storable
-from phytomass.models.acquisition import expected_improvement
 from phytomass.models.fitting import held_out, held_out_by_size, new_learner
-from phytomass.models.search_space import SearchSpace, grid_points
 from phytomass.models.settings import TuningSettings
 from phytomass.models.sharing import shared
 from phytomass.models.training import Training
+from phytomass.models.tuning.acquisition import expected_improvement
+from phytomass.models.tuning.space import SearchSpace, grid_points
 
 CANDIDATES = 1000  # points at which expected improvement is compared
 
