@@ -8,7 +8,7 @@ from sklearn.tree import DecisionTreeRegressor
 
 from benchmarks.speed.simulated_plots import PLOTS, simulated_plots
 from benchmarks.speed.timing import PeerMissing, Timing, best_of
-from phytomass.models.importance import shap_values
+from phytomass.models.explanation.shap import shap_values
 from phytomass.models.learners.adaboost import WeightedMedian
 from phytomass.models.learners.catalogue import make_learner, unavailable
 from phytomass.models.trees.table import TreeTable

@@ -11,9 +11,9 @@ import pandas as pd
 from phytomass.core.arrays import Array
 from phytomass.errors import InputError
 from phytomass.models.ensemble import Ensemble
+from phytomass.models.explanation.importance import importance
 from phytomass.models.fitted import Placeless, Regressor
 from phytomass.models.gaussian_process import GaussianProcess
-from phytomass.models.importance import importance
 from phytomass.models.learners.catalogue import make_learner, unavailable
 from phytomass.models.settings import Importance
 from phytomass.models.sharing import shared

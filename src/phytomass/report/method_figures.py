@@ -10,7 +10,7 @@ from scipy.stats import rankdata
 
 from phytomass.core.arrays import Array
 from phytomass.models.blending import BlendSummary
-from phytomass.models.explanation import Explanation, explain
+from phytomass.models.explanation.summary import Explanation, explain
 from phytomass.models.kriging.residuals import KrigingSummary
 from phytomass.models.procedure import Procedure
 from phytomass.models.selection.step import Selection

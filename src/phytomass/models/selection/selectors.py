@@ -12,7 +12,7 @@ from sklearn.utils.validation import check_is_fitted, has_fit_parameter, validat
 
 from phytomass.core.arrays import Array, Mask
 from phytomass.folds import RandomFolds
-from phytomass.models.importance import importance
+from phytomass.models.explanation.importance import importance
 from phytomass.models.learners.catalogue import make_learner
 
 

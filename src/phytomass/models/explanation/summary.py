@@ -7,8 +7,8 @@ import pandas as pd
 
 from phytomass.core.arrays import Array
 from phytomass.models.blending import WeightedMean
+from phytomass.models.explanation.shap import shap_values
 from phytomass.models.fitted import FittedModel, Placeless, Regressor, Submodel
-from phytomass.models.importance import shap_values
 
 MOST_EXPLAINED_PLOTS = 400
 
@@ -21,8 +21,8 @@ class Explanation:
 
 
 @dataclass(frozen=True)
-class _Nowhere:
-    """A regressor as a plain predictor."""
+class _AsPredictor:
+    """A submodel, asked without a location."""
 
     submodel: Submodel
 
@@ -43,7 +43,7 @@ def _shap(regressor: Regressor, slots: tuple[int, ...], matrix: Array) -> Array:
         members = [_shap(member, slots, matrix) for member in regressor.members]
         return np.asarray(np.average(members, axis=0, weights=regressor.weights))
     if not isinstance(regressor, Placeless):
-        return shap_values(_Nowhere(Submodel(regressor, slots)), matrix)
+        return shap_values(_AsPredictor(Submodel(regressor, slots)), matrix)
     values = np.zeros(matrix.shape)
     values[:, slots] = shap_values(regressor.predictor, matrix[:, slots])
     return values

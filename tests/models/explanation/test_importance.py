@@ -3,7 +3,8 @@ import pytest
 from sklearn.ensemble import RandomForestRegressor
 
 from phytomass.errors import InputError
-from phytomass.models.importance import importance, shap_values
+from phytomass.models.explanation.importance import importance
+from phytomass.models.explanation.shap import shap_values
 from phytomass.models.learners.catalogue import LEARNERS, make_learner, unavailable
 from tests.models.learners.oracles import as_shap_model, from_scikit_learn, planted
 
@@ -53,10 +54,13 @@ def test_sampled_shap_shares_an_interaction_equally():
         def predict(self, X):
             return 3.0 * X[:, 0] + X[:, 1] * X[:, 2]
 
-    X, _ = planted(20, 4)
-    half = X[:, 1] * X[:, 2] / 2
-    expected = np.column_stack([3 * X[:, 0], half, half, np.zeros(20)])
-    values = shap_values(Known(), X, background=np.zeros((1, 4)))
+    X, _ = planted(16, 4)  # so few that every row is started from
+    a, b, c, _ = X.T
+    joint, crossed = b * c - np.mean(b * c), b * c.mean() - c * b.mean()
+    expected = np.column_stack(
+        [3 * (a - a.mean()), (joint + crossed) / 2, (joint - crossed) / 2, 0 * a]
+    )
+    values = shap_values(Known(), X)
     np.testing.assert_allclose(values, expected, atol=1e-5)
 
 

@@ -1,7 +1,7 @@
 import numpy as np
 import pytest
 
-from phytomass.models.explanation import explain
+from phytomass.models.explanation.summary import explain
 from phytomass.models.procedure import Procedure
 from phytomass.models.settings import ModelSettings, SelectionSettings
 from tests.models.simulated import plots
