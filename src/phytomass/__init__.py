@@ -8,7 +8,7 @@ if TYPE_CHECKING:
     from phytomass.features.texture import texture
     from phytomass.folds import KNNDM, Holdout, LeaveOneOut, RandomFolds, SpatialFolds
     from phytomass.models.ensemble import Ensemble
-    from phytomass.models.gaussian_process import GaussianProcess
+    from phytomass.models.gaussian_process.regressor import GaussianProcess
     from phytomass.models.learners.forest import RandomForest
     from phytomass.models.selection.vsurf import VSURF
     from phytomass.pipeline.commands import fit, prepare_features, prepare_plots, run
@@ -44,7 +44,7 @@ _HOMES = {
     "folds": ["KNNDM", "Holdout", "LeaveOneOut", "RandomFolds", "SpatialFolds"],
     "models.ensemble": ["Ensemble"],
     "models.learners.forest": ["RandomForest"],
-    "models.gaussian_process": ["GaussianProcess"],
+    "models.gaussian_process.regressor": ["GaussianProcess"],
     "models.selection.vsurf": ["VSURF"],
     "pipeline.commands": ["fit", "prepare_features", "prepare_plots", "run"],
     "pipeline.prediction": ["predict"],

@@ -14,7 +14,8 @@ from phytomass.core.storage import pack, unpack
 from phytomass.folds import SpatialFolds
 from phytomass.models import ensemble_members
 from phytomass.models.ensemble import Ensemble, shrunk_weights
-from tests.models.test_gaussian_process import inputs_of, rmse, simulated
+from tests.models.gaussian_process.surface import inputs_of, simulated
+from tests.models.simulated import rmse
 
 
 @pytest.fixture(scope="module")

@@ -9,8 +9,9 @@ from scipy.optimize import nnls
 
 from phytomass.core.arrays import Array
 from phytomass.models.ensemble_members import fit_networks, fit_trees
-from phytomass.models.gaussian_process import GaussianProcess, ScaledBlend, bounds, fit_process
-from phytomass.models.gaussian_process_inputs import Inputs
+from phytomass.models.gaussian_process.fitted import ScaledBlend
+from phytomass.models.gaussian_process.inputs import Inputs
+from phytomass.models.gaussian_process.regressor import GaussianProcess, bounds, fit_process
 from phytomass.models.training import Training
 
 PRIOR_WEIGHTS = {

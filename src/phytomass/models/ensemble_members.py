@@ -7,7 +7,8 @@ import numpy as np
 
 from phytomass.core.arrays import Array
 from phytomass.core.storage import storable
-from phytomass.models.gaussian_process_inputs import Inputs, leaf_size, principal_axes, project
+from phytomass.models.gaussian_process.axes import principal_axes, project
+from phytomass.models.gaussian_process.inputs import Inputs, leaf_size
 from phytomass.models.learners.forest import RandomForest
 from phytomass.models.learners.layers import Layers
 from phytomass.models.predictor import Predictor, check_array

@@ -13,7 +13,7 @@ from phytomass.errors import InputError
 from phytomass.models.ensemble import Ensemble
 from phytomass.models.explanation.importance import importance
 from phytomass.models.fitted import Placeless, Regressor
-from phytomass.models.gaussian_process import GaussianProcess
+from phytomass.models.gaussian_process.regressor import GaussianProcess
 from phytomass.models.learners.catalogue import make_learner, unavailable
 from phytomass.models.settings import Importance
 from phytomass.models.sharing import shared

@@ -10,8 +10,9 @@ from scipy.optimize import minimize
 from scipy.spatial.distance import cdist
 
 from phytomass.core.arrays import Array
-from phytomass.models.gaussian_process_algebra import decay, distances, inverse_and_half_log_det
-from phytomass.models.gaussian_process_inputs import Inputs, whitening
+from phytomass.models.gaussian_process.algebra import decay, distances, inverse_and_half_log_det
+from phytomass.models.gaussian_process.axes import whitening
+from phytomass.models.gaussian_process.inputs import Inputs
 from phytomass.models.learners.base import centre_and_spread
 
 LEVEL_VARIANCE = 1.0  # of the unknown mean; like all variances here, in that of the target

@@ -12,14 +12,15 @@ from scipy.spatial.distance import cdist
 
 from phytomass.core.arrays import Array
 from phytomass.core.storage import storable
-from phytomass.models.gaussian_process_algebra import (
+from phytomass.models.gaussian_process.algebra import (
     inverse_and_half_log_det,
     inverse_root,
     matern,
 )
-from phytomass.models.gaussian_process_inputs import Inputs, principal_axes, project
-from phytomass.models.gaussian_process_kernels import MaternSum
-from phytomass.models.gaussian_process_likelihood import LEVEL_VARIANCE, Covariance
+from phytomass.models.gaussian_process.axes import principal_axes, project
+from phytomass.models.gaussian_process.inputs import Inputs
+from phytomass.models.gaussian_process.kernels import MaternSum
+from phytomass.models.gaussian_process.likelihood import LEVEL_VARIANCE, Covariance
 from phytomass.models.kriging.surface import KrigedSurface
 from phytomass.models.kriging.variogram import Variogram
 from phytomass.models.predictor import check_array, check_numbers

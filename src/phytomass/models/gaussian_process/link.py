@@ -7,7 +7,7 @@ from scipy.optimize import brentq
 
 from phytomass.core.arrays import Array
 from phytomass.core.storage import storable
-from phytomass.models.gaussian_process_inputs import Inputs
+from phytomass.models.gaussian_process.inputs import Inputs
 from phytomass.models.predictor import check_numbers
 
 _LEAST_DEPTH = 1e-3
@@ -17,7 +17,7 @@ _PILOT_TRUST = 0.9
 
 @storable
 @dataclass(frozen=True)
-class Link:
+class SoftplusLink:
     """From the process to the standardised target, which cannot fall below −`depth`.
 
     Its slope is 1 at the target's mean, so variances mean the same on both sides.
@@ -30,7 +30,7 @@ class Link:
         check_numbers(self.depth, self.shift)
 
     @classmethod
-    def above(cls, floor: float) -> "Link":
+    def above(cls, floor: float) -> "SoftplusLink":
         return cls(max(-floor, _LEAST_DEPTH))
 
     def __call__(self, latent: Array) -> Array:
@@ -48,11 +48,13 @@ class Link:
         working = start + stretch * (inputs.target + self.depth - height)
         return replace(inputs, target=working, noise_scale=stretch)
 
-    def unbiased(self, held_out: Array) -> "Link":
+    def unbiased(self, held_out: Array) -> "SoftplusLink":
         """The link under which held-out estimates have the plots' mean."""
         reach = np.abs(held_out).max() / _slope(self.depth) + self.depth + 50
-        shift = brentq(lambda shift: Link(self.depth, shift)(held_out).mean(), -reach, reach)
-        return Link(self.depth, float(shift))
+        shift = brentq(
+            lambda shift: SoftplusLink(self.depth, shift)(held_out).mean(), -reach, reach
+        )
+        return SoftplusLink(self.depth, float(shift))
 
 
 def _slope(height: Array | float) -> Array:

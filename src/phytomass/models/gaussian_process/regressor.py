@@ -1,7 +1,7 @@
-"""Gaussian process regression on features and position."""
+"""The Gaussian process as a scikit-learn regressor."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from typing import Any, Self
 
 import numpy as np
@@ -11,90 +11,17 @@ from sklearn.utils.validation import check_is_fitted, validate_data
 
 from phytomass.core.arrays import Array
 from phytomass.core.columns import RESERVED, predictors
-from phytomass.core.storage import storable
-from phytomass.models.gaussian_process_inputs import Inputs, Scaling
-from phytomass.models.gaussian_process_likelihood import fit_covariance
-from phytomass.models.gaussian_process_link import Link
-from phytomass.models.gaussian_process_posterior import FeatureTrend, condition
-from phytomass.models.kriging.surface import KrigedSurface
+from phytomass.models.gaussian_process.fitted import ProcessMean, ScaledBlend
+from phytomass.models.gaussian_process.inputs import Inputs
+from phytomass.models.gaussian_process.likelihood import fit_covariance
+from phytomass.models.gaussian_process.link import SoftplusLink
+from phytomass.models.gaussian_process.posterior import condition
 from phytomass.models.learners.base import Seed, check_parameters, library_seed
-from phytomass.models.predictor import Predictor, check_numbers
 from phytomass.models.training import Training, location_of
 
 INNER_FOLDS = 5
 _HEADROOM = 0.25  # of the plots' range, by which an estimate may lie outside it
 _NO_FLOOR = 20.0  # standard deviations above its floor, the link is a straight line
-_ROWS = 16_384  # predicted at once, which bounds memory
-
-
-@storable
-@dataclass(frozen=True, eq=False)
-class ProcessMean:
-    """The process's estimate of the standardised target, from scaled features and position."""
-
-    trend: FeatureTrend
-    surfaces: tuple[KrigedSurface, ...]
-    link: Link
-    link_without_location: Link
-
-    def predict(self, X: Array, location: Array | None) -> Array:
-        latent = self.trend.predict(X)
-        if location is not None:
-            latent += sum(surface.predict(location) for surface in self.surfaces)
-        return self.link(latent)
-
-    def without_location(self) -> "ProcessMean":
-        return replace(self, surfaces=(), link=self.link_without_location)
-
-
-@storable
-@dataclass(frozen=True, eq=False)
-class ScaledBlend:
-    """A weighted sum of the process and any other members, which share its scaled features."""
-
-    scaling: Scaling
-    process: ProcessMean
-    others: tuple[Predictor, ...]
-    weights: tuple[float, ...]  # the process's first
-    weights_without_location: tuple[float, ...]
-    centre: float
-    spread: float
-    lowest: float
-    highest: float
-
-    def __post_init__(self) -> None:
-        check_numbers(self.centre, self.spread, self.lowest, self.highest)
-        check_numbers(*self.weights, *self.weights_without_location)
-
-    @property
-    def uses_location(self) -> bool:
-        return bool(self.process.surfaces)
-
-    @property
-    def used_columns(self) -> tuple[int, ...]:
-        return self.scaling.columns
-
-    def without_location(self) -> "ScaledBlend":
-        process = self.process.without_location()
-        return replace(self, process=process, weights=self.weights_without_location)
-
-    def predict(self, X: Array, location: Array | None) -> Array:
-        """`location` is in the ground metres of the fit. Without it there is no distance term."""
-        if location is None and self.uses_location:
-            return self.without_location().predict(X, None)
-        total = np.zeros(len(X))
-        for start in range(0, len(X), _ROWS):
-            rows = slice(start, start + _ROWS)
-            scores, places = (
-                self.scaling.apply(X[rows]),
-                None if location is None else location[rows],
-            )
-            if self.weights[0]:
-                total[rows] = self.weights[0] * self.process.predict(scores, places)
-            for member, weight in zip(self.others, self.weights[1:], strict=True):
-                if weight:
-                    total[rows] += weight * member.predict(scores)
-        return np.asarray((self.centre + self.spread * total).clip(self.lowest, self.highest))
 
 
 def bounds(target: Array) -> tuple[float, float]:
@@ -108,7 +35,7 @@ def fit_process(inputs: Inputs, folds: Sequence[Array]) -> tuple[ProcessMean, Ar
     """The process, and its held-out estimates with and without the distance term."""
     zero = -inputs.target_centre / inputs.target_spread
     lowest = float(inputs.target.min())
-    link = Link.above(zero if lowest >= zero else lowest - _NO_FLOOR)
+    link = SoftplusLink.above(zero if lowest >= zero else lowest - _NO_FLOOR)
     working = link.linearised(inputs)
     fitted = condition(working, fit_covariance(working), folds)
     placed, placeless = link.unbiased(fitted.held_out), link.unbiased(fitted.held_out_trend)

@@ -1,7 +1,6 @@
 from dataclasses import replace
 
 import numpy as np
-import pandas as pd
 import pytest
 from scipy.optimize import approx_fprime
 from sklearn.gaussian_process import GaussianProcessRegressor
@@ -9,36 +8,18 @@ from sklearn.gaussian_process.kernels import DotProduct, Kernel, Matern
 from sklearn.utils.estimator_checks import check_estimator
 
 from phytomass.core.columns import LOCATION
-from phytomass.models import gaussian_process_posterior as posterior
-from phytomass.models.gaussian_process import GaussianProcess
-from phytomass.models.gaussian_process_algebra import inverse_and_half_log_det
-from phytomass.models.gaussian_process_inputs import Inputs
-from phytomass.models.gaussian_process_kernels import MaternSum
-from phytomass.models.gaussian_process_likelihood import (
+from phytomass.models.gaussian_process import posterior
+from phytomass.models.gaussian_process.algebra import inverse_and_half_log_det
+from phytomass.models.gaussian_process.kernels import MaternSum
+from phytomass.models.gaussian_process.likelihood import (
     LEVEL_VARIANCE,
     Likelihood,
     fit_covariance,
 )
-from phytomass.models.gaussian_process_link import Link
-from phytomass.models.training import Training
-
-
-def simulated(count, seed=0):
-    """Three features, positions, and a truth with a curved trend and a pattern in space."""
-    generator = np.random.default_rng(seed)
-    X = pd.DataFrame(generator.normal(size=(count, 3)), columns=["a", "b", "c"])
-    X[LOCATION] = places = generator.uniform(0, 10_000, (count, 2))
-    pattern = 30 * np.sin(places[:, 0] / 1500) * np.cos(places[:, 1] / 1500)
-    truth = (200 + 30 * np.sin(1.5 * X["a"]) + 15 * X["b"] + pattern).to_numpy()
-    return X, truth + generator.normal(0, 5, count), truth
-
-
-def inputs_of(X, y):
-    return Inputs.of(Training(X.drop(columns=LOCATION).to_numpy("f4"), y, X[LOCATION], None, 0))
-
-
-def rmse(a, b):
-    return np.sqrt(np.mean((a - b) ** 2))
+from phytomass.models.gaussian_process.link import SoftplusLink
+from phytomass.models.gaussian_process.regressor import GaussianProcess
+from tests.models.gaussian_process.surface import inputs_of, simulated
+from tests.models.simulated import rmse
 
 
 class SameKernel(Kernel):
@@ -85,7 +66,7 @@ def test_the_loss_is_scikit_learns_marginal_likelihood(inputs):
 
 @pytest.mark.parametrize("placed", [True, False])
 def test_the_gradient_matches_finite_differences(inputs, placed):
-    working = Link(2.0).linearised(inputs)
+    working = SoftplusLink(2.0).linearised(inputs)
     likelihood = Likelihood(working if placed else replace(working, location=None))
     free = np.random.default_rng(0).normal(size=likelihood.size)
     expected = approx_fprime(free, lambda at: likelihood(at)[0], 1e-6)
@@ -139,7 +120,7 @@ def test_the_inverse_matches_numpy():
 
 @pytest.mark.parametrize("depth", [1e-3, 0.5, 3.0, 1e4])
 def test_the_link_is_the_identity_at_the_mean_and_has_a_floor(depth):
-    link, step = Link(depth), 1e-4 * min(depth, 1)
+    link, step = SoftplusLink(depth), 1e-4 * min(depth, 1)
     np.testing.assert_allclose(link(np.array([-step, step])), [-step, step], rtol=1e-3)
     assert link(np.array([-1e9]))[0] == -depth
     latent = np.random.default_rng(0).normal(0.3, 1, 500)

@@ -1,0 +1,1 @@
+"""Gaussian process regression on features and position."""
