@@ -7,7 +7,7 @@ if TYPE_CHECKING:
     from phytomass.errors import InputError
     from phytomass.features.texture import texture
     from phytomass.folds import KNNDM, Holdout, LeaveOneOut, RandomFolds, SpatialFolds
-    from phytomass.models.ensemble import Ensemble
+    from phytomass.models.ensemble.regressor import Ensemble
     from phytomass.models.gaussian_process.regressor import GaussianProcess
     from phytomass.models.learners.forest import RandomForest
     from phytomass.models.selection.vsurf import VSURF
@@ -42,7 +42,7 @@ _HOMES = {
     "errors": ["InputError"],
     "features.texture": ["texture"],
     "folds": ["KNNDM", "Holdout", "LeaveOneOut", "RandomFolds", "SpatialFolds"],
-    "models.ensemble": ["Ensemble"],
+    "models.ensemble.regressor": ["Ensemble"],
     "models.learners.forest": ["RandomForest"],
     "models.gaussian_process.regressor": ["GaussianProcess"],
     "models.selection.vsurf": ["VSURF"],

@@ -48,12 +48,13 @@ def blend_weights(held_out: Array, observed: Array, weighting: Weighting) -> Arr
     if members == 1:
         return np.ones(1)
     if weighting == "stacking":
-        return _least_squares_weights(errors)
+        return least_squares_weights(errors)
     printed = _shares(_unevenness(errors, observed))
     return printed if weighting == "entropy-printed" else (1 - printed) / (members - 1)
 
 
-def _least_squares_weights(errors: Array) -> Array:
+def least_squares_weights(errors: Array) -> Array:
+    """The mix of the columns, non-negative and summing to 1, with the least sum of squares."""
     # Minimising |Ew|² + (1 − Σw)² and rescaling gives the exact optimum under Σw = 1.
     scaled = errors / (np.linalg.norm(errors) or 1)
     system = np.vstack([scaled, np.ones(errors.shape[1])])

@@ -10,7 +10,7 @@ import pandas as pd
 
 from phytomass.core.arrays import Array
 from phytomass.errors import InputError
-from phytomass.models.ensemble import Ensemble
+from phytomass.models.ensemble.regressor import Ensemble
 from phytomass.models.explanation.importance import importance
 from phytomass.models.fitted import Placeless, Regressor
 from phytomass.models.gaussian_process.regressor import GaussianProcess

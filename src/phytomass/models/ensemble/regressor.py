@@ -1,14 +1,15 @@
-"""The default model: a Gaussian process, oblique trees and small neural networks, blended."""
+"""The blend as a scikit-learn regressor."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
-from scipy.optimize import nnls
 
 from phytomass.core.arrays import Array
-from phytomass.models.ensemble_members import fit_networks, fit_trees
+from phytomass.models.blending import least_squares_weights
+from phytomass.models.ensemble.networks import fit_networks
+from phytomass.models.ensemble.oblique_trees import fit_trees
 from phytomass.models.gaussian_process.fitted import ScaledBlend
 from phytomass.models.gaussian_process.inputs import Inputs
 from phytomass.models.gaussian_process.regressor import GaussianProcess, bounds, fit_process
@@ -68,8 +69,7 @@ def shrunk_weights(errors: Array, prior: Array) -> Array:
     """
     scaled = errors / (np.sqrt(np.mean((errors @ prior) ** 2)) or 1)
     # Given that w sums to 1, w − prior is (I − prior·1ᵀ)w: the penalty acts as further errors.
-    system = np.vstack([scaled, np.sqrt(_SHRINKAGE) * (np.eye(len(prior)) - prior[:, None])])
-    system = np.vstack([system / np.linalg.norm(system), np.ones(len(prior))])
-    weights = nnls(system, np.eye(1, len(system), len(system) - 1)[0])[0]
-    weights[weights < _LEAST_WEIGHT * weights.sum()] = 0
+    penalty = np.sqrt(_SHRINKAGE) * (np.eye(len(prior)) - prior[:, None])
+    weights = least_squares_weights(np.vstack([scaled, penalty]))
+    weights[weights < _LEAST_WEIGHT] = 0
     return np.asarray(weights / weights.sum())

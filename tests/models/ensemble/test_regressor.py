@@ -12,8 +12,8 @@ from sklearn.ensemble import RandomForestRegressor
 from phytomass.core.columns import EAST, GROUP, LOCATION, predictors
 from phytomass.core.storage import pack, unpack
 from phytomass.folds import SpatialFolds
-from phytomass.models import ensemble_members
-from phytomass.models.ensemble import Ensemble, shrunk_weights
+from phytomass.models.ensemble import networks, oblique_trees
+from phytomass.models.ensemble.regressor import Ensemble, shrunk_weights
 from tests.models.gaussian_process.surface import inputs_of, simulated
 from tests.models.simulated import rmse
 
@@ -44,7 +44,7 @@ def test_trees_take_over_where_the_truth_is_a_step():
     assert max(model.weights_, key=model.weights_.get) == "trees"
 
 
-@pytest.mark.parametrize("fit", [ensemble_members.fit_trees, ensemble_members.fit_networks])
+@pytest.mark.parametrize("fit", [oblique_trees.fit_trees, networks.fit_networks])
 def test_members_do_not_see_the_plots_they_hold_out(plots, fit):
     noise = np.random.default_rng(0).normal(size=150)
     _, held_out = fit(inputs_of(plots[0], noise), np.array_split(np.arange(150), 5))
@@ -63,7 +63,7 @@ def test_network_gradients_match_finite_differences():
         return (np.mean((estimates - y.ravel()) ** 2) + 0.1 * penalty) / 2
 
     expected = approx_fprime(np.concatenate(layers, axis=None), loss)
-    gradients = ensemble_members._gradients(layers, X, y, 0.1)
+    gradients = networks._gradients(layers, X, y, 0.1)
     np.testing.assert_allclose(np.concatenate(gradients, axis=None), expected, atol=1e-5)
 
 
