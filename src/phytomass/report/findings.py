@@ -23,6 +23,8 @@ from phytomass.models.candidates import Candidate
 from phytomass.report.spacing import Spacing
 from phytomass.validation.settings import ValidationSettings
 
+NOTABLE_GAPS = 0.001  # as a share of the mapped area
+
 
 @dataclass(frozen=True, eq=False)
 class Assessment:

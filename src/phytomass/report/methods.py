@@ -13,8 +13,8 @@ from phytomass.field.settings import PlotSettings, TreeSettings
 from phytomass.imagery.compositing import Imagery
 from phytomass.imagery.source import Source
 from phytomass.mapping.totals import MODEL_ASSISTED, MODEL_BASED
-from phytomass.report.field_tables import date_span, scene_dates
 from phytomass.report.findings import Findings, MapFindings
+from phytomass.report.tables.field import date_span, scene_dates
 from phytomass.report.wording import counted, distance, joined, labelled, protocol_name
 
 DOIS = {

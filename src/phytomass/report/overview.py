@@ -11,7 +11,7 @@ from matplotlib.colors import Colormap, ListedColormap
 
 from phytomass.core.arrays import Array
 from phytomass.imagery.grid import Grid
-from phytomass.report.chart import RED
+from phytomass.report.figures.chart import RED
 from phytomass.report.findings import Findings
 from phytomass.report.wording import labelled
 

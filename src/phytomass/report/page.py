@@ -6,15 +6,17 @@ from pathlib import Path
 
 from jinja2 import Environment, PackageLoader, StrictUndefined
 
-from phytomass.report import accuracy_tables, field_tables, model_figures, plot_figures, wording
-from phytomass.report.chart import Chart
+from phytomass.report import wording
+from phytomass.report.figures import models, plots
+from phytomass.report.figures.chart import Chart
+from phytomass.report.figures.maps import kriging_chart, map_chart
+from phytomass.report.figures.rendering import Picture, house_style, render
+from phytomass.report.figures.steps import step_charts
 from phytomass.report.findings import Findings
-from phytomass.report.map_figures import kriging_chart, map_chart
-from phytomass.report.method_figures import method_charts
 from phytomass.report.methods import methods, references
 from phytomass.report.overview import Overview
-from phytomass.report.rendering import Picture, house_style, render
-from phytomass.report.total_tables import total_tables
+from phytomass.report.tables import accuracy, field
+from phytomass.report.tables.totals import total_tables
 from phytomass.report.verdict import SIMULATED, verdict
 from phytomass.report.viewer import Viewer
 
@@ -48,13 +50,13 @@ def write_report(findings: Findings, folder: Path) -> None:
 
 def _tables(findings: Findings) -> dict[str, object]:
     return {
-        "field": field_tables.field_tables(findings),
-        "overall": accuracy_tables.overall_table(findings),
-        "classes": accuracy_tables.class_tables(findings),
-        "models": accuracy_tables.comparison_tables(findings),
+        "field": field.field_tables(findings),
+        "overall": accuracy.overall_table(findings),
+        "classes": accuracy.class_tables(findings),
+        "models": accuracy.comparison_tables(findings),
         "totals": total_tables(findings, findings.map.totals) if findings.map else (),
-        "left_out": field_tables.left_out_table(findings),
-        "date_gaps": field_tables.date_gap_table(findings),
+        "left_out": field.left_out_table(findings),
+        "date_gaps": field.date_gap_table(findings),
     }
 
 
@@ -66,10 +68,10 @@ def _pictures(
     with house_style():
         sections = {
             "map": [map_chart(overview)] if overview else [],
-            "field": [plot_figures.field_chart(findings)],
-            "accuracy": [model_figures.accuracy_chart(findings)],
-            "models": model_figures.comparison_charts(findings),
-            "folds": plot_figures.fold_charts(findings),
+            "field": [plots.field_chart(findings)],
+            "accuracy": [models.accuracy_chart(findings)],
+            "models": models.comparison_charts(findings),
+            "folds": plots.fold_charts(findings),
             "explanation": _explanation(findings, overview),
         }
         return {
@@ -80,8 +82,8 @@ def _pictures(
 
 def _explanation(findings: Findings, overview: Overview | None) -> Iterator[Chart]:
     assessment, mapped = findings.assessment, findings.map
-    yield from model_figures.importance_charts(findings)
-    yield from method_charts(assessment.candidates[0].estimator, assessment.X, findings.unit)
+    yield from models.importance_charts(findings)
+    yield from step_charts(assessment.candidates[0].estimator, assessment.X, findings.unit)
     # The two maps differ most at the plots.
     if overview and mapped and mapped.without_kriging and not findings.confidential:
         yield kriging_chart(mapped, overview)

@@ -7,7 +7,7 @@ import pandas as pd
 from phytomass.core.units import Unit
 from phytomass.mapping.totals import MODEL_ASSISTED
 from phytomass.models.candidates import MEAN, PLAIN_FOREST
-from phytomass.report.findings import Findings, MapFindings
+from phytomass.report.findings import NOTABLE_GAPS, Findings, MapFindings
 from phytomass.report.wording import (
     amount,
     bounded,
@@ -22,7 +22,6 @@ SIMULATED = "SIMULATED data: these results describe no real place."
 NO_GAIN, LITTLE_GAIN = 0.01, 0.15  # shares of the mean's error that the model removes
 LITTLE_R2 = 0.2
 FEW_PLOTS = 30
-NOTABLE_GAPS = 0.001  # as a share of the mapped area
 
 
 def verdict(findings: Findings) -> list[str]:

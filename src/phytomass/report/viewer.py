@@ -11,10 +11,10 @@ from PIL import Image
 from phytomass.core.columns import LOCATION
 from phytomass.core.ground import transformer
 from phytomass.imagery.grid import Grid
-from phytomass.report.chart import thinned
+from phytomass.report.figures.chart import thinned
+from phytomass.report.figures.rendering import data_address
 from phytomass.report.findings import Findings
 from phytomass.report.overview import Layer, Overview
-from phytomass.report.rendering import data_address
 from phytomass.report.wording import amount, distance, rounded
 
 CLEAR = 255  # the palette's index for unmapped ground

@@ -78,6 +78,10 @@ def protocol_name(name: str) -> str:
     return PROTOCOLS.get(protocol, protocol) + comma + subset
 
 
+def measure_name(importance: str) -> str:
+    return "SHAP" if importance == "shap" else importance
+
+
 def _places(value: float, digits: int) -> int:
     return digits - 1 - math.floor(math.log10(abs(value))) if 0 < abs(value) < math.inf else 0
 

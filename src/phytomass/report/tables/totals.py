@@ -5,8 +5,8 @@ from collections.abc import Iterator
 import pandas as pd
 
 from phytomass.core.units import Unit
-from phytomass.report.findings import Findings
-from phytomass.report.table import Column, Table, whole_number
+from phytomass.report.findings import NOTABLE_GAPS, Findings
+from phytomass.report.tables.table import Column, Table, whole_number
 from phytomass.report.wording import bounded, labelled, percent, rounded
 
 ZONE = Column.text("Zone", "zone")
@@ -30,7 +30,7 @@ def _amounts(findings: Findings, totals: pd.DataFrame) -> tuple[list[Column], st
     note = f"Beneath each estimate is its {findings.level} interval."
     if unit.total_label:
         columns.append(_estimate("Total", unit.total_label, "total"))
-        if (totals["unmapped_ha"] > 0.001 * totals["area_ha"]).any():
+        if (totals["unmapped_ha"] > NOTABLE_GAPS * totals["area_ha"]).any():
             columns.append(_estimate("With gaps", unit.total_label, "total_with_gaps"))
             note += " Gaps are taken to be like the mapped ground."
     if unit.is_mass:

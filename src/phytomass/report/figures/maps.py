@@ -12,7 +12,7 @@ from pyproj import CRS
 from rasterio.io import MemoryFile
 
 from phytomass.imagery.grid import Grid
-from phytomass.report.chart import TICKS, Chart, axis_label
+from phytomass.report.figures.chart import TICKS, Chart, axis_label
 from phytomass.report.findings import MapFindings
 from phytomass.report.overview import Layer, Overview, colour_limits
 

@@ -11,13 +11,14 @@ from matplotlib.ticker import MaxNLocator
 
 from phytomass.core.arrays import Array
 from phytomass.models.candidates import MEAN, Candidate
-from phytomass.report.chart import (
+from phytomass.report.figures.chart import (
     BLUE,
     GREY,
     ORANGE,
     TICKS,
     Chart,
     axis_label,
+    marker_size,
     new_figure,
     plain,
     thinned,
@@ -173,8 +174,9 @@ def _draw_agreement(
 
 
 def _dots(panel: Axes, x: Array, y: Array, colour: str, crowd: int) -> None:
-    size = np.clip(90 / math.sqrt(crowd), 2.2, 5)
-    panel.plot(x, y, "o", color=colour, alpha=0.55, markersize=size, markeredgewidth=0)
+    panel.plot(
+        x, y, "o", color=colour, alpha=0.55, markersize=marker_size(crowd), markeredgewidth=0
+    )
 
 
 def _tick(panel: Axes, ticks: int) -> None:

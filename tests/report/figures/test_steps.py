@@ -5,7 +5,7 @@ import pytest
 from phytomass.core.columns import LOCATION
 from phytomass.models.procedure import Procedure
 from phytomass.models.settings import ModelSettings, SelectionSettings, TuningSettings
-from phytomass.report.method_figures import method_charts
+from phytomass.report.figures.steps import step_charts
 from tests.models.simulated import plots
 
 FEW_TREES = {"forest": {"n_estimators": 20}}
@@ -18,7 +18,7 @@ def charts_of(X, y, method="none", tuning="none", **model):
         ModelSettings(parameters=FEW_TREES, **model),
         TuningSettings(method=tuning, trials=3),
     ).fit(X, y)
-    charts = {chart.name: chart for chart in method_charts(procedure, X, "Mg/ha")}
+    charts = {chart.name: chart for chart in step_charts(procedure, X, "Mg/ha")}
     for chart in charts.values():
         chart.figure.savefig(BytesIO(), format="png", dpi=30)
     return procedure.diagnostics_, charts

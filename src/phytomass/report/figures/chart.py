@@ -11,6 +11,8 @@ from phytomass.report.wording import labelled, rounded
 
 # Okabe and Ito's palette, which stays distinct under the common forms of colour blindness.
 BLUE, ORANGE, GREEN, RED, GREY = "#0072B2", "#E69F00", "#009E73", "#D55E00", "#777777"
+COLOURS = (BLUE, ORANGE, GREEN, RED)
+PALE_GREY = "#CCCCCC"
 MOST_POINTS = 3000  # in one scatter
 TICKS = FuncFormatter(lambda value, _: rounded(round(value, 12), 8).replace("-", "−"))
 
@@ -37,6 +39,15 @@ def plain(text: str, most: int = 40) -> str:
 
 def axis_label(label: str, unit: str) -> str:
     return labelled(plain(label), plain(unit))
+
+
+def squared_label(label: str, unit: str) -> str:
+    return f"{label}, ({plain(unit)})²" if unit else label
+
+
+def marker_size(count: int) -> float:
+    """In points: the more dots share a panel, the smaller."""
+    return float(np.clip(90 / np.sqrt(count), 2.3, 5.5))
 
 
 def thinned(count: int, most: int = MOST_POINTS) -> tuple[Array, str]:

@@ -10,7 +10,7 @@ from phytomass.errors import listing
 from phytomass.features.sampling import USED
 from phytomass.imagery.source import Source
 from phytomass.report.findings import Findings
-from phytomass.report.table import Column, Table, whole_number
+from phytomass.report.tables.table import Column, Table, whole_number
 from phytomass.report.wording import labelled, on_scale_of, percent
 
 MOST_NAMED = 300  # plots left out for one reason

@@ -5,7 +5,7 @@ from collections.abc import Iterator
 import pandas as pd
 
 from phytomass.report.findings import Findings
-from phytomass.report.table import Column, Table, whole_number
+from phytomass.report.tables.table import Column, Table, whole_number
 from phytomass.report.wording import (
     MISSING,
     labelled,

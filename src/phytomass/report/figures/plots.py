@@ -10,15 +10,16 @@ from matplotlib.ticker import MaxNLocator, NullLocator, PercentFormatter
 
 from phytomass.core.arrays import Array
 from phytomass.core.columns import LOCATION
-from phytomass.report.chart import (
+from phytomass.report.figures.chart import (
     BLUE,
-    GREEN,
+    COLOURS,
     GREY,
     ORANGE,
-    RED,
+    PALE_GREY,
     TICKS,
     Chart,
     axis_label,
+    marker_size,
     new_figure,
     thinned,
 )
@@ -26,7 +27,7 @@ from phytomass.report.findings import Findings
 from phytomass.report.spacing import Spacing
 from phytomass.report.wording import protocol_name
 
-FOLD_MARKS = list(itertools.product("o^sv", (BLUE, ORANGE, GREEN, RED, "#222222")))
+FOLD_MARKS = list(itertools.product("o^sv", (*COLOURS, "#222222")))
 EAST, NORTH = "East of centre (km)", "North of centre (km)"
 
 
@@ -43,7 +44,7 @@ def field_chart(findings: Findings) -> Chart:
     for panel in beside:
         rows, thinning = thinned(len(y))
         east, north = _kilometres(findings)[rows].T
-        dots = panel.scatter(east, north, _marker_size(len(rows)) ** 2, y[rows], linewidths=0)
+        dots = panel.scatter(east, north, marker_size(len(rows)) ** 2, y[rows], linewidths=0)
         _as_map(panel)
         figure.colorbar(dots, label=label, format=TICKS, ticks=MaxNLocator(5))
         caption = f"The observed values of the plots used, and where they lie.{thinning}"
@@ -64,11 +65,11 @@ def _fold_maps(points: Array, protocols: dict[str, Array]) -> Chart:
     lines = math.ceil(len(protocols) / columns)
     figure = new_figure(min(4.25 * columns, 8.5), 3.2 * lines)
     rows, thinning = thinned(len(points))
-    size = _marker_size(len(rows) * columns)
+    size = marker_size(len(rows) * columns)
     for place, (name, folds) in enumerate(protocols.items(), 1):
         panel = figure.add_subplot(lines, columns, place)
         for fold in np.unique(folds[rows]):
-            marker, colour = FOLD_MARKS[fold] if fold >= 0 else ("o", "#CCCCCC")
+            marker, colour = FOLD_MARKS[fold] if fold >= 0 else ("o", PALE_GREY)
             east, north = points[rows[folds[rows] == fold]].T
             panel.plot(east, north, marker, color=colour, markersize=size, markeredgewidth=0)
         panel.set_title(protocol_name(name))
@@ -106,10 +107,6 @@ def _distance_chart(spacing: Spacing) -> Chart:
 
 def _kilometres(findings: Findings) -> Array:
     return np.asarray(findings.assessment.X[LOCATION].to_numpy() / 1000)
-
-
-def _marker_size(count: int) -> float:
-    return float(np.clip(90 / math.sqrt(count), 2.5, 6))
 
 
 def _as_map(panel: Axes) -> None:

@@ -9,7 +9,7 @@ from pathlib import Path
 
 import matplotlib.style
 
-from phytomass.report.chart import Chart
+from phytomass.report.figures.chart import Chart
 
 STYLE = {
     "font.size": 9,
