@@ -3,8 +3,7 @@ import pytest
 from phytomass.core import journal
 from phytomass.errors import InputError
 from phytomass.features.descriptors import Feature
-from phytomass.models import candidates
-from phytomass.models.description import describe
+from phytomass.models import candidates, checks
 from phytomass.models.settings import ModelSettings, SelectionSettings, TuningSettings
 
 RED = Feature("s2_B4", "s2", "optical", "band")
@@ -76,7 +75,7 @@ def test_rivals_are_named_for_what_sets_them_apart():
 
 
 def test_a_missing_learner_is_left_out_unless_it_is_delivered(monkeypatch):
-    monkeypatch.setattr(candidates, "why_unavailable", {"cubist": "Install it."}.get)
+    monkeypatch.setattr(checks, "unavailable", {"cubist": "Install it."}.get)
     rows, said = plan([RED], compare=["cubist"])
     assert ("cubist", "all") not in rows
     assert "cubist is left out. Install it." in said
@@ -98,11 +97,27 @@ def test_a_misspelt_parameter_is_refused_before_any_fit(mistake):
         plan([RED], **mistake)
 
 
-def test_the_description_names_each_step_that_runs():
-    text = describe(
-        SelectionSettings(method="top-k", importance=["gain", "shap"]),
-        ModelSettings(learner="xgboost", kriging="ordinary"),
-        TuningSettings(method="bayesian", trials=40),
-    )
-    assert all(part in text for part in ("gain and by SHAP", "XGBoost", "40 trials", "ordinary"))
-    assert "stratum" not in text
+@pytest.mark.parametrize(
+    ("mistake", "message"),
+    [
+        ({"tuning": {"grid": {"forest": {"n_estimators": [50, "many"]}}}}, "n_estimators = 'many'"),
+        ({"tuning": {"ranges": {"forest": {"max_features": [0.5, 1.5]}}}}, "max_features = 1.5"),
+        (
+            {"learner": "blend", "members": ["forest", "svr"], "importance": "gain"},
+            r"\[model\].*svr",
+        ),
+        (
+            {"selection": {"method": "top-k", "learner": "knn", "importance": "gain"}},
+            r"\[selection\]",
+        ),
+    ],
+)
+def test_a_value_that_a_later_trial_would_meet_is_refused_before_any_fit(mistake, message):
+    with pytest.raises(InputError, match=message):
+        plan([RED], **mistake)
+
+
+def test_a_column_named_like_a_family_does_not_join_it():
+    soil = Feature("texture", "plots", "table", "column")
+    rows, _ = plan([NDVI, soil], feature_sets={"imagery": ["index", "texture"]})
+    assert rows["forest", "imagery"] == ("s2_NDVI",)

@@ -1,4 +1,6 @@
 import json
+import subprocess
+import sys
 from typing import get_args
 
 import numpy as np
@@ -11,7 +13,7 @@ from phytomass.core.columns import GROUP, LOCATION, STRATUM
 from phytomass.core.storage import pack, unpack
 from phytomass.errors import InputError
 from phytomass.folds import RandomFolds
-from phytomass.models.fitting import why_unavailable
+from phytomass.models.learners.catalogue import unavailable
 from phytomass.models.procedure import Procedure
 from phytomass.models.settings import Learner, ModelSettings, SelectionSettings, TuningSettings
 from tests.models.simulated import noise_clusters, plots, rmse
@@ -41,7 +43,7 @@ def reloaded(value):
 
 @pytest.mark.parametrize("learner", [name for name in get_args(Learner) if name != "mean"])
 def test_every_learner_learns_from_thirty_plots_with_awkward_names_and_reloads(learner):
-    if reason := why_unavailable(learner):
+    if reason := unavailable(learner):
         pytest.skip(reason)
     names = ["hv[dB]", "hv:dB", "sample_id", "outcome", "précip"]
     X = pd.DataFrame(np.random.default_rng(0).random((30, 5)), columns=names)
@@ -88,7 +90,7 @@ def test_all_parts_combine_and_reload_with_only_the_columns_they_kept():
     X, y = plots(120, 20, spatial=30)
     fitted = every_part().fit(X, y)
     model = reloaded(fitted.export())
-    assert set(reloaded(fitted.diagnostics_)) >= {"selection", "tuning", "blend", "kriging"}
+    assert set(fitted.diagnostics_) >= {"selection", "tuning", "blend", "kriging"}
     assert len(model.columns) == len(fitted.diagnostics_["selection"].kept)
     assert np.array_equal(model.predict(X[[*model.columns, *LOCATION]]), fitted.predict(X))
     assert model.encode(X).shape[1] == len(model.encoded_importances)
@@ -147,3 +149,15 @@ def test_empty_and_constant_columns_are_harmless():
     assert not {"empty", "flat"} & set(model.columns)
     flat = X[LOCATION].assign(flat=1.0)
     assert every_part().fit(flat, y).predict(flat).mean() == pytest.approx(y.mean(), rel=0.1)
+
+
+def test_importing_the_procedure_is_enough_to_load_any_fitted_part():
+    code = """
+import importlib, pkgutil, phytomass.models.procedure, phytomass.features.descriptors
+from phytomass.core.storage import _STORABLE
+known = set(_STORABLE)
+for module in pkgutil.walk_packages(phytomass.models.__path__, "phytomass.models."):
+    importlib.import_module(module.name)
+raise SystemExit(", ".join(set(_STORABLE) - known) or 0)
+"""
+    subprocess.run([sys.executable, "-c", code], check=True)

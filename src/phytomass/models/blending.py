@@ -32,7 +32,6 @@ class WeightedMean:
         return WeightedMean(tuple(part.without_location() for part in self.members), self.weights)
 
 
-@storable
 @dataclass(frozen=True)
 class BlendSummary:
     members: tuple[str, ...]

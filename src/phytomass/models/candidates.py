@@ -4,15 +4,11 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from typing import Any
 
-from phytomass.core import journal
-from phytomass.errors import InputError, listing
 from phytomass.features.descriptors import Feature
+from phytomass.models.checks import check_steps, with_available_learners
 from phytomass.models.feature_sets import FeatureSet, on_rasters, resolve_sets
-from phytomass.models.fitting import new_learner, why_unavailable
 from phytomass.models.procedure import Procedure
-from phytomass.models.selection.step import new_selector
 from phytomass.models.settings import ModelSettings, Rival, SelectionSettings, TuningSettings
-from phytomass.models.tuning.space import SearchSpace, grid_points
 
 MEAN = "mean"
 PLAIN_FOREST = "plain forest"
@@ -41,7 +37,7 @@ def plan_candidates(
     """The delivered model first, its rivals on each feature set, a plain forest and the mean."""
     model = with_available_learners(model)
     sets = resolve_sets(model.feature_sets, features, mappable)
-    _check_parameters(selection, model, tuning)
+    check_steps(selection, model, tuning)
     planned: dict[tuple[str, str], Candidate] = {}
     for name, steps, set_name, columns in _every_candidate(
         selection, model, tuning, sets, features
@@ -55,48 +51,6 @@ def plan_candidates(
         )
         planned.setdefault((name, set_name), Candidate(name, set_name, estimator, not planned))
     return list(planned.values())
-
-
-def with_available_learners(model: ModelSettings) -> ModelSettings:
-    """Leave out rivals and members that cannot run here, and say so."""
-    if model.learner != "blend" and (reason := why_unavailable(model.learner)):
-        raise InputError(f"[model] learner '{model.learner}' cannot run. {reason}")
-    rivals = tuple(rival for rival in model.compare if _runs(rival.learner))
-    members = tuple(dict.fromkeys(model.members))
-    if "blend" in (model.learner, *(rival.learner for rival in rivals)):
-        members = tuple(filter(_runs, members))
-    if not members:
-        raise InputError("None of [model] members can run here. Install one, or list others.")
-    return model.model_copy(update={"compare": rivals, "members": members})
-
-
-def _runs(learner: str) -> bool:
-    if learner != "blend" and (reason := why_unavailable(learner)):
-        journal.decide(f"The learner {learner} is left out. {reason}")
-        return False
-    return True
-
-
-def _check_parameters(
-    selection: SelectionSettings, model: ModelSettings, tuning: TuningSettings
-) -> None:
-    """Refuse a misspelt setting now, rather than in the middle of validation."""
-    if selection.method != "none":
-        new_selector(selection, 0)
-    for name in learners_of(model):
-        fixed = model.parameters.get(name, {})
-        lowest = {key: low for key, (low, _) in SearchSpace.of(name, tuning, fixed).ranges.items()}
-        new_learner(name, {**lowest, **grid_points(name, tuning, fixed)[0], **fixed}, 0)
-        named = {*tuning.grid.get(name, ()), *tuning.ranges.get(name, ())}
-        if tuning.method != "none" and (both := sorted(named.intersection(fixed))):
-            journal.decide(f"[model.parameters.{name}] fixes {listing(both)}: they are not tuned.")
-
-
-def learners_of(model: ModelSettings) -> list[Any]:
-    """Every learner that is fitted, whether delivered, a rival or a member of a blend."""
-    named = [model.learner, *(rival.learner for rival in model.compare)]
-    each = (model.members if name == "blend" else (name,) for name in named)
-    return list(dict.fromkeys(learner for learners in each for learner in learners))
 
 
 def _every_candidate(

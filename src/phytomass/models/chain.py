@@ -34,7 +34,7 @@ class Chain:
         self.notes += selection.notes
         self.kept = selection.kept
         self.training = training.columns(self.kept)
-        names = self.model.members if self.model.learner == "blend" else (self.model.learner,)
+        names = self.model.learners_in(self.model.learner)
         self._parameters: dict[str, dict[str, Any]] = {name: self._tune(name) for name in names}
         self.members = [
             (self._fit(name), weight) for name, weight in self._weigh().items() if weight
@@ -60,6 +60,8 @@ class Chain:
     def _tune(self, name: str) -> dict[str, Any]:
         tuned = tune(self.training, name, self._fixed(name), self.tuning)
         if tuned is None:
+            if self.tuning.method != "none":
+                self.notes.append(f"The {name} learner was not tuned: it has no free settings.")
             return self._fixed(name)
         self.diagnostics.setdefault("tuning", {})[name] = tuned.trace
         tried, best = len(tuned.trace.rmse), tuned.trace.best_in_words

@@ -1,6 +1,7 @@
 """The model, in the sentences of a methods paragraph."""
 
-from phytomass.models.fitting import PLACED, why_unavailable
+from phytomass.models.fitting import SPATIAL_LEARNERS
+from phytomass.models.learners.catalogue import unavailable
 from phytomass.models.settings import ModelSettings, SelectionSettings, TuningSettings
 
 LEARNERS = {
@@ -37,7 +38,7 @@ def describe(selection: SelectionSettings, model: ModelSettings, tuning: TuningS
     sentences = [
         _selection(selection),
         _learner(model),
-        _tuning(tuning) if model.learner not in (*PLACED, "mean") else "",
+        _tuning(tuning) if model.learner not in (*SPATIAL_LEARNERS, "mean") else "",
         _kriging(model),
         _strata(model),
         "Gaps in the predictors were filled with training medians, and estimates were floored at "
@@ -67,7 +68,7 @@ def _selection(selection: SelectionSettings) -> str:
 def _learner(model: ModelSettings) -> str:
     if model.learner != "blend":
         return f"The model was {LEARNERS[model.learner]}."
-    members = ", ".join(LEARNERS[name] for name in model.members if not why_unavailable(name))
+    members = ", ".join(LEARNERS[name] for name in model.members if not unavailable(name))
     return f"The model was a blend ({members}), weighted by {WEIGHTINGS[model.blend]}."
 
 

@@ -2,10 +2,11 @@
 
 from collections.abc import Mapping, Sequence
 from fnmatch import fnmatchcase
+from typing import get_args
 
 from phytomass.core import journal
 from phytomass.errors import InputError, listing
-from phytomass.features.descriptors import Feature
+from phytomass.features.descriptors import Family, Feature, FeatureKind
 
 FeatureSet = tuple[Feature, ...]
 
@@ -46,9 +47,9 @@ def _matching(words: Sequence[str], features: Sequence[Feature]) -> FeatureSet:
 
 
 def _matches(feature: Feature, word: str) -> bool:
-    if word in (feature.family, feature.kind, feature.name):
-        return True
-    return fnmatchcase(feature.name, word.removeprefix(f"{feature.kind}:"))
+    if word in (*get_args(Family), *get_args(FeatureKind)):
+        return word in (feature.family, feature.kind)
+    return word == feature.name or fnmatchcase(feature.name, word.removeprefix(f"{feature.kind}:"))
 
 
 def _best_informed(sets: Mapping[str, FeatureSet], mappable: bool) -> tuple[str, FeatureSet]:

@@ -14,12 +14,12 @@ from phytomass.models.ensemble.regressor import Ensemble
 from phytomass.models.explanation.importance import importance
 from phytomass.models.fitted import Placeless, Regressor
 from phytomass.models.gaussian_process.regressor import GaussianProcess
-from phytomass.models.learners.catalogue import make_learner, unavailable
+from phytomass.models.learners.catalogue import make_learner
 from phytomass.models.settings import Importance
 from phytomass.models.sharing import shared
 from phytomass.models.training import Training
 
-PLACED = ("auto", "gaussian-process")  # learners that take the reserved columns too
+SPATIAL_LEARNERS = ("auto", "gaussian-process")  # they take the reserved columns too
 
 
 @dataclass(frozen=True)
@@ -31,7 +31,7 @@ class Fit:
     @cached_property
     def regressor(self) -> Regressor:
         exported = self.estimator.export()
-        return cast("Regressor", exported) if self.name in PLACED else Placeless(exported)
+        return cast("Regressor", exported) if self.name in SPATIAL_LEARNERS else Placeless(exported)
 
     @property
     def used_columns(self) -> Sequence[int]:
@@ -39,16 +39,14 @@ class Fit:
         return getattr(self.regressor, "used_columns", every)
 
     def predict(self, plots: Training) -> Array:
-        if self.name in PLACED:
+        if self.name in SPATIAL_LEARNERS:
             return self.regressor.predict(plots.values, plots.location)
         return np.asarray(self.estimator.predict(plots.values))
 
     def importances(self, kind: Importance | None) -> Array:
         """Shares that sum to 1, or all 0 for a learner that uses no feature."""
-        plots = self.training
-        if self.name in PLACED or (
-            kind is None and hasattr(self.estimator, "feature_importances_")
-        ):
+        plots, has_own = self.training, hasattr(type(self.estimator), "feature_importances_")
+        if self.name in SPATIAL_LEARNERS or (kind is None and has_own):
             scores = self.estimator.feature_importances_
         else:
             kind = kind or "permutation"
@@ -57,12 +55,8 @@ class Fit:
         return np.asarray(scores / (scores.sum() or 1))
 
 
-def why_unavailable(name: str) -> str | None:
-    return None if name in PLACED else unavailable(name)
-
-
 def new_learner(name: str, parameters: Mapping[str, Any], seed: int, splitter: Any = None) -> Any:
-    if name not in PLACED:
+    if name not in SPATIAL_LEARNERS:
         return make_learner(name, random_state=seed, **parameters)
     learner = Ensemble(splitter=splitter) if name == "auto" else GaussianProcess()
     try:
@@ -74,7 +68,7 @@ def new_learner(name: str, parameters: Mapping[str, Any], seed: int, splitter: A
 def _fit(training: Training, name: str, parameters: Mapping[str, Any]) -> Fit:
     learner = new_learner(name, parameters, training.seed, training.splitter)
     inputs = training.values
-    if name in PLACED:
+    if name in SPATIAL_LEARNERS:
         names = [f"x{index}" for index in range(inputs.shape[1])]
         inputs = pd.DataFrame(inputs, columns=names, dtype=np.float64).join(training.reserved)
     return Fit(name, learner.fit(inputs, training.target), training)
@@ -88,9 +82,8 @@ def held_out(training: Training, name: str, parameters: Mapping[str, Any], folds
     """Each plot's prediction by the learner fitted on the other inner folds."""
     predictions = np.empty(len(training))
     for train, test in training.folds(folds):
-        predictions[test] = _fit(training.rows(train), name, parameters).predict(
-            training.rows(test)
-        )
+        fit = _fit(training.rows(train), name, parameters)
+        predictions[test] = fit.predict(training.rows(test))
     return predictions
 
 

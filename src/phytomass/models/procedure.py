@@ -97,10 +97,8 @@ class Procedure(RegressorMixin, BaseEstimator):
     def _fit_strata(self, training: Training) -> dict[str, Chain]:
         if STRATUM not in training.reserved:
             raise InputError("[model] strata is set, but the plots have no strata. Name them.")
-        labels, fewest = (
-            class_labels(training.reserved[STRATUM]),
-            self.pooled_.model.smallest_stratum,
-        )
+        labels = class_labels(training.reserved[STRATUM])
+        fewest = self.pooled_.model.smallest_stratum
         rows = {label: np.flatnonzero(labels == label) for label in labels.categories}
         own = [label for label in rows if fewest <= len(rows[label]) < len(training)]
         if own:

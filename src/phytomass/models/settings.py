@@ -156,6 +156,9 @@ class ModelSettings(Settings):
             return given
         return [{"learner": rival} if isinstance(rival, str) else rival for rival in given]
 
+    def learners_in(self, learner: Literal[Learner, "blend"]) -> tuple[Learner, ...]:
+        return self.members if learner == "blend" else (learner,)
+
 
 class TuningSettings(Settings):
     """The search for each learner's settings. It is repeated inside every fold."""

@@ -3,7 +3,6 @@ import pytest
 from sklearn.tree import DecisionTreeRegressor
 from sklearn.utils.estimator_checks import check_estimator
 
-from phytomass.core.storage import pack, unpack
 from phytomass.models.selection.pruning import pruned_fit
 from phytomass.models.selection.vsurf import VSURF
 from tests.models.learners.oracles import planted
@@ -33,8 +32,7 @@ def test_recovers_planted_features(seed):
 def test_each_step_follows_its_rule():
     X, y = three_alike(300, 80)
     X[:, 3] = X[:, 0] + 0.05 * X[:, 3]  # either twin will do, but not both
-    arrays = {}
-    steps = unpack(pack(small().fit(X, y).steps_, arrays), arrays)
+    steps = small().fit(X, y).steps_
     kept, errors = steps.n_thresholded, steps.interpretation_errors
     assert steps.threshold == steps.fitted_sd.min()
     assert steps.importance_mean[kept - 1] >= steps.threshold > steps.importance_mean[kept]

@@ -32,7 +32,6 @@ class Kriged:
         return self.trend.without_location()
 
 
-@storable
 @dataclass(frozen=True)
 class KrigingSummary:
     lags: Lags

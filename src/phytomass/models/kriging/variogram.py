@@ -51,7 +51,6 @@ class Variogram:
         return self.sill - self.covariance(distance)
 
 
-@storable
 @dataclass(frozen=True)
 class Lags:
     """The empirical variogram."""
@@ -72,10 +71,8 @@ def empirical_lags(points: Array, residuals: Array) -> Lags:
     starts = _lag_starts(len(order), len(points))
     pairs = np.diff(starts, append=len(order))
     halved_squares = (residuals[first[order]] - residuals[second[order]]) ** 2 / 2
-    means = (
-        np.add.reduceat(values, starts) / pairs for values in (distance[order], halved_squares)
-    )
-    return Lags(next(means), next(means), pairs)
+    distances, squares = np.add.reduceat([distance[order], halved_squares], starts, axis=1)
+    return Lags(distances / pairs, squares / pairs, pairs)
 
 
 def fit_lags(lags: Lags, residuals: Array, shape: str = "best") -> Variogram:

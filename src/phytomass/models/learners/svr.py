@@ -50,9 +50,8 @@ class GaussianKernels:
 
         def add_kernels(block: Array) -> Array:
             rows = (feature_rows(block, len(self.centre)).T - self.centre) / self.spread
-            exponents = (
-                np.column_stack([rows, np.ones(len(rows)), np.sum(rows**2, axis=1)]) @ points
-            )
+            rows = np.column_stack([rows, np.ones(len(rows)), np.sum(rows**2, axis=1)])
+            exponents = rows @ points
             return np.asarray(np.exp(exponents, out=exponents) @ self.weights + self.intercept)
 
         return in_blocks(add_kernels, X, rows_in_cache(len(self.points) + 1))

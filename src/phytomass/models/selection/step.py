@@ -6,7 +6,6 @@ from typing import Any
 import numpy as np
 
 from phytomass.core.arrays import Array
-from phytomass.core.storage import storable
 from phytomass.errors import InputError, suggestion
 from phytomass.models.fitting import new_learner
 from phytomass.models.selection.selectors import ImportantAndCorrelated, RecursiveElimination, TopK
@@ -23,7 +22,6 @@ EVIDENCE = {
 }
 
 
-@storable
 @dataclass(frozen=True)
 class Selection:
     method: str
@@ -63,9 +61,8 @@ def new_selector(
             most=settings.most,
             random_state=seed,
         )
-    search, most = (
-        (TopK, settings.most) if settings.method == "top-k" else (RecursiveElimination, None)
-    )
+    search = TopK if settings.method == "top-k" else RecursiveElimination
+    most = settings.most if search is TopK else None
     return search(
         learner, importance=settings.importance, step=settings.step, most=most, random_state=seed
     )

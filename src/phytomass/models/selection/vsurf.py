@@ -14,7 +14,6 @@ from sklearn.utils.validation import check_is_fitted, validate_data
 
 from phytomass.core.arrays import Array, Mask
 from phytomass.core.parallel import thread_map
-from phytomass.core.storage import storable
 from phytomass.models.learners.base import Count, NonNegative, Seed, check_parameters
 from phytomass.models.learners.forest import bootstrap_bag, count_candidates
 from phytomass.models.selection.pruning import pruned_fit
@@ -25,7 +24,6 @@ from phytomass.models.trees.growth import Rules
 Repeats = Annotated[int, Field(ge=2, le=1000)]  # a standard deviation needs two
 
 
-@storable
 @dataclass(frozen=True, eq=False)
 class VSURFSteps:
     """What each step saw. Errors are out-of-bag mean squared errors; a step not run has none."""

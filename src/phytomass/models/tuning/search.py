@@ -8,7 +8,6 @@ import numpy as np
 from scipy.stats import qmc
 
 from phytomass.core.arrays import Array
-from phytomass.core.storage import storable
 from phytomass.models.fitting import held_out, held_out_by_size, new_learner
 from phytomass.models.settings import TuningSettings
 from phytomass.models.sharing import shared
@@ -21,7 +20,6 @@ CANDIDATES = 1000  # points at which expected improvement is compared
 Trial = tuple[dict[str, Any], Array]  # settings, and the held-out predictions they gave
 
 
-@storable
 @dataclass(frozen=True)
 class TuningTrace:
     method: str

@@ -1,0 +1,70 @@
+"""What can be known to fail before any model is fitted."""
+
+from collections.abc import Mapping, Sequence
+from typing import Any
+
+from phytomass.core import journal
+from phytomass.errors import InputError, listing
+from phytomass.models.fitting import SPATIAL_LEARNERS, new_learner
+from phytomass.models.learners.base import TreeLearner
+from phytomass.models.learners.catalogue import unavailable
+from phytomass.models.selection.step import new_selector
+from phytomass.models.settings import ModelSettings, SelectionSettings, TuningSettings
+from phytomass.models.tuning.space import SearchSpace, grid_points
+
+
+def with_available_learners(model: ModelSettings) -> ModelSettings:
+    """Leave out rivals and members that cannot run here, and say so."""
+    if reason := unavailable(model.learner):
+        raise InputError(f"[model] learner '{model.learner}' cannot run. {reason}")
+    rivals = tuple(rival for rival in model.compare if _runs(rival.learner))
+    members = tuple(dict.fromkeys(model.members))
+    if "blend" in (model.learner, *(rival.learner for rival in rivals)):
+        members = tuple(filter(_runs, members))
+    if not members:
+        raise InputError("None of [model] members can run here. Install one, or list others.")
+    return model.model_copy(update={"compare": rivals, "members": members})
+
+
+def _runs(learner: str) -> bool:
+    if reason := unavailable(learner):
+        journal.decide(f"The learner {learner} is left out. {reason}")
+    return not reason
+
+
+def check_steps(selection: SelectionSettings, model: ModelSettings, tuning: TuningSettings) -> None:
+    """Refuse a bad setting now, rather than in the middle of validation."""
+    if selection.method != "none":
+        new_selector(selection, 0)
+    if selection.method not in ("none", "vsurf"):
+        _check_measures("selection", selection.learner, selection.importance)
+    for name in model.learners_in(model.learner):
+        _check_measures("model", name, [model.importance])
+    named = [model.learner, *(rival.learner for rival in model.compare)]
+    for name in dict.fromkeys(learner for each in named for learner in model.learners_in(each)):
+        _check_learner(name, model.parameters.get(name, {}), tuning)
+
+
+def _check_measures(section: str, learner: str, measures: Sequence[str | None]) -> None:
+    if learner in SPATIAL_LEARNERS or isinstance(new_learner(learner, {}, 0), TreeLearner):
+        return
+    for measure in measures:
+        if measure in ("impurity", "gain"):
+            raise InputError(
+                f"[{section}] importance is '{measure}', but the {learner} learner has no trees. "
+                "Use 'permutation' or 'shap'."
+            )
+
+
+def _check_learner(name: Any, fixed: Mapping[str, Any], tuning: TuningSettings) -> None:
+    new_learner(name, fixed, 0)
+    grid_points(name, tuning, fixed)  # it refuses a vast grid
+    grid, ranges = tuning.grid.get(name, {}), SearchSpace.of(name, tuning, fixed).ranges
+    for key, values in (*grid.items(), *ranges.items()):
+        for value in values:
+            new_learner(name, {key: value, **fixed}, 0)
+    both = {*grid, *tuning.ranges.get(name, ())}.intersection(fixed)
+    if both and tuning.method != "none":
+        journal.decide(
+            f"[model.parameters.{name}] fixes {listing(sorted(both))}: they are not tuned."
+        )
