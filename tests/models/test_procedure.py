@@ -66,6 +66,13 @@ def test_a_class_scores_alike_in_any_tile_and_an_unseen_one_is_flagged():
     assert model.predict(mixed[:0]).shape == (0,)
 
 
+def test_other_classes_are_flagged_when_all_plots_are_of_one():
+    X, y = plots(40)
+    model = Procedure(categorical=["cover"]).fit(X.assign(cover=10.0), y).export()
+    tile = X[:2].assign(cover=np.float32([10, 40]))[list(model.columns)]
+    assert model.unknown_class(tile).tolist() == [False, True]
+
+
 def test_estimates_are_floored_at_zero():
     X = pd.DataFrame({"band": np.arange(30.0)})
     assert procedure(learner="ridge").fit(X, X.band).predict(X - 100).tolist() == [0] * 30

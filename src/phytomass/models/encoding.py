@@ -60,12 +60,16 @@ class Encoding:
 
     @cached_property
     def columns(self) -> tuple[str, ...]:
-        return tuple(dict.fromkeys(term.column for term in self.terms))
+        return tuple(dict.fromkeys([*(term.column for term in self.terms), *self.classes]))
 
     def subset(self, which: Iterable[int]) -> "Encoding":
         terms = tuple(self.terms[index] for index in which)
         kept = {term.column for term in terms}
-        return Encoding(terms, {name: seen for name, seen in self.classes.items() if name in kept})
+        # Plots of a single class cannot tell whether class matters, so others stay unknown.
+        classes = {
+            name: seen for name, seen in self.classes.items() if name in kept or len(seen) == 1
+        }
+        return Encoding(terms, classes)
 
     def encode(self, X: pd.DataFrame) -> Array:
         """The column-major float32 matrix. A class that training never saw is none of the known."""
