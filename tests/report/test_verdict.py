@@ -5,11 +5,14 @@ import tomllib
 from dataclasses import replace
 
 import numpy as np
+import pandas as pd
 import pytest
 
 import phytomass
+from phytomass.mapping.saved import SavedModel
 from phytomass.mapping.totals import WITHHELD
 from phytomass.report.verdict import verdict
+from tests.report import studies
 
 
 def numbers(line):
@@ -75,6 +78,24 @@ def test_unfamiliar_ground_and_simulation_are_named(mapped):
     lines = verdict(replace(totalling(mapped.findings, inapplicable_share=0.3), simulated=True))
     assert lines[0].startswith("SIMULATED")
     assert any("Do not trust the 30% of the map" in line for line in lines)
+
+
+def test_a_booster_that_makes_no_split_is_said_to_be_constant(mapped, tmp_path):
+    model = {"learner": "xgboost", "parameters": {"xgboost": {"gamma": 1e9, "subsample": 1.0}}}
+    report = studies.run(studies.table_study(30) | {"model": model, "report": False}, tmp_path)
+    assert "does not improve" in report.summary[1]
+    assert "the same estimate" in report.summary[2]
+    assert "the same estimate" not in " ".join(mapped.summary)
+
+
+def test_values_beyond_the_training_plots_are_flagged_and_said_to_be_low(tmp_path):
+    signal = np.linspace(0, 1, 60)
+    study = studies.table_study(60, a=signal, v=400 * signal, half=(signal > 0.5) * 1)
+    study |= {"validation": {"fold_column": "half"}, "report": False}
+    report = studies.run(study, tmp_path)
+    assert "High values are underestimated" in report.summary[2]
+    beyond = pd.DataFrame({"a": [0.5, 2.0], "kind": "oak"})
+    assert SavedModel.load(report.folder / "model").predict(beyond)[3].tolist() == [1, 0]
 
 
 def test_a_run_without_a_report_needs_no_matplotlib():

@@ -158,6 +158,15 @@ def test_on_average_it_stays_near_the_mean_where_there_is_no_signal():
     assert np.mean(ratios) < 1.05
 
 
+def test_log_normal_errors_do_not_lower_the_mean():
+    generator = np.random.default_rng(0)
+    X = generator.normal(size=(400, 2))
+    median = np.exp(4 + 0.5 * X[:, 0])
+    y = median * generator.lognormal(0, 0.6, 400)
+    ratio = Ensemble().fit(X, y).predict(X).mean() / median.mean()
+    assert ratio == pytest.approx(np.exp(0.6**2 / 2), rel=0.07)
+
+
 def test_many_zeros():
     generator = np.random.default_rng(0)
     X = generator.normal(size=(2300, 4))

@@ -28,12 +28,15 @@ def overall_table(findings: Findings) -> Table:
     headline = findings.assessment.headline
     own = (metrics["model"] == headline["model"]) & (metrics["features"] == headline["features"])
     rmse, mae, bias = _errors(findings, "RMSE", "MAE", "Bias")
-    relative = Column("RMSE ÷ mean", "rmse_percent", lambda value: percent(value / 100))
+    relative = Column("RMSE ÷ mean", "rmse_percent", _percentage)
     columns = [VALIDATION, PLOTS, rmse, relative, R2, mae, bias]
-    columns += [Column("LCCC", "lccc", two_decimals), COVERAGE]
+    columns += [Column("MAPE", "mape", _percentage), Column("LCCC", "lccc", two_decimals)]
+    columns += [Column("RPD", "rpd", two_decimals), COVERAGE]
     note = (
-        "Bias is predicted less observed. LCCC is Lin's concordance. Coverage is the share of "
-        f"plots inside their {findings.level} interval."
+        "All folds are pooled. R² is 1 less the mean squared error over the observed variance, "
+        "not a squared correlation. Bias is predicted less observed. MAPE is the mean error "
+        "relative to the observed value, LCCC Lin's concordance, and RPD the observed SD over the "
+        f"RMSE. Coverage is the share of plots inside their {findings.level} interval."
     )
     caption = "The delivered model"
     return Table.of(caption, metrics[own], columns, file="metrics.csv", note=note, first_leads=True)
@@ -126,6 +129,10 @@ def _range(label: str) -> str:
 def _ratio(rmse: float, findings: Findings) -> str:
     delivered = findings.assessment.headline["rmse"]
     return f"{rmse / delivered:.3f}" if delivered else MISSING
+
+
+def _percentage(value: float) -> str:
+    return percent(value / 100)
 
 
 def _p_value(p: float) -> str:
