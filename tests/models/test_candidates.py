@@ -87,7 +87,7 @@ def test_a_missing_learner_is_left_out_unless_it_is_delivered(monkeypatch):
     "mistake",
     [
         {"parameters": {"forest": {"trees": 5}}},
-        {"learner": "auto", "parameters": {"auto": {"trees": 5}}},
+        {"learner": "auto", "parameters": {"auto": {"splitter": "x", "trees": 5}}},
         {"tuning": {"method": "grid", "grid": {"forest": {"trees": [5]}}}},
         {"selection": {"method": "vsurf", "vsurf": {"trees": 5}}},
     ],

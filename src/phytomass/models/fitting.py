@@ -9,7 +9,7 @@ import numpy as np
 import pandas as pd
 
 from phytomass.core.arrays import Array
-from phytomass.errors import InputError
+from phytomass.errors import InputError, listing
 from phytomass.models.ensemble.regressor import Ensemble
 from phytomass.models.explanation.importance import importance
 from phytomass.models.fitted import Placeless, Regressor
@@ -58,11 +58,12 @@ class Fit:
 def new_learner(name: str, parameters: Mapping[str, Any], seed: int, splitter: Any = None) -> Any:
     if name not in SPATIAL_LEARNERS:
         return make_learner(name, random_state=seed, **parameters)
-    learner = Ensemble(splitter=splitter) if name == "auto" else GaussianProcess()
-    try:
-        return learner.set_params(random_state=seed, **parameters)
-    except (TypeError, ValueError) as error:
-        raise InputError(f"Correct [model.parameters.{name}]: {error}") from error
+    if parameters:
+        raise InputError(
+            f"The {name} learner fits its own settings, so it takes no {listing(parameters)}. "
+            f"Remove [model.parameters.{name}]."
+        )
+    return Ensemble(seed, splitter) if name == "auto" else GaussianProcess(seed)
 
 
 def _fit(training: Training, name: str, parameters: Mapping[str, Any]) -> Fit:
