@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from functools import partial
 from itertools import islice
 from pathlib import Path
-from typing import Any
+from typing import Any, Literal
 
 import dask.threaded
 from threadpoolctl import threadpool_limits
@@ -48,20 +48,19 @@ class TileStore:
                 _on_cluster(task, waiting, keep, scheduler)
 
     def rasters(self) -> dict[Grid, Path]:
-        return {w: self._path(w, "tif") for w in self.windows if self._record(w)["mapped"]}
+        return {w: self._path(w, "tif") for w in self.windows if self._record(w)["geotiff"]}
 
     def tallies(self) -> Iterator[Tally]:
         return filter(None, (self._record(window)["tally"] for window in self.windows))
 
-    def unclassified_ha(self) -> float:
-        return float(sum(self._record(window)["unclassified_ha"] for window in self.windows))
+    def total(self, count: Literal["unclassified_ha", "unseen_class_pixels"]) -> float:
+        return float(sum(self._record(window)[count] for window in self.windows))
 
     def _write(self, window: Grid, tile: Tile) -> None:
         if tile.geotiff is not None:
             with whole_file(self._path(window, "tif")) as file:
                 file.write(tile.geotiff)
-        mapped = tile.geotiff is not None
-        record = {"mapped": mapped, "tally": tile.tally, "unclassified_ha": tile.unclassified_ha}
+        record = vars(tile) | {"geotiff": tile.geotiff is not None}
         write_stored(self._path(window, "npz"), record)  # last, since it marks the tile as done
 
     def _record(self, window: Grid) -> Any:

@@ -35,8 +35,9 @@ class ColumnLink:
 @dataclass(frozen=True)
 class Tile:
     geotiff: bytes | None  # None where nothing is mapped
-    tally: Tally | None
-    unclassified_ha: float
+    tally: Tally | None = None
+    unclassified_ha: float = 0.0  # where the mask has no class
+    unseen_class_pixels: int = 0  # where a predictor has a class that no plot had
 
 
 @dataclass(frozen=True, eq=False)
@@ -63,7 +64,8 @@ class TileTask:
             for band, values in zip(bands, self.model.predict(inputs), strict=True):
                 band[mapped] = values
         tally = self.census.tally(window, inside, bands, inputs) if self.census else None
-        return Tile(encode_tile(bands, window) if len(inputs) else None, tally, unclassified_ha)
+        geotiff = encode_tile(bands, window) if len(inputs) else None
+        return Tile(geotiff, tally, unclassified_ha, self.model.fitted.unknown_class(inputs).sum())
 
     def _inputs(self, window: Grid, inside: Mask) -> tuple[Mask, pd.DataFrame]:
         """The pixels that can be mapped, and a row of model inputs for each."""
@@ -101,7 +103,7 @@ class FeatureTask:
 
     def __call__(self, window: Grid) -> Tile:
         values, covered = self.stack.compute(window, self.date)
-        return Tile(encode_tile(values, window) if covered.any() else None, None, 0.0)
+        return Tile(encode_tile(values, window) if covered.any() else None)
 
 
 def _lattice(first: int, count: int, step: int) -> tuple[Array, Array]:

@@ -74,7 +74,9 @@ def make_map(job: Job, site: Site, task: TileTask) -> Tallies:
         write_block_means(staging / "map_aggregated.tif", site.grid, rasters, model.unit, aggregate)
     tallies = Tallies(*merge(tiles.tallies()))
     write_style(staging / "map.qml", tallies.sample["@estimate"].to_numpy(), model.unit)
-    _note_weaknesses(tallies.whole, tiles.unclassified_ha())
+    _note_weaknesses(tallies.whole, tiles.total("unclassified_ha"))
+    if unseen := tiles.total("unseen_class_pixels"):
+        journal.warn(f"{unseen:,.0f} pixels are of a class that no plot had, and not applicable.")
     return tallies
 
 
