@@ -6,7 +6,6 @@ from collections.abc import Iterable
 from pathlib import Path
 
 from phytomass.core.journal import Journal
-from phytomass.models.description import describe
 from phytomass.pipeline.dataset import Dataset
 from phytomass.pipeline.inputs import Inputs
 from phytomass.pipeline.job import Job
@@ -25,7 +24,6 @@ def write_findings(
         unit=dataset.plots.unit,
         recipe=study.recipe,
         recipe_citation=recipe["citation"],
-        model_description=describe(study.selection, study.model, study.tuning),
         plot_settings=study.plots,
         tree_settings=study.trees,
         source_settings=study.sources,

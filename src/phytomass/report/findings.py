@@ -88,7 +88,6 @@ class Findings:
     unit: str
     recipe: str
     recipe_citation: str
-    model_description: str  # sentences for the methods paragraph
     plot_settings: PlotSettings | None
     tree_settings: TreeSettings | None
     source_settings: Mapping[str, SourceSettings]

@@ -14,10 +14,13 @@ from phytomass.imagery.compositing import Imagery
 from phytomass.imagery.source import Source
 from phytomass.mapping.totals import MODEL_ASSISTED, MODEL_BASED
 from phytomass.report.findings import Findings, MapFindings
+from phytomass.report.model_methods import model_sentences
 from phytomass.report.tables.field import date_span, scene_dates
 from phytomass.report.wording import counted, distance, joined, labelled, protocol_name
 
 DOIS = {
+    "Chave et al. 2014": "10.1111/gcb.12629",
+    "Genuer et al. 2010": "10.1016/j.patrec.2010.03.014",
     "Haralick et al. 1973": "10.1109/TSMC.1973.4309314",
     "Li et al. 2016": "10.17521/cjpe.2015.0193",
     "Linnenbrink et al. 2024": "10.5194/gmd-17-5897-2024",
@@ -66,8 +69,7 @@ def methods(findings: Findings) -> str:
     sentences = [
         *_field_data(findings),
         *_predictors(findings),
-        findings.model_description,
-        *_distance_term(findings),
+        *model_sentences(findings.assessment.candidates[0].estimator),
         *_validation(findings),
         *(_mapping(findings, findings.map) if findings.map else ()),
         f"The analysis ran in phytomass {version('phytomass')} with seed {findings.seed}, starting "
@@ -176,11 +178,6 @@ def _source(findings: Findings, source: Source) -> str:
         if any(correction.constants for correction in source.corrections):
             details.append("C-corrected for terrain shading after Teillet et al. 1982")
     return f"{SENSORS[findings.source_settings[source.name].sensor]} ({', '.join(details)})"
-
-
-def _distance_term(findings: Findings) -> Iterator[str]:
-    if findings.assessment.candidates[0].estimator.export().uses_location:
-        yield "The final model also drew on each location's distance to the plots."
 
 
 def _validation(findings: Findings) -> Iterator[str]:
