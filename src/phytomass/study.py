@@ -87,18 +87,29 @@ class Study(Settings):
         return self.model.strata if isinstance(self.model.strata, str) else None
 
     @model_validator(mode="after")
-    def _sources_exist(self) -> Self:
+    def _check_across_tables(self) -> Self:
         mask = self.map.mask.source if self.map.mask else None
         for key, name in (("[map] mask", mask), ("[model] strata", self.strata_source)):
-            if name is not None and name not in self.sources:
-                raise InputError(
-                    f"{key} names no source: '{name}'. {suggestion(name, self.sources)}"
-                )
+            if name is not None:
+                self.sources[name] = _as_classes(self.sources, name, key)
         if self.model.strata is True and not (self.plots and self.plots.stratum):
             raise InputError("[model] strata = true needs [plots] stratum. Name that column.")
         if self.validation.fold_column and self.validation.strategy != "auto":
             raise InputError("[validation] has both fold_column and strategy. Keep one.")
         return self
+
+
+def _as_classes(sources: Mapping[str, SourceSettings], name: str, key: str) -> SourceSettings:
+    """Read as a plain raster, codes would be averaged into classes that do not exist."""
+    if name not in sources:
+        raise InputError(f"{key} names no source: '{name}'. {suggestion(name, sources)}")
+    source = sources[name]
+    if source.sensor not in (None, "classes") or source.composite == "nearest-date":
+        raise InputError(
+            f"{key} needs a single map of classes, which '{name}' is not. "
+            'Name a source with sensor = "classes" and no composite.'
+        )
+    return source.model_copy(update={"sensor": "classes"})
 
 
 def read_recipe(name: str, study: str = "The study") -> dict[str, Any]:

@@ -198,3 +198,12 @@ def test_nouragues_matches_the_biomass_package(data):
     expected = {"201": 459.84, "204": 513.08, "213": 374.73, "223": 290.62}
     found = targets(load_study(data.parent / "studies/nouragues.toml"))
     assert found == pytest.approx(expected, abs=0.005)
+
+
+def test_joined_files_share_one_spelling_of_each_class(write):
+    first = write("agb,type,zone\n100,Oak,Hill\n90,Oak,Hill\n")
+    second = write("agb,type,zone\n50,OAK,hill\n60,,hill\n", "more.csv")
+    other = {"path": second, "target": "agb", "unit": "Mg/ha", "stratum": "zone"}
+    loaded = plots(first, id=None, join=[other], predictors="type", stratum="zone")
+    assert loaded.predictors["type"].tolist() == ["Oak", "Oak", "Oak", np.nan]
+    assert loaded.table["stratum"].nunique() == 1

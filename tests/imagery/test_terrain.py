@@ -45,3 +45,12 @@ def test_c_correction_recovers_an_even_surface(tmp_path):
     np.testing.assert_allclose(untouched, 1 - lit, rtol=1e-6)
     with pytest.raises(InputError, match='sensor = "dem"'):
         open_sources({"a": image})
+
+
+def test_heights_on_a_grid_in_feet_are_not_guessed_at(tmp_path):
+    feet = Affine(30, 0, 1.2e6, 0, -30, 6e5)
+    path = write(tmp_path / "a.tif", 3 * COLUMNS, transform=feet, crs=2927)
+    with pytest.raises(InputError, match=r"scale = 0\.3048"):
+        source(path=path, sensor="dem")
+    slope = read(source(path=path, sensor="dem", scale=0.3048))[1]
+    np.testing.assert_allclose(slope, 5.71, atol=0.01)

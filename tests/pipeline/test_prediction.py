@@ -88,3 +88,59 @@ def test_a_table_that_disagrees_with_the_image_is_refused(site):
     model = fit_on_table(site, factor=255)
     with pytest.raises(InputError, match=r"'red' .* does not agree"):
         phytomass.predict(model, rasters(site.folder / "image.tif"), site.folder / "p")
+
+
+def test_a_column_finds_a_source_of_its_name_under_the_default_recipe(site):
+    model = fit_on_table(site)
+    sources = {
+        name: {"path": write_raster(site.folder / f"{name}.tif", {"": band})}
+        for name, band in site.bands.items()
+    }
+    apart = phytomass.predict(model, {"sources": sources}, site.folder / "apart")
+    stacked = phytomass.predict(model, rasters(site.folder / "image.tif"), site.folder / "stacked")
+    assert np.array_equal(read_map(apart.folder), read_map(stacked.folder))
+
+
+def test_a_source_is_composited_as_in_training(site):
+    write_raster(site.folder / "on_2022-04-01.tif", {k: 2 * band for k, band in site.bands.items()})
+    write_raster(site.folder / "on_2022-08-01.tif", site.bands)
+    site.plots["day"] = "2022-08-02"
+    scenes = rasters(site.folder / "on_*.tif")
+    nearest = {"image": scenes["sources"]["image"] | {"composite": "nearest-date"}}
+    study = site.study({"date": "day"}, sources=nearest, model={"learner": "gaussian-process"})
+    model = phytomass.run(study, site.out).folder / "model"
+    again = phytomass.predict(model, scenes | {"map": {"date": "2022-08-02"}}, site.folder / "p")
+    assert np.array_equal(read_map(again.folder), read_map(site.out))
+
+
+def test_a_model_of_corrected_imagery_refuses_imagery_it_cannot_correct(site):
+    lit = {"path": site.folder / "image.tif", "sun_elevation": 30, "sun_azimuth": 160}
+    dem = {"sensor": "dem", "path": write_raster(site.folder / "dem.tif", {"z": site.truth})}
+    study = site.study(sources={"image": lit | {"terrain_correction": True}, "dem": dem})
+    study["model"]["feature_sets"] = {"image": ["plain"]}
+    model = phytomass.fit(study, site.out).folder / "model"
+    with pytest.raises(InputError, match=r"terrain_correction.*dem"):
+        phytomass.predict(model, {"sources": {"image": lit}}, site.folder / "p")
+
+
+def test_a_model_per_stratum_gives_its_map_on_its_own_features_file(site):
+    cover = np.tile([10] * 30 + [20] * 30, (60, 1))
+    site.plots["agb"] += 200 * (site.plots["column"] >= 30)
+    study = site.study()
+    study["sources"]["cover"] = {"path": write_raster(site.folder / "cover.tif", {"c": cover})}
+    study["model"] |= {"strata": "cover", "smallest_stratum": 20}
+    phytomass.run(study, site.out)
+    table = {"plots": {"path": site.out / "features.csv", "stratum": "cover_class"}}
+    rows = phytomass.predict(site.out / "model", table, site.folder / "p").predictions
+    mapped = read_map(site.out)[0, site.plots["row"], site.plots["column"]]
+    np.testing.assert_allclose(rows["predicted"], mapped, rtol=1e-5)
+
+
+def test_classes_match_in_any_case_and_new_ones_are_named(site):
+    site.plots["type"] = ["Birch", "Spruce"] * 40
+    study = site.study({"predictors": ["nir", "type"]}, sources={})
+    model = phytomass.fit(study, site.out).folder / "model"
+    table = pd.DataFrame({"nir": 0.3, "type": ["SPRUCE", "Oak"]})
+    results = phytomass.predict(model, {"plots": {"path": table}}, site.folder / "p")
+    assert results.predictions["applicable"].tolist() == [1, 0]
+    assert "No plot of the model had these classes of type: Oak." in results.warnings

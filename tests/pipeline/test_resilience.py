@@ -6,7 +6,9 @@ import subprocess
 import sys
 import time
 
+import geopandas as gpd
 import numpy as np
+import pandas as pd
 import pytest
 from filelock import FileLock
 
@@ -14,7 +16,7 @@ import phytomass
 from phytomass import InputError
 from phytomass.mapping.tiles import TileTask
 from phytomass.pipeline import dataset
-from tests.pipeline.site import Site, as_toml, read_map, write_raster
+from tests.pipeline.site import CRS, Site, as_toml, read_map, write_raster
 
 COMMAND = [sys.executable, "-m", "phytomass"]
 
@@ -133,3 +135,22 @@ def test_users_files_are_never_overwritten(site):
     (site.out / "metrics.csv").write_text("mine")
     phytomass.fit(study, site.out)
     assert [file.read_text() for file in site.out.glob("previous-*/*")] == ["mine"]
+
+
+def test_earlier_results_among_the_imagery_are_not_predictors(site):
+    study = site.study(sources={"image": {"path": site.folder}})
+    phytomass.run(study, site.out)
+    features = phytomass.prepare_features(study, site.folder / "next").features
+    assert features.columns.tolist() == ["id", "image_red", "image_nir"]
+
+
+def test_an_edit_to_a_shapefile_s_attributes_reaches_the_files(site):
+    points = gpd.points_from_xy(site.plots["x"], site.plots["y"], crs=CRS)
+    plots = gpd.GeoDataFrame(site.plots[["agb"]], geometry=points)
+    plots.to_file(site.folder / "plots.shp")
+    study = site.study() | {"plots": {"path": site.folder / "plots.shp", "target": "agb"}}
+    phytomass.prepare_features(study, site.out)
+    plots.assign(agb=7.0).to_file(site.folder / "edited.shp")
+    (site.folder / "edited.dbf").replace(site.folder / "plots.dbf")
+    phytomass.prepare_plots(study, site.out)
+    assert (pd.read_csv(site.out / "plots.csv")["target"] == 7).all()

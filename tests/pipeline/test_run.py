@@ -145,3 +145,9 @@ def test_bartlett(data, tmp_path):
     assert results.totals["area_ha"][0] == pytest.approx(1133, rel=0.02)
     assert results.totals["estimator"][0] == "model-assisted"
     assert 0.15 < results.metrics["r2"][0] < 0.35
+
+
+def test_a_predictor_cannot_take_a_reserved_name(site):
+    site.plots["@east"] = site.plots["x"]
+    with pytest.raises(InputError, match="@east are reserved"):
+        phytomass.fit(site.study({"predictors": ["@east"]}, sources={}), site.out)

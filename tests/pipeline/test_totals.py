@@ -1,11 +1,14 @@
+import geopandas as gpd
 import numpy as np
 import pandas as pd
 import pytest
+import shapely
 from affine import Affine
 from scipy import stats
 
 import phytomass
 from phytomass import InputError
+from phytomass.core.ground import LONLAT, transformer
 from tests.pipeline.site import PIXEL_HA, TRANSFORM, read_map, write_boxes, write_raster
 
 HALVES = {"west": (0, 0, 60, 20), "east": (0, 20, 60, 60)}
@@ -126,3 +129,75 @@ def test_folds_that_keep_other_features_than_the_map_still_give_a_total(site):
         site.study(selection=selection, map={"area": area}), site.out
     ).totals.iloc[0]
     assert whole["mean_lower"] < site.truth.mean() < whole["mean_upper"]
+
+
+def test_strata_whose_names_agree_only_by_chance_are_told_by_position(site):
+    site.plots["half"] = np.where(site.plots["column"] < 20, 2, 1)
+    strata = write_boxes(site.folder / "strata.gpkg", dict(zip("12", HALVES.values(), strict=True)))
+    study = site.study({"design": "stratified", "stratum": "half"}, totals={"strata": strata})
+    results = phytomass.run(study, site.out)
+    means = site.plots.groupby("half")["agb"].mean()
+    assert results.totals["plots_mean"][0] == pytest.approx(means @ np.array([2 / 3, 1 / 3]))
+    assert any("stratum that it lies in" in warning for warning in results.warnings)
+
+
+def test_visits_without_ids_are_not_pooled_over_seasons(site):
+    spring = site.plots.assign(day="2022-04-01", agb=site.plots["agb"] / 2)
+    summer = site.plots.assign(day="2022-08-01")
+    site.plots = pd.concat([spring, summer])
+    sources = {"image": {"path": write_raster(site.folder / "2022-08-03.tif", site.bands)}}
+    study = site.study({"id": None, "design": "random", "date": "day"}, sources=sources)
+    whole = phytomass.run(study, site.out).totals.iloc[0]
+    assert whole["plots_mean"] == pytest.approx(summer["agb"].mean())
+    assert whole["mean_lower"] < site.truth.mean() < whole["mean_upper"]
+
+
+def test_a_mask_is_read_as_classes_without_being_called_so(site):
+    fine = np.tile([[10, 10], [10, 30]], (60, 60))
+    fine[:, 80:] = 30
+    halved = TRANSFORM @ Affine.scale(0.5)
+    study = site.study(map={"mask": {"source": "cover", "keep": [10]}})
+    cover = {"path": write_raster(site.folder / "cover.tif", {"c": fine}, transform=halved)}
+    study["sources"]["cover"] = cover
+    area = phytomass.run(study, site.out).totals["area_ha"][0]
+    assert area == pytest.approx(2400 * PIXEL_HA, rel=1e-4)
+    cover["sensor"] = "dem"
+    with pytest.raises(InputError, match="single map of classes"):
+        phytomass.run(study, site.out)
+
+
+def moved_study(site, crs, transform, zones):
+    """The site on another grid, with its plots in longitude and latitude."""
+    write_raster(site.folder / "image.tif", site.bands, crs, transform)
+    x, y = transform @ (site.plots["column"] + 0.5, site.plots["row"] + 0.5)
+    longitude, site.plots["y"] = transformer(crs, LONLAT).transform(x, y)
+    site.plots["x"] = (longitude + 180) % 360 - 180
+    zones.to_file(site.folder / "zones.gpkg")
+    return site.study({"crs": LONLAT, "radius": 5}, totals={"zones": site.folder / "zones.gpkg"})
+
+
+@pytest.mark.parametrize(
+    ("crs", "transform"),
+    [
+        ("EPSG:4326", Affine(3e-4, 0, 179.991, 0, -3e-4, -16.8)),
+        ("EPSG:32760", Affine(30, 0, 818_900, 0, -30, 8_140_000)),
+    ],
+)
+def test_plots_area_and_zones_may_span_the_antimeridian(site, crs, transform):
+    parts = [shapely.box(*transform @ (a, 60), *transform @ (b, 0)) for a, b in [(0, 20), (20, 60)]]
+    in_fiji_grid = gpd.GeoDataFrame(geometry=parts, crs=crs).to_crs("EPSG:3460")
+    study = moved_study(site, crs, transform, in_fiji_grid)
+    results = phytomass.run(study | {"map": {"area": study["totals"]["zones"]}}, site.out)
+    assert site.plots["x"].min() < 0 < site.plots["x"].max()
+    assert results.features["image_nir"].tolist() == pytest.approx(site.plots["nir"].tolist())
+    assert results.totals["n_plots"][0] == 80
+    hectares = in_fiji_grid.area / 1e4
+    assert results.totals["area_ha"].tolist() == pytest.approx([hectares.sum(), *hectares], 1e-3)
+
+
+def test_zones_across_the_world_hold_only_their_own_ground(site):
+    boxes = [shapely.box(-175, -60, -150, 60), shapely.box(-180, -90, 180, 90)]
+    zones = gpd.GeoDataFrame({"name": ["pacific", "world"]}, geometry=boxes, crs=LONLAT)
+    study = moved_study(site, "EPSG:32633", Affine(30, 0, 5e5, 0, -30, 5e6), zones)
+    areas = phytomass.run(study, site.out).totals["area_ha"]
+    assert areas.tolist() == pytest.approx([324, 0, 324], rel=1e-3)

@@ -1,5 +1,7 @@
 """The weights that average a map's features over the same ground as a plot's."""
 
+from functools import partial
+
 import numpy as np
 import shapely
 from geopandas import GeoSeries
@@ -38,7 +40,8 @@ def footprint_weights(footprints: GeoSeries | None, grid: Grid) -> Array:
 
 def _centred(footprints: GeoSeries, grid: Grid) -> Array:
     """Footprints in pixel units, round the origin. Points have no area."""
-    shapes = footprints.to_crs(grid.crs).to_numpy()
+    to_grid = partial(grid.project, crs=footprints.crs)
+    shapes = shapely.transform(footprints.to_numpy(), to_grid, interleaved=False)
     shapes = shapes[np.isfinite(shapely.bounds(shapes)).all(axis=1)]
     corners, owner = shapely.get_coordinates(shapes, return_index=True)
     relative = (corners - centres_of(shapes)[owner]) / grid.pixel

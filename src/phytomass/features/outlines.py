@@ -5,10 +5,8 @@ from dataclasses import dataclass
 import numpy as np
 import shapely
 from geopandas import GeoSeries
-from pyproj import CRS
 
 from phytomass.core.arrays import Array, kernel
-from phytomass.core.ground import transformer
 from phytomass.imagery.grid import Grid
 
 _SLIVER = 1e-7  # of a pixel's side: an outline this near to a pixel's edge lies on it
@@ -69,9 +67,7 @@ def centres_of(shapes: Array) -> Array:
 
 
 def _pixels(grid: Grid, points: Array, crs: object) -> Array:
-    x, y = points.T
-    if len(points) and not CRS(grid.crs).equals(crs, ignore_axis_order=True):
-        x, y = transformer(crs, grid.crs).transform(x, y)
+    x, y = grid.project(points[:, 0], points[:, 1], crs)
     return np.array(grid.locate(x, y)).clip(-_FARTHEST, _FARTHEST)
 
 

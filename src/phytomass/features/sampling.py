@@ -9,7 +9,6 @@ import shapely
 from geopandas import GeoSeries
 
 from phytomass.core.arrays import Array, Mask
-from phytomass.core.ground import transformer
 from phytomass.errors import InputError, listing
 from phytomass.features.averaging import plot_means
 from phytomass.features.layers import readings
@@ -60,7 +59,7 @@ def sample_plots(
 
 def _touch(bounds: Array, crs: object, grid: Grid) -> Mask:
     """Whether the boxes round some plots overlap a grid."""
-    x, y = transformer(crs, grid.crs).transform(bounds[:, [0, 0, 2, 2]], bounds[:, [1, 3, 1, 3]])
+    x, y = grid.project(bounds[:, [0, 0, 2, 2]], bounds[:, [1, 3, 1, 3]], crs)
     west, south, east, north = grid.bounds
     across = (x.max(axis=1) >= west) & (x.min(axis=1) <= east)
     touching: Mask = across & (y.max(axis=1) >= south) & (y.min(axis=1) <= north)

@@ -1,7 +1,8 @@
 """All that a saved model keeps of its features. It holds no paths and no plot positions."""
 
 from collections.abc import Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, field
+from typing import Any
 
 from phytomass.core.arrays import Array
 from phytomass.core.storage import storable
@@ -54,6 +55,8 @@ class StackState:
     footprint: Array  # weights of the pixels round each map pixel
     pixel_size: float  # the side of a square with a pixel's ground area, in metres
     least_valid_share: float
+    # By source, the keys that combine and correct other scenes as those of training were.
+    source_keys: dict[str, dict[str, Any]] = field(default_factory=dict)
 
     def __post_init__(self) -> None:
         side = len(self.footprint)

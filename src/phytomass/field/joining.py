@@ -9,9 +9,11 @@ import pandas as pd
 from phytomass.core import journal
 from phytomass.core.ground import transformer
 from phytomass.errors import InputError, listing
+from phytomass.field.predictors import with_gaps
 from phytomass.field.settings import PlotFileSettings
 from phytomass.field.survey import Survey
 from phytomass.field.targets import factor
+from phytomass.field.text import as_labels, one_spelling
 
 _ALL_OR_NONE = {"footprint": "coordinates", "date": "date", "stratum": "stratum"}
 
@@ -33,6 +35,8 @@ def join_surveys(surveys: Sequence[Survey], files: Sequence[PlotFileSettings]) -
     if (rows.groupby("id")["origin"].nunique() > 1).any():
         journal.decide("The plot files share ids, so each id now begins with its origin.")
         rows["id"] = rows["origin"] + ":" + rows["id"]
+    if "stratum" in rows:
+        rows["stratum"] = pd.Series(one_spelling(as_labels(rows["stratum"])), dtype=str)
     if "group" in rows:
         rows["group"] = rows["group"].fillna("plot " + rows["id"])
     names = dict.fromkeys(name for survey in surveys for name in survey.reports)
@@ -73,5 +77,7 @@ def _predictors(surveys: Sequence[Survey]) -> pd.DataFrame:
             f"The joined plot files differ in the predictor {names}. "
             "Each must have it under one name, as numbers in all or as classes in all."
         )
-    classes = tables[0].select_dtypes("category")
-    return pd.concat(tables, ignore_index=True).astype(dict.fromkeys(classes, "category"))
+    joined = pd.concat(tables, ignore_index=True)
+    for name in tables[0].select_dtypes("category"):
+        joined[name] = with_gaps(one_spelling(as_labels(joined[name])))
+    return joined

@@ -51,10 +51,14 @@ def read_predictors(table: Table, names: Sequence[str], categorical: Sequence[st
     def read(name: str) -> object:
         if folded(name) not in classes and table.is_numeric(name):
             return table.measurements(name)
-        labels = table.classes(name)
-        return labels.set_categories(sorted(set(labels.categories) - {""}))
+        return with_gaps(table.classes(name))
 
     return table.gather({name: (name, read) for name in names})
+
+
+def with_gaps(labels: pd.Categorical) -> pd.Categorical:
+    """Sorted classes, with NaN for the blank one."""
+    return labels.set_categories(sorted(set(labels.categories) - {""}))
 
 
 def warn_of_leaks(predictors: pd.DataFrame, target: pd.Series) -> None:

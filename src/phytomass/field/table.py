@@ -19,7 +19,7 @@ from phytomass.errors import InputError, Problems, listing, suggestion
 from phytomass.field import dates
 from phytomass.field.numbers import BLANKS, Readings, lone_codes, plain_numbers
 from phytomass.field.settings import Code, FileSettings
-from phytomass.field.text import as_labels, as_text, folded, one_spelling
+from phytomass.field.text import as_code, as_labels, as_text, folded, one_spelling
 
 LONG = 100_000  # rows, from which columns are read on as many threads as the file was
 DECLARE = "Correct it or, if it means 'not measured', list it under the key missing."
@@ -97,8 +97,8 @@ class Table:
         """The rows that hold one of the allowed values in each of these columns."""
         chosen = np.ones(len(self), dtype=bool)
         for column, values in allowed.items():
-            labels = as_labels(self.column(column), _code)
-            matches = labels.isin([_code(value) for value in values])
+            labels = as_labels(self.column(column), as_code)
+            matches = labels.isin([as_code(value) for value in values])
             if not matches.any():
                 raise InputError(
                     f"{self.name}: no row has {listing(values)} in the column '{column}'. "
@@ -227,8 +227,3 @@ class Table:
             "."
         )
         return np.asarray(codes[~np.isnan(codes)])
-
-
-def _code(cell: object) -> str:
-    """A filter's value, such that 1 and 1.0 are the same code."""
-    return folded(cell).removesuffix(".0").removesuffix(",0").removesuffix(".")

@@ -28,6 +28,11 @@ def folded(cell: Any) -> str:
     return unicodedata.normalize("NFKC", as_text(cell)).casefold()
 
 
+def as_code(cell: Any) -> str:
+    """A folded class or filter value, such that 1 and 1.0 are the same code."""
+    return folded(cell).removesuffix(".0").removesuffix(",0").removesuffix(".")
+
+
 def as_labels(cells: pd.Series, spell: Callable[[Any], str] = as_text) -> pd.Categorical:
     """Each distinct cell is spelled once, which is what makes long tree lists quick."""
     cells = cells.map(as_text) if cells.dtype == object else cells  # a list cannot be hashed

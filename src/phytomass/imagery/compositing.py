@@ -53,6 +53,10 @@ class Imagery:
     def varies_in_time(self) -> bool:
         return self.method in ("nearest-date", "month")
 
+    @property
+    def corrected(self) -> bool:
+        return self.dem is not None
+
     @cached_property
     def overpasses(self) -> list[list[int]]:
         """The scenes of each observation, the latest processing first."""

@@ -15,6 +15,9 @@ from phytomass.errors import InputError
 
 Stamp = tuple[int, ...]
 
+WORK = ".phytomass"  # the folder of work in progress, which marks a folder of results
+
+_RESULTS = ("map.tif", "map_aggregated.tif", "features.tif")
 _ARCHIVES = (".zip", ".tar", ".tar.gz", ".tgz")
 _RASTERS = {".tif", ".tiff", ".jp2", ".vrt", ".img", ".nc", ".hgt", ".asc", ".bil", ".bsq", ".dat"}
 _EXPORT_TILE = re.compile(r"-\d{10}-\d{10}$")  # Earth Engine's row and column offsets
@@ -77,7 +80,9 @@ def find_rasters(paths: Path | Sequence[Path]) -> list[Entry]:
         if path.is_file() and not _is_archive(path):
             found[Entry(path)] = None
             continue
-        entries = [entry for match in _matches(path) for entry in _contents(match)]
+        entries = [
+            e for match in _matches(path) for e in _contents(match) if not _is_result(e.file)
+        ]
         headers = {entry.path.with_suffix("") for entry in entries if entry.path.suffix == ".hdr"}
         rasters = [e for e in entries if e.path.suffix.lower() in _RASTERS or e.path in headers]
         if not rasters:
@@ -97,6 +102,12 @@ def day_in(*names: str) -> dt.date | None:
 
 def without_days(name: str) -> str:
     return _DAY.sub("", name)
+
+
+def _is_result(file: Path) -> bool:
+    """An earlier map that lies among the imagery would hand a model its own answers."""
+    folder = file.parent.parent if file.parent.name.startswith("previous-") else file.parent
+    return file.name in _RESULTS and (folder / WORK).is_dir()
 
 
 def _matches(path: Path) -> list[Path]:

@@ -6,10 +6,12 @@ from math import ceil, floor
 
 import numpy as np
 from affine import Affine
+from pyproj import CRS
 
 from phytomass.core.arrays import Array
+from phytomass.core.ground import transformer
 from phytomass.core.storage import storable
-from phytomass.imagery.frame import Bounds, Frame
+from phytomass.imagery.frame import Bounds, Frame, is_geographic
 
 
 @storable
@@ -95,6 +97,15 @@ class Grid:
         """The x and y of pixel centres."""
         x = self.origin[0] + (np.add(columns, self.first_column) + 0.5) * self.pixel[0]
         y = self.origin[1] - (np.add(rows, self.first_row) + 0.5) * self.pixel[1]
+        return x, y
+
+    def project(self, x: Array, y: Array, crs: object) -> tuple[Array, Array]:
+        """From `crs` to this grid's system, and to its side of the antimeridian."""
+        if len(x) and not CRS(self.crs).equals(crs, ignore_axis_order=True):
+            x, y = transformer(crs, self.crs).transform(x, y)
+        if is_geographic(self.crs):
+            west, _, east, _ = self.bounds
+            x = x + 360 * np.round(np.nan_to_num((west + east) / 2 - x, posinf=0, neginf=0) / 360)
         return x, y
 
     def locate(self, x: Array, y: Array) -> tuple[Array, Array]:

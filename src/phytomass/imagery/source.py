@@ -42,6 +42,10 @@ class Source(Protocol):
     def varies_in_time(self) -> bool:
         """Whether `read` needs a date."""
 
+    @property
+    def corrected(self) -> bool:
+        """Whether terrain shading is removed."""
+
     def read(self, window: Grid, bands: Sequence[str], date: dt.date | None = None) -> Array:
         """Float32 of shape (bands, rows, columns) in physical units, radar as power.
 

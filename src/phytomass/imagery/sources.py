@@ -108,7 +108,7 @@ def _method(request: Request, source: Imagery, default: Composite) -> Method:
     method = demanded or (default if source.kind == "optical" else "median")
     if obstacle := _obstacle_to(method, source):
         if demanded:
-            raise InputError(f'composite = "{method}" {obstacle}. Remove the key, or supply that.')
+            raise InputError(f'composite = "{method}" {obstacle}. Supply that, or set "median".')
         request.decide(f"the median is used, since a {method} composite {obstacle}.")
         return "median"
     if (count := len(source.overpasses)) > 1:

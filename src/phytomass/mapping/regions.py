@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator
 from dataclasses import dataclass
-from functools import cached_property
+from functools import cached_property, partial
 from pathlib import Path
 
 import geopandas as gpd
@@ -15,7 +15,9 @@ from rasterio.features import rasterize
 from phytomass.core import journal
 from phytomass.core.arrays import Array
 from phytomass.errors import InputError, suggestion
+from phytomass.field.text import folded
 from phytomass.field.vectors import read_polygons
+from phytomass.imagery.frame import is_geographic, unit_metres
 from phytomass.imagery.grid import Grid
 from phytomass.imagery.settings import SourceSettings
 from phytomass.imagery.source import Source
@@ -23,6 +25,7 @@ from phytomass.imagery.sources import open_sources
 
 RASTER_SUFFIXES = (".tif", ".tiff", ".img", ".vrt", ".jp2")
 TIE_BREAK = 1e-6  # pixels; a centre on a shared edge then belongs to one side only
+NEAR = 2e6  # metres round a grid, within which its projection can be trusted
 
 
 @dataclass(frozen=True, eq=False)
@@ -35,7 +38,9 @@ class PolygonRegions:
         """One region for each polygon, named by its index."""
         (x, y), (width, height) = grid.origin, grid.pixel
         to_pixels = [1 / width, 0, 0, -1 / height, TIE_BREAK - x / width, TIE_BREAK + y / height]
-        shapes = reprojected(polygons, grid.crs).affine_transform(to_pixels).make_valid()
+        to_grid = partial(grid.project, crs=polygons.crs)
+        shapes = gpd.GeoSeries(shapely.transform(divided(polygons), to_grid, interleaved=False))
+        shapes = shapes.affine_transform(to_pixels).make_valid()
         return cls(tuple(map(str, polygons.index)), shapes.to_numpy())
 
     def name(self, code: int) -> str:
@@ -78,26 +83,40 @@ def read_regions(
         settings = SourceSettings.model_validate({"sensor": "classes", "path": str(path)})
         return ClassRegions(open_sources({path.stem: settings}, area=None)[path.stem])
     polygons = read_polygons(path, layer).reset_index(drop=True)
-    column = column or (likely if likely in polygons else None)
+    column = column or next((name for name in polygons if folded(name) == folded(likely)), None)
     names = _names(polygons.drop(columns=polygons.geometry.name), path, key, column)
     shapes = polygons.geometry.set_axis(names)
     if names.duplicated().any():
         shapes = gpd.GeoDataFrame(geometry=shapes).dissolve(level=0, sort=False).geometry
-    return PolygonRegions.on(grid, shapes)
+    return PolygonRegions.on(grid, _near(shapes, grid))
 
 
 def read_classes(source: Source, window: Grid) -> Array:
     return np.asarray(source.read(window, source.bands[:1])[0])
 
 
-def reprojected(polygons: gpd.GeoSeries, crs: str) -> gpd.GeoSeries:
-    """Long edges are divided first, since straight lines bend in another system."""
-    return polygons.segmentize(shapely.length(polygons.to_numpy()) / 64).to_crs(crs)
+def divided(polygons: gpd.GeoSeries) -> Array:
+    """With long edges cut short, since straight lines bend in another system."""
+    shapes = polygons.to_numpy()
+    return np.asarray(shapely.segmentize(shapes, np.maximum(shapely.length(shapes) / 64, 1e-9)))
 
 
 def pixel_box(window: Grid) -> shapely.Polygon:
     left, top = window.first_column, window.first_row
     return shapely.box(left, top, left + window.columns, top + window.rows)
+
+
+def _near(polygons: gpd.GeoSeries, grid: Grid) -> gpd.GeoSeries:
+    """Without the far side of the world, which a projection turns inside out."""
+    crs = polygons.crs.to_wkt()
+    (west, south, east, north), margin = grid.frame.bounds(crs), NEAR / unit_metres(crs)
+    if not np.isfinite([west, south, east, north]).all():
+        return polygons
+    turns = np.array([-360, 0, 360] if is_geographic(crs) else [0])
+    boxes = shapely.box(
+        west + turns - margin, south - margin, east + turns + margin, north + margin
+    )
+    return polygons.intersection(shapely.union_all(boxes))
 
 
 def _pixels_inside(shape: shapely.Geometry, window: Grid) -> Array:

@@ -95,7 +95,8 @@ class Accounting:
         """Every plot, unless the map is of one day or plots were visited more than once."""
         study, dates = self.site.study, self.used.get("date")
         day = self.date or study.map.date
-        if dates is not None and day is None and self.used["id"].duplicated().any():
+        revisited = (self.used.duplicated("id") | self.used.duplicated(["x", "y"])).any()
+        if dates is not None and day is None and revisited and dates.nunique() > 1:
             scenes = sorted(
                 date for source in self.site.predictors.values() for date in source.dates
             )
@@ -124,13 +125,17 @@ class Accounting:
         codes = {
             self.strata.name(c): c for c in self.tallies.sums["stratum"].unique() if c != WHOLE
         }
-        drawn = members["plot"].map(self.used["stratum"]).map(codes)
-        if drawn.isna().all():
+        named = members["plot"].map(self.used["stratum"])
+        drawn = named.map(codes)
+        # Names can also agree by chance, as when polygons are merely numbered.
+        astray = (drawn != members["stratum"])[members["zone"] == WHOLE].groupby(named).mean()
+        if (astray > 0.5).any():
             journal.warn(
-                "[plots] stratum holds none of the names in [totals] strata, so each plot is given "
-                "the stratum that it lies in."
+                f"Most plots of stratum {listing(astray.index[astray > 0.5])} lie in none of that "
+                "name in [totals] strata, so every plot is given the stratum that it lies in."
             )
-        return members.assign(stratum=drawn.fillna(members["stratum"]).astype(int))
+            return members
+        return members.assign(stratum=drawn.astype(int))
 
     def _zone_names(self) -> dict[int, str]:
         if self.zones is None:

@@ -11,7 +11,6 @@ from phytomass.core import journal
 from phytomass.core.arrays import Array
 from phytomass.core.cache import Cache
 from phytomass.core.fingerprint import digest
-from phytomass.core.ground import transformer
 from phytomass.errors import InputError, listing
 from phytomass.features.descriptors import Feature
 from phytomass.features.sampling import USED, sample_plots
@@ -67,7 +66,7 @@ class Dataset:
     def pixels(self, grid: Grid) -> Array:
         """The row and column under each used plot, counted from the grid's origin."""
         used = self.used
-        x, y = transformer(self.plots.crs, grid.crs).transform(used["x"], used["y"])
+        x, y = grid.project(used["x"].to_numpy(), used["y"].to_numpy(), self.plots.crs)
         corner = [grid.first_row, grid.first_column]
         return np.asarray(np.floor(np.column_stack(grid.locate(x, y))).astype(int) + corner)
 

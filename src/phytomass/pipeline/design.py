@@ -4,7 +4,7 @@ import numpy as np
 import pandas as pd
 
 from phytomass.core import journal
-from phytomass.core.columns import FOLD, GROUP, LOCATION, STRATUM
+from phytomass.core.columns import FOLD, GROUP, LOCATION, RESERVED, STRATUM
 from phytomass.core.ground import GroundFrame
 from phytomass.errors import InputError, listing
 from phytomass.folds.units import linked, pair_key
@@ -21,6 +21,8 @@ def design_matrix(
     used = dataset.used
     _require_enough(dataset, used)
     X, frame = dataset.values.reset_index(drop=True), None
+    if taken := [name for name in X if name in RESERVED]:
+        raise InputError(f"The names {listing(taken)} are reserved. Rename those predictors.")
     keys = [used["group"]] if "group" in used else []
     if dataset.plots.crs is not None and used[["x", "y"]].notna().all(axis=None):
         x, y = used["x"].to_numpy(), used["y"].to_numpy()

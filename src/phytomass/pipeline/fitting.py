@@ -1,6 +1,6 @@
 """Validating the study's models, and making the delivered one ready to save."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 import pandas as pd
@@ -148,7 +148,8 @@ class Fitter:
             return None, table_identity(self.dataset.plots.predictors, fitted)
         stack = self.dataset.stack.subset(fitted.columns)
         strata = self.study.strata_source if fitted.uses_strata else None
-        record = ImageryRecord(stack.state, features.composite, features.terrain_correction, strata)
+        state = replace(stack.state, source_keys={n: site.scene_keys(n) for n in stack.sources})
+        record = ImageryRecord(state, features.composite, features.terrain_correction, strata)
         date = site.date(stack.varies_in_time, self.dataset.used.get("date"))
         return record, site.identity(stack.sources, date)
 

@@ -16,10 +16,10 @@ from phytomass.core import journal
 from phytomass.core.cache import Cache, whole_file
 from phytomass.core.fingerprint import code_version
 from phytomass.errors import InputError
+from phytomass.imagery.files import WORK
 from phytomass.imagery.grid import Grid
 from phytomass.mapping.scheduling import TileStore
 
-WORK = ".phytomass"
 MILESTONES = {"features.csv", "metrics.csv", "map.tif"}
 
 

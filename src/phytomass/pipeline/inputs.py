@@ -60,9 +60,10 @@ class Inputs:
         return list(dict.fromkeys(str(file) for file in (*named, *field, *imagery) if file))
 
     def key(self) -> str:
-        return digest(
-            code_version(), self.study.model_dump_json(), [stamp_of(file) for file in self.files]
-        )
+        # The plots as read, since a shapefile keeps its values in another file than it names.
+        field = (self.plots.table, self.plots.predictors) if self.plots else ()
+        stamps = [stamp_of(file) for file in self.files]
+        return digest(code_version(), self.study.model_dump_json(), stamps, *field)
 
 
 def _plots(study: Study, command: Command) -> Plots:

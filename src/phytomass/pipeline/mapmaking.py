@@ -45,14 +45,14 @@ def tile_task(
         raise TypeError("The model was not fitted on rasters.")
     stack = FeatureStack(model.imagery.stack, site.predictors, site.grid)
     name = model.imagery.strata_source
-    if model.fitted.uses_strata and name not in site.sources:
+    strata = site.sources.get(name) if name else None
+    if model.fitted.uses_strata and (strata is None or strata.kind != "classes"):
         raise InputError(
-            f"The model was fitted per stratum, and needs their classes as [sources.{name}]."
+            f'The model was fitted per stratum, and needs [sources.{name}] with sensor = "classes".'
             if name
             else NO_STRATA_RASTER
         )
     date = site.date(stack.varies_in_time, surveyed)
-    strata = site.sources[name] if name else None
     return TileTask(model, stack, site.population, date, strata, census=census, frame=model.frame)
 
 

@@ -65,9 +65,9 @@ def _namesakes(column: str, stack: FeatureStack) -> list[str]:
 
     def names_of(feature: Feature) -> set[str]:
         own = feature.name.removeprefix(f"{feature.source}_")
-        roles = stack.state.layouts[feature.source].roles
-        alone = sum(other.source == feature.source for other in stack.features) == 1
-        words = [word for word, role in ROLES.items() if roles.get(role) == own]
+        layout = stack.state.layouts[feature.source]
+        alone = layout.bands == (own,)
+        words = [word for word, role in ROLES.items() if layout.roles.get(role) == own]
         return {*map(_plain, [feature.name, own, *([feature.source] if alone else [])]), *words}
 
     return [feature.name for feature in stack.features if wanted in names_of(feature)]

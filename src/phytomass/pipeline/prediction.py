@@ -1,5 +1,6 @@
 """Applying a saved model to other rasters, or to a table."""
 
+from collections.abc import Collection
 from dataclasses import replace
 from os import PathLike
 from pathlib import Path
@@ -10,9 +11,10 @@ import pandas as pd
 from phytomass.core import journal
 from phytomass.core.columns import LOCATION, STRATUM
 from phytomass.core.fingerprint import digest
-from phytomass.errors import InputError
+from phytomass.errors import InputError, listing
 from phytomass.features.sampling import USED
 from phytomass.field.plots import Plots, load_plots
+from phytomass.field.text import as_code
 from phytomass.mapping.saved import BANDS, SavedModel
 from phytomass.mapping.scheduling import check_scheduler
 from phytomass.mapping.tally import Census
@@ -58,7 +60,13 @@ def _read_as_trained(study: Study, model: SavedModel) -> Study:
         return study
     trained = {key: getattr(model.imagery, key) for key in ("composite", "terrain_correction")}
     changes = {key: value for key, value in trained.items() if key not in study.feature_demands}
-    return study.model_copy(update={"features": study.features.model_copy(update=changes)})
+    sources = {}
+    for name, source in study.sources.items():
+        keys = model.imagery.stack.source_keys.get(name, {})
+        unsaid = {key: keys[key] for key in keys.keys() - source.model_fields_set}
+        sources[name] = source.model_copy(update=unsaid)
+    features = study.features.model_copy(update=changes)
+    return study.model_copy(update={"features": features, "sources": sources})
 
 
 def _to_rasters(
@@ -143,14 +151,25 @@ def _predictions(model: SavedModel, plots: Plots) -> pd.DataFrame:
         X[LOCATION] = model.frame.project(table["x"], table["y"], plots.crs)
     else:
         status = status.mask((status == "no coordinates") & X.notna().any(axis=1), USED)
+    for name, classes in model.fitted.encoding.classes.items():
+        X[name] = _spelt_as(classes, X[name])
+        if unknown := sorted(set(X[name].dropna()) - set(classes)):
+            journal.warn(f"No plot of the model had these classes of {name}: {listing(unknown)}.")
     if "stratum" in table:
-        X[STRATUM] = table["stratum"]
+        X[STRATUM] = _spelt_as(model.fitted.strata, table["stratum"])
     used = (status == USED).to_numpy()
     values = np.full((len(BANDS), len(X)), np.nan)
     values[:, used] = model.predict(X[used])
     predicted = pd.DataFrame(values.T, columns=["predicted", *BANDS[1:]])
     predicted["applicable"] = predicted["applicable"].astype("Int8")
     return pd.concat([table.filter(["id", "date"]), predicted, status], axis=1)
+
+
+def _spelt_as(known: Collection[str], labels: pd.Series) -> pd.Series:
+    """A model's "Spruce" and "10" may be another table's "spruce" and "10.0"."""
+    spellings = {as_code(label): label for label in known}
+    others = set(labels.dropna()) - set(known)
+    return labels.astype(str).replace({it: spellings.get(as_code(it), it) for it in others})
 
 
 def _with_or_without_location(model: SavedModel, same: bool, keep: bool, inputs: str) -> SavedModel:

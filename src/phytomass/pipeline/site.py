@@ -4,6 +4,7 @@ import datetime as dt
 from collections.abc import Collection
 from dataclasses import dataclass
 from pathlib import Path
+from typing import Any
 
 import geopandas as gpd
 import numpy as np
@@ -12,7 +13,7 @@ import shapely
 
 from phytomass.core import journal
 from phytomass.core.fingerprint import content_digest, digest, stamp
-from phytomass.core.ground import LONLAT
+from phytomass.core.ground import LONLAT, transformer
 from phytomass.errors import InputError
 from phytomass.field.plots import Plots
 from phytomass.field.vectors import read_polygons
@@ -22,11 +23,12 @@ from phytomass.imagery.grid import Grid
 from phytomass.imagery.source import Source
 from phytomass.imagery.sources import open_sources
 from phytomass.mapping.population import Population
-from phytomass.mapping.regions import PolygonRegions, reprojected
+from phytomass.mapping.regions import PolygonRegions, divided
 from phytomass.mapping.saved import SavedModel
 from phytomass.study import Study
 
 MOST_PIXELS_BEYOND = 2 * 10**9  # of the area's box, off the rasters
+SCENE_KEYS = {"composite", "max_gap_days", "terrain_correction"}
 
 
 @dataclass(frozen=True, eq=False)
@@ -75,7 +77,7 @@ class Site:
         predictors = [source for name, source in sources.items() if not mask or name != mask.source]
         if not predictors:
             raise InputError("The only source is the mask, which is no predictor. Add imagery.")
-        outline = None if area is None else reprojected(area, LONLAT).iloc[0]
+        outline = _hull(area)
         grid = choose_grid(predictors, crs=study.map.crs, resolution=resolution, area=outline)
         region = None if area is None else PolygonRegions.on(grid, area)
         grid = grid if region is None else _covering(grid, region, study)
@@ -101,11 +103,17 @@ class Site:
         settings = self.study.model_dump_json(include={"sources", "features"})
         return digest(settings, self.grid, [stamp_of(file) for file in self.files])
 
+    def scene_keys(self, name: str) -> dict[str, Any]:
+        """The keys that would combine and correct other scenes as this source's are."""
+        keys = self.study.sources[name].model_dump(include=SCENE_KEYS, exclude_defaults=True)
+        return keys | ({"terrain_correction": True} if self.sources[name].corrected else {})
+
     def identity(self, names: Collection[str], date: dt.date | None) -> str:
         """The same for the same imagery, wherever its files lie."""
         parts = [
             (
-                self.study.sources[name].model_dump_json(exclude={"path", "bands"}),
+                self.study.sources[name].model_dump_json(exclude={"path", "bands", *SCENE_KEYS}),
+                sorted(self.scene_keys(name).items()),
                 sorted(content_of(file) for file in self.sources[name].files),
             )
             for name in sorted(names)
@@ -129,22 +137,33 @@ def read_area(study: Study) -> gpd.GeoSeries | None:
     if study.map.area is None:
         return None
     polygons = read_polygons(study.map.area, study.map.layer)
-    return gpd.GeoSeries([polygons.union_all()], crs=polygons.crs)
+    return gpd.GeoSeries(divided(gpd.GeoSeries([polygons.union_all()])), crs=polygons.crs)
 
 
 def _open_sources(
     study: Study, area: gpd.GeoSeries | None, plots: Plots | None
 ) -> dict[str, Source]:
-    places = [] if area is None else [reprojected(area, LONLAT).iloc[0]]
-    if plots is not None and plots.footprints is not None:
-        footprints = plots.footprints.to_crs(LONLAT).to_numpy()
-        places.append(shapely.geometrycollections(footprints).convex_hull)
     return open_sources(
         study.sources,
-        area=shapely.union_all(places) if places else None,
+        area=_hull(area, plots.footprints if plots else None),
         composite=study.features.composite,
         terrain_correction=study.features.terrain_correction,
     )
+
+
+def _hull(*places: gpd.GeoSeries | None) -> shapely.Geometry | None:
+    """In longitude and latitude. Across the antimeridian, longitudes run past 180 degrees."""
+    corners = [
+        transformer(shapes.crs, LONLAT).transform(*shapely.get_coordinates(shapes.to_numpy()).T)
+        for shapes in places
+        if shapes is not None
+    ]
+    if not corners:
+        return None
+    longitude, latitude = np.hstack(corners)
+    if np.ptp(longitude) > 180 > np.ptp(longitude % 360):
+        longitude %= 360
+    return shapely.linestrings(np.tile(longitude, 2), np.tile(latitude, 2)).convex_hull
 
 
 def stamp_of(file: str | Path) -> object:

@@ -8,7 +8,7 @@ import numpy as np
 
 from phytomass.errors import InputError, listing
 from phytomass.imagery.files import Entry, day_in, without_days
-from phytomass.imagery.frame import extent, shared_bounds
+from phytomass.imagery.frame import extent, shared_bounds, unit_metres
 from phytomass.imagery.layer import Layer
 from phytomass.imagery.scene import Scene
 from phytomass.imagery.sensors import stac
@@ -58,6 +58,11 @@ def read_dem(request: Request) -> list[Scene]:
         layers = [one for s in _searched(request, "elevation", "data") for one in s.layers]
     else:
         layers = [layer for _, layer in _sole_bands(request, "elevation")]
+    if request.settings.scale is None and unit_metres(layers[0].raster.frame.crs) < 1:
+        raise InputError(
+            f"{layers[0].raster.label} is on a grid in feet, so its heights may be too. "
+            "Set scale = 0.3048 if they are, or scale = 1 if they are metres."
+        )
     fills = (*_COMMON_FILLS, -32767.0)
     dem = request.overridden(Terrain(request.name, tuple(layers)).recoded(fills=fills))
     heights = request.sample(dem, ["elevation"])

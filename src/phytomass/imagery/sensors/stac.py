@@ -85,9 +85,10 @@ def _query(request: Request) -> dict[str, Any]:
         raise InputError("A catalogue search needs a place. Give located plots or a [map] area.")
     if settings.dates is None and settings.sensor not in ("dem", "classes"):
         raise InputError("A catalogue search needs `dates`, as in [2023-06-01, 2023-09-30].")
+    west, south, east, north = request.area.buffer(1e-3).bounds  # room for texture windows
     query: dict[str, Any] = {
         "collections": [settings.collection or COLLECTIONS[str(settings.sensor)]],
-        "bbox": request.area.buffer(1e-3).bounds,  # with room for footprints and texture windows
+        "bbox": (west, south, east - 360 if east > 180 else east, north),
     }
     if settings.dates and settings.sensor != "dem":  # a DEM's date is that of its release
         query["datetime"] = "{}T00:00:00Z/{}T23:59:59Z".format(*settings.dates)
