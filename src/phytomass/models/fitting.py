@@ -14,6 +14,7 @@ from phytomass.models.ensemble.regressor import Ensemble
 from phytomass.models.explanation.importance import importance
 from phytomass.models.fitted import Placeless, Regressor
 from phytomass.models.gaussian_process.regressor import GaussianProcess
+from phytomass.models.learners.base import TreeLearner
 from phytomass.models.learners.catalogue import make_learner
 from phytomass.models.settings import Importance
 from phytomass.models.sharing import shared
@@ -43,14 +44,19 @@ class Fit:
             return self.regressor.predict(plots.values, plots.location)
         return np.asarray(self.estimator.predict(plots.values))
 
-    def importances(self, kind: Importance | None) -> Array:
+    def measure(self, wanted: Importance | None) -> Importance | None:
+        """The importance that is reported; None for a learner that gives its pilot forest's."""
+        if self.name in SPATIAL_LEARNERS:
+            return None
+        return wanted or ("impurity" if isinstance(self.estimator, TreeLearner) else "permutation")
+
+    def importances(self, wanted: Importance | None) -> Array:
         """Shares that sum to 1, or all 0 for a learner that uses no feature."""
-        plots, has_own = self.training, hasattr(type(self.estimator), "feature_importances_")
-        if self.name in SPATIAL_LEARNERS or (kind is None and has_own):
-            scores = self.estimator.feature_importances_
-        else:
-            kind = kind or "permutation"
+        plots = self.training
+        if kind := self.measure(wanted):
             scores = importance(self.estimator, plots.values, plots.target, kind, plots.seed)
+        else:
+            scores = self.estimator.feature_importances_
         scores = np.maximum(scores, 0.0)
         return np.asarray(scores / (scores.sum() or 1))
 

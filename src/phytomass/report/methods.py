@@ -198,7 +198,7 @@ def _validation(findings: Findings) -> Iterator[str]:
 def _mapping(findings: Findings, mapped: MapFindings) -> Iterator[str]:
     yield "Pixels outside the area of applicability (Meyer and Pebesma 2021) were flagged."
     totals, day = mapped.totals, f" on {mapped.date}" if mapped.date else ""
-    yield f"Area estimates are of {mapped.population}{day}, on true ground areas."
+    yield f"Estimates are for {mapped.population}{day}, on true ground areas."
     estimators = {
         MODEL_ASSISTED: "Model-assisted estimates add the mean held-out residual to the map's "
         "mean, and take their variance from the sampling design (Ståhl et al. 2016).",

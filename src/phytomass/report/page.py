@@ -6,6 +6,7 @@ from pathlib import Path
 
 from jinja2 import Environment, PackageLoader, StrictUndefined
 
+from phytomass.models.candidates import PLAIN_FOREST
 from phytomass.report import wording
 from phytomass.report.figures import models, plots
 from phytomass.report.figures.chart import Chart
@@ -37,6 +38,7 @@ def write_report(findings: Findings, folder: Path) -> None:
         findings=findings,
         verdict=[line for line in verdict(findings) if line != SIMULATED],
         simulated=SIMULATED,
+        plain_forest=PLAIN_FOREST,
         viewer=overview and Viewer.of(overview, findings),
         pictures=_pictures(findings, overview, folder / "figures"),
         tables=_tables(findings),

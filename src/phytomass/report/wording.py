@@ -78,6 +78,12 @@ def protocol_name(name: str) -> str:
     return PROTOCOLS.get(protocol, protocol) + comma + subset
 
 
+def protocol_title(name: str) -> str:
+    """The same, as a heading."""
+    words = protocol_name(name).removeprefix("a ")
+    return words if name.startswith("knndm") else words[0].upper() + words[1:]
+
+
 def measure_name(importance: str) -> str:
     return "SHAP" if importance == "shap" else importance
 

@@ -48,3 +48,13 @@ def test_charts_draw_what_the_procedure_found():
 def test_steps_that_did_not_run_have_no_chart():
     X, y = plots(40)
     assert charts_of(X.drop(columns=LOCATION), y, kriging="simple")[1] == {}
+
+
+def test_the_trials_of_a_grid_are_named_by_the_settings_that_vary():
+    X, y = plots(40)
+    grid = {"knn": {"n_neighbors": [3, 9], "p": [2]}}
+    tuning = TuningSettings(method="grid", grid=grid)
+    procedure = Procedure(model=ModelSettings(learner="knn"), tuning=tuning).fit(X, y)
+    (panel,) = next(step_charts(procedure, X, "")).figure.axes
+    assert panel.get_xlabel() == "n_neighbors"
+    assert [label.get_text() for label in panel.get_xticklabels()] == ["3", "9"]

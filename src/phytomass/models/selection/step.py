@@ -16,8 +16,8 @@ from phytomass.models.training import Training
 
 EVIDENCE = {
     "vsurf": ("steps",),
-    "elimination": ("measures", "sizes", "rmse"),
-    "top-k": ("measures", "sizes", "rmse"),
+    "elimination": ("measures", "sizes", "rmse", "importance"),
+    "top-k": ("measures", "sizes", "rmse", "importance"),
     "pearson": ("scores", "correlations", "pvalues"),
 }
 

@@ -29,6 +29,12 @@ def new_figure(width: float = 6.5, height: float = 4.0) -> Figure:
     return Figure(figsize=(width, height), layout="constrained")
 
 
+def even_grid(panels: int, most_across: int) -> tuple[int, int]:
+    """The fewest lines that hold the panels, and the fewest columns that then do."""
+    lines = -(-panels // most_across)
+    return lines, -(-panels // lines)
+
+
 def plain(text: str, most: int = 40) -> str:
     """Users' text as a label: shortened in the middle, and never read as a formula."""
     text = "".join(letter if letter.isprintable() else " " for letter in text)

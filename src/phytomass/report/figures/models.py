@@ -1,6 +1,5 @@
 """Figures of the models: held-out predictions, importance and the features' correlations."""
 
-import math
 from collections.abc import Iterator, Sequence
 
 import numpy as np
@@ -18,13 +17,14 @@ from phytomass.report.figures.chart import (
     TICKS,
     Chart,
     axis_label,
+    even_grid,
     marker_size,
     new_figure,
     plain,
     thinned,
 )
 from phytomass.report.findings import Findings
-from phytomass.report.wording import percent, rounded, two_decimals
+from phytomass.report.wording import joined, measure_name, on_scale_of, percent, two_decimals
 
 MOST_MODELS, ACROSS = 24, 4  # small multiples, and how many stand in a row
 MOST_FEATURES, FEW_FEATURES = 12, 6
@@ -66,7 +66,8 @@ def comparison_charts(findings: Findings) -> Iterator[Chart]:
 
 
 def importance_charts(findings: Findings) -> Iterator[Chart]:
-    shares = _leading(findings.assessment.candidates[0], MOST_FEATURES)
+    delivered = findings.assessment.candidates[0]
+    shares = _leading(delivered, MOST_FEATURES)
     if shares.empty:
         return
     figure = new_figure(6, 0.9 + 0.22 * len(shares))
@@ -75,7 +76,10 @@ def importance_charts(findings: Findings) -> Iterator[Chart]:
     panel.set_yticks(range(len(shares)), [plain(name) for name in shares.index])
     panel.set(xlabel="Share of importance (%)", ylim=(len(shares) - 0.4, -0.6))
     panel.xaxis.set(major_locator=MaxNLocator(5), major_formatter=TICKS)
-    caption = "What the delivered model leans on most. Correlated features share their importance."
+    caption = (
+        f"The delivered model's leading features, by {_measures(delivered)}. Correlated features "
+        "share their importance."
+    )
     yield Chart("importance", caption, figure)
     classes = {feature.name for feature in findings.features if feature.categorical}
     if numeric := [name for name in shares.index if name not in classes]:
@@ -94,7 +98,7 @@ def _correlation_chart(findings: Findings, features: list[str]) -> Chart:
     panel.tick_params(length=0)
     panel.spines[:].set_visible(False)
     for row, r in enumerate(matrix[1:, 0], 1):
-        colour = "white" if abs(r) > 0.7 else "black"
+        colour = "white" if abs(r) > 0.6 else "black"
         panel.text(0, row, two_decimals(r), ha="center", va="center", size=6, color=colour)
     figure.colorbar(cells, label="Pearson's r", ticks=[-1, 0, 1], shrink=0.8)
     caption = "Correlations at the plots between the target (0) and the leading features."
@@ -108,14 +112,15 @@ def _scatters(findings: Findings, models: Sequence[Candidate], cut: str) -> Char
     by_model, scores = held_out.groupby(keys), assessment.contest.set_index(keys).sort_index()
     rows, thinning = thinned(len(assessment.predictions), FEW_POINTS)
     figure, panels = _small_multiples(models, 2.1)
+    columns, write = even_grid(len(models), ACROSS)[1], on_scale_of(assessment.headline["rmse"])
     for place, (panel, model) in enumerate(zip(panels, models, strict=True)):
         key, colour = (model.model, model.features), ORANGE if model.delivered else BLUE
         observed, predicted = by_model.get_group(key)[["observed", "predicted"]].to_numpy()[rows].T
         _draw_agreement(panel, observed, predicted, _span(held_out), colour, ticks=2)
-        note = f"RMSE {rounded(scores['rmse'][key])}\nR² {two_decimals(scores['r2'][key])}"
+        note = f"RMSE {write(scores['rmse'][key])}\nR² {two_decimals(scores['r2'][key])}"
         panel.text(0.04, 0.98, note, transform=panel.transAxes, va="top", size=8)
-        panel.xaxis.set_visible(place >= len(models) - ACROSS)
-        panel.yaxis.set_visible(place % ACROSS == 0)
+        panel.xaxis.set_visible(place >= len(models) - columns)
+        panel.yaxis.set_visible(place % columns == 0)
     figure.supxlabel(axis_label("Observed", findings.unit), size=9)
     figure.supylabel(axis_label("Predicted", findings.unit), size=9)
     caption = f"Held-out predictions of each model; the delivered one is first.{thinning}{cut}"
@@ -138,7 +143,7 @@ def _importances(models: Sequence[Candidate], cut: str) -> Chart:
 
 
 def _small_multiples(models: Sequence[Candidate], height: float) -> tuple[Figure, list[Axes]]:
-    lines, columns = math.ceil(len(models) / ACROSS), min(len(models), ACROSS)
+    lines, columns = even_grid(len(models), ACROSS)
     figure = new_figure(0.3 + 1.975 * columns, 0.4 + height * lines)
     panels = [figure.add_subplot(lines, columns, place + 1) for place in range(len(models))]
     several_sets = len({model.features for model in models}) > 1
@@ -146,6 +151,15 @@ def _small_multiples(models: Sequence[Candidate], height: float) -> tuple[Figure
         features = f"\nfeatures: {plain(model.features, 20)}" if several_sets else ""
         panel.set_title(plain(model.model, 30) + features, size=8)
     return figure, panels
+
+
+def _measures(model: Candidate) -> str:
+    chain = model.estimator.pooled_
+    kinds = (fit.measure(chain.model.importance) for fit, _ in chain.members)
+    return joined(
+        measure_name(kind) if kind else "impurity in a pilot forest"
+        for kind in dict.fromkeys(kinds)
+    )
 
 
 def _leading(model: Candidate, most: int) -> pd.Series:

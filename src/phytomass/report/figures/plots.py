@@ -1,6 +1,5 @@
 """Figures of the plots: their values, their folds and their spacing."""
 
-import itertools
 import math
 from collections.abc import Iterator
 
@@ -19,15 +18,17 @@ from phytomass.report.figures.chart import (
     TICKS,
     Chart,
     axis_label,
+    even_grid,
     marker_size,
     new_figure,
     thinned,
 )
 from phytomass.report.findings import Findings
 from phytomass.report.spacing import Spacing
-from phytomass.report.wording import protocol_name
+from phytomass.report.wording import protocol_title
 
-FOLD_MARKS = list(itertools.product("o^sv", (*COLOURS, "#222222")))
+# Five colours and four shapes, in step, so that folds differ in both for as long as they can.
+FOLD_MARKS = list(zip("o^sv" * 5, (*COLOURS, "#222222") * 4, strict=True))
 EAST, NORTH = "East of centre (km)", "North of centre (km)"
 
 
@@ -61,8 +62,7 @@ def fold_charts(findings: Findings) -> Iterator[Chart]:
 
 
 def _fold_maps(points: Array, protocols: dict[str, Array]) -> Chart:
-    columns = min(len(protocols), 3)
-    lines = math.ceil(len(protocols) / columns)
+    lines, columns = even_grid(len(protocols), 3)
     figure = new_figure(min(4.25 * columns, 8.5), 3.2 * lines)
     rows, thinning = thinned(len(points))
     size = marker_size(len(rows) * columns)
@@ -72,7 +72,7 @@ def _fold_maps(points: Array, protocols: dict[str, Array]) -> Chart:
             marker, colour = FOLD_MARKS[fold] if fold >= 0 else ("o", PALE_GREY)
             east, north = points[rows[folds[rows] == fold]].T
             panel.plot(east, north, marker, color=colour, markersize=size, markeredgewidth=0)
-        panel.set_title(protocol_name(name))
+        panel.set_title(protocol_title(name))
         _as_map(panel)
     untested = any((folds < 0).any() for folds in protocols.values())
     caption = "Plots of one colour and shape were held out together"

@@ -58,7 +58,7 @@ def _vsurf_chart(steps: VSURFSteps, names: Sequence[str], unit: str) -> Chart:
     for panel in figure.axes:
         panel.yaxis.set_major_formatter(TICKS)
     for panel in (mean, spread, nested):
-        panel.xaxis.set_major_locator(MaxNLocator(integer=True))
+        panel.xaxis.set_major_locator(MaxNLocator(integer=True, steps=[1, 2, 5, 10]))
     stepwise.set(title="(d) Prediction", ylabel=error)
     _draw_stepwise(stepwise, steps.prediction_errors, [names[i] for i in steps.selected])
     caption = (
@@ -88,14 +88,15 @@ def _subset_chart(selection: Selection, unit: str) -> Chart:
         panel.plot(evidence["sizes"], rmse, color=colour, marker=marker, markersize=4, label=label)
     panel.axvline(len(selection.kept), color=GREY, linestyle="--", label="Kept")
     panel.set(xlabel="Number of features", ylabel=axis_label("RMSE on inner folds", unit))
-    panel.xaxis.set_major_locator(MaxNLocator(integer=True))
+    panel.xaxis.set_major_locator(MaxNLocator(integer=True, steps=[1, 2, 5, 10]))
     if evidence["sizes"].max() > 60:
         panel.set_xscale("log")
         panel.xaxis.set(major_formatter=TICKS, minor_formatter=NullFormatter())
     panel.legend()
     method = "Recursive elimination" if selection.method == "elimination" else "The top-k search"
     kept = counted(len(selection.kept), "feature")
-    caption = f"{method} kept {kept}, where the inner error was least."
+    winner = measure_name(evidence["importance"])
+    caption = f"{method} kept {kept}, ranked by {winner}, where the inner error was least."
     return Chart(selection.method, caption, figure)
 
 

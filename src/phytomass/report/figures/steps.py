@@ -4,6 +4,7 @@ from collections.abc import Iterator
 
 import numpy as np
 import pandas as pd
+from matplotlib.axes import Axes
 from matplotlib.ticker import MaxNLocator, PercentFormatter
 from scipy.stats import rankdata
 
@@ -28,6 +29,7 @@ from phytomass.report.figures.selection import selection_charts
 from phytomass.report.wording import rounded
 
 MOST_NAMED = 15  # features in a panel
+MOST_LABELLED = 16  # trials of a grid
 
 
 def step_charts(procedure: Procedure, X: pd.DataFrame, unit: str) -> Iterator[Chart]:
@@ -50,16 +52,29 @@ def _tuning_chart(traces: dict[str, TuningTrace], unit: str) -> Chart:
     panels = figure.subplots(1, len(traces), sharey=True, squeeze=False)[0]
     for panel, (learner, trace) in zip(panels, traces.items(), strict=True):
         trials = np.arange(1, len(trace.rmse) + 1)
-        panel.plot(trials, trace.rmse, "o", color=BLUE, markersize=4, label="Trial")
-        least = np.minimum.accumulate(trace.rmse)
-        panel.step(trials, least, where="post", color=ORANGE, label="Best so far")
-        panel.set(title=learner, xlabel="Trial")
-        panel.xaxis.set_major_locator(MaxNLocator("auto", integer=True))
+        panel.plot(trials, trace.rmse, "o", color=BLUE, markersize=4)
+        panel.plot(trace.rmse.argmin() + 1, trace.rmse.min(), "D", color=ORANGE)
+        panel.set_title(learner)
+        if trace.method == "grid" and len(trials) <= MOST_LABELLED:
+            _label_by_settings(panel, trace)
+        else:
+            panel.step(trials, np.minimum.accumulate(trace.rmse), where="post", color=ORANGE)
+            panel.set_xlabel("Trial, and the best so far")
+            panel.xaxis.set_major_locator(MaxNLocator("auto", integer=True, steps=[1, 2, 5, 10]))
     panels[0].set_ylabel(axis_label("RMSE on inner folds", unit))
-    panels[0].legend()
-    best = "; ".join(f"{learner}: {trace.best_in_words}" for learner, trace in traces.items())
+    best = "; ".join(f"{learner} with {trace.best_in_words}" for learner, trace in traces.items())
     method = next(iter(traces.values())).method.capitalize()
-    return Chart("tuning", f"{method} search. The best settings were, for {best}.", figure)
+    return Chart("tuning", f"{method} search. A diamond marks the best: {best}.", figure)
+
+
+def _label_by_settings(panel: Axes, trace: TuningTrace) -> None:
+    """A grid has no order worth showing, so each trial is named by the settings that vary."""
+    varied = [key for key in trace.best if len({each[key] for each in trace.settings}) > 1]
+    labels = [", ".join(str(each[key]) for key in varied) for each in trace.settings]
+    upright = len(varied) > 1
+    panel.set_xticks(range(1, len(labels) + 1), labels, rotation=90 * upright, size=8)
+    panel.set_xlabel(",\n".join(varied), size=8)
+    panel.set_xlim(0.5, len(labels) + 0.5)
 
 
 def _blend_chart(blend: BlendSummary, unit: str) -> Chart:
@@ -73,7 +88,11 @@ def _blend_chart(blend: BlendSummary, unit: str) -> Chart:
     panel.set(xlabel=axis_label("Member, and its RMSE on inner folds", unit), ylabel="Weight")
     panel.yaxis.set_major_formatter(PercentFormatter(1, decimals=0))
     figure.legend(loc="outside upper center", ncols=3, frameon=False)
-    return Chart("blend", "The blend's weights under each rule, from out-of-fold errors.", figure)
+    caption = (
+        "The blend's weights under each rule. Entropy favours members whose relative errors are "
+        "even, and its printed form the reverse; only stacking sees how large the errors are."
+    )
+    return Chart("blend", caption, figure)
 
 
 def _variogram_chart(summary: KrigingSummary, unit: str) -> Chart:

@@ -1,6 +1,7 @@
 """Tables of held-out accuracy."""
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
+from functools import partial
 
 import pandas as pd
 
@@ -8,10 +9,12 @@ from phytomass.report.findings import Findings
 from phytomass.report.tables.table import Column, Table, whole_number
 from phytomass.report.wording import (
     MISSING,
+    joined,
     labelled,
     on_scale_of,
     percent,
     protocol_name,
+    protocol_title,
     rounded,
     two_decimals,
 )
@@ -20,7 +23,7 @@ MOST_FOLDS = 30
 PLOTS, COVERAGE = Column("Plots", "n", whole_number), Column("Coverage", "coverage", percent)
 R2 = Column("R²", "r2", two_decimals)
 MODEL = [Column.text("Model", "model"), Column.text("Features", "features")]
-VALIDATION = Column.text("Validation", "validation", protocol_name)
+VALIDATION = Column.text("Validation", "validation", protocol_title)
 
 
 def overall_table(findings: Findings) -> Table:
@@ -50,8 +53,9 @@ def class_tables(findings: Findings) -> Iterator[Table]:
         "observed": "Any imperfect model overestimates the lowest plots and underestimates the "
         "highest, and its intervals miss them more often.",
     }
+    write = partial(_range, write=on_scale_of(findings.assessment.y.mean()))
     for by, note in notes.items():
-        span = Column.text(labelled(by.capitalize(), findings.unit), "class", _range)
+        span = Column.text(labelled(by.capitalize(), findings.unit), "class", write)
         yield Table.of(f"By {by} value", classes[by], [span, *scores], note=note)
     if 1 < len(classes["fold"]) <= MOST_FOLDS:
         fold = Column.text("Fold", "class", _fold_names(findings).__getitem__)
@@ -82,11 +86,21 @@ def _by_protocol(findings: Findings) -> Table:
     return Table.of(
         labelled("RMSE under each protocol", findings.unit),
         assessment.contest[keys].join(rmse, on=keys),
-        [*MODEL, *(Column(protocol_name(name), name, write) for name in assessment.folds)],
+        [*MODEL, *(Column(protocol_title(name), name, write) for name in assessment.folds)],
         file="metrics.csv",
-        note="The first column of figures is the headline's. The others are for comparison.",
+        note=" ".join(_protocol_notes(findings)),
         first_leads=True,
     )
+
+
+def _protocol_notes(findings: Findings) -> Iterator[str]:
+    folds = findings.assessment.folds
+    counts = joined(f"{each.max() + 1:,}" for each in folds.values())
+    yield f"The first column of figures is the headline's. The columns have {counts} folds."
+    if "regions" in folds:
+        yield "Regions are the plots' origins if there are several, and otherwise two clusters."
+    if "periods" in folds:
+        yield "Periods are the earlier and the later surveys."
 
 
 def _paired_tests(findings: Findings, tests: pd.DataFrame) -> Table:
@@ -120,10 +134,9 @@ def _fold_names(findings: Findings) -> dict[str, str]:
     return {str(number): str(name) for number, name in names.items()}
 
 
-def _range(label: str) -> str:
-    return "\N{NO-BREAK SPACE}to\N{NO-BREAK SPACE}".join(
-        rounded(float(end), 4) for end in label.split(" to ")
-    )
+def _range(label: str, write: Callable[[float], str]) -> str:
+    ends = (write(float(end)) for end in label.split(" to "))
+    return "\N{NO-BREAK SPACE}to\N{NO-BREAK SPACE}".join(ends)
 
 
 def _ratio(rmse: float, findings: Findings) -> str:

@@ -58,7 +58,9 @@ def _basis(findings: Findings) -> tuple[list[Column], str]:
 
 
 def _hectares(heading: str, name: str) -> Column:
-    return Column(f"{heading} (ha)", name, lambda area: rounded(round(area, 4), 4))
+    return Column(
+        f"{heading} (ha)", name, lambda area: rounded(round(area, 4), 4 if area >= 1 else 2)
+    )
 
 
 def _estimate(heading: str, unit: str, name: str) -> Column:
