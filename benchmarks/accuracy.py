@@ -9,7 +9,6 @@ Rival models and further protocols are left out: they do not change the delivere
 import os
 import sys
 import tempfile
-import time
 import tomllib
 from pathlib import Path
 
@@ -50,14 +49,10 @@ def row(*cells):
 
 
 if __name__ == "__main__":
-    baselines = [baseline_rmse(table) for table in TABLES]
-    row("Recipe", *TABLES, "Geometric mean", "Slowest, s")
-    row(*["---"] * (len(TABLES) + 3))
-    row("Baseline RMSE", *(f"{rmse:.4g}" for rmse in baselines), "", "")
+    baselines = np.array([baseline_rmse(table) for table in TABLES])
+    row("Recipe", *TABLES, "Geometric mean")
+    row(*["---"] * (len(TABLES) + 2))
+    row("Baseline RMSE", *(f"{rmse:.4g}" for rmse in baselines), "")
     for recipe in sys.argv[1:] or RECIPES:
-        ratios, seconds = [], []
-        for table, baseline in zip(TABLES, baselines, strict=True):
-            start = time.perf_counter()
-            ratios.append(apply(phytomass.fit, table, recipe).metrics["rmse"][0] / baseline)
-            seconds.append(time.perf_counter() - start)
-        row(f"`{recipe}`", *(f"{r:.3f}" for r in [*ratios, gmean(ratios)]), f"{max(seconds):.0f}")
+        rmse = [apply(phytomass.fit, table, recipe).metrics["rmse"][0] for table in TABLES]
+        row(f"`{recipe}`", *(f"{r:.3f}" for r in [*rmse / baselines, gmean(rmse / baselines)]))
