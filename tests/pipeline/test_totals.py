@@ -201,3 +201,19 @@ def test_zones_across_the_world_hold_only_their_own_ground(site):
     study = moved_study(site, "EPSG:32633", Affine(30, 0, 5e5, 0, -30, 5e6), zones)
     areas = phytomass.run(study, site.out).totals["area_ha"]
     assert areas.tolist() == pytest.approx([324, 0, 324], rel=1e-3)
+
+
+def test_ground_in_no_stratum_is_not_taken_for_a_random_sample(site):
+    site.plots["half"] = np.where(site.plots["column"] < 20, "west", "east")
+    strata = write_boxes(site.folder / "strata.gpkg", {"west": HALVES["west"]})
+    study = site.study({"design": "stratified", "stratum": "half"}, totals={"strata": strata})
+    results = phytomass.run(study, site.out)
+    assert results.totals["estimator"][0] == "model-based"
+    assert any("design cannot be used" in warning for warning in results.warnings)
+
+
+def test_an_area_outside_its_own_crs_is_refused(site):
+    area = gpd.GeoSeries([shapely.box(9e8, 3e8, 1e9, 4e8)], crs="EPSG:32633")
+    area.to_file(site.folder / "area.gpkg")
+    with pytest.raises(InputError, match="Assign its true CRS"):
+        phytomass.run(site.study(map={"area": site.folder / "area.gpkg"}), site.out)

@@ -117,6 +117,8 @@ class Totals:
         if self.evidence.design is None or plots["unit"].nunique() < FEWEST_UNITS:
             return []
         shares = cells.set_index("stratum")["mapped"] / cells["mapped"].sum()
+        if self.evidence.design == "stratified":  # ground in no stratum was drawn at no known rate
+            shares = shares.drop(WHOLE, errors="ignore")
         parts = [(share, plots[plots["stratum"] == code]) for code, share in shares.items()]
         sampled = [(share, part) for share, part in parts if part["unit"].nunique() >= 2]
         # Slivers, where the outlines of zones and strata nearly agree, may go unsampled.

@@ -102,7 +102,11 @@ def _sample(
         with journal.recording() as notes:
             stack = plan_stack(site, plots)
             if stack.varies_in_time and "date" not in usable:
-                raise InputError("A source varies in time. Name the survey dates: [plots] date.")
+                timed = listing(name for name, s in stack.sources.items() if s.varies_in_time)
+                raise InputError(
+                    f"The source {timed} varies in time. Name the survey dates with [plots] date, "
+                    'or give it composite = "median".'
+                )
             samples = sample_plots(stack, footprints, usable.get("date"), workers=workers)
         return {
             "state": stack.state,

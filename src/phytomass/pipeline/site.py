@@ -137,6 +137,11 @@ def read_area(study: Study) -> gpd.GeoSeries | None:
     if study.map.area is None:
         return None
     polygons = read_polygons(study.map.area, study.map.layer)
+    if not np.isfinite(polygons.to_crs(LONLAT).total_bounds).all():
+        raise InputError(
+            f"[map] area {study.map.area} lies outside {polygons.crs.name}, which it declares. "
+            "Assign its true CRS in a GIS."
+        )
     return gpd.GeoSeries(divided(gpd.GeoSeries([polygons.union_all()])), crs=polygons.crs)
 
 
