@@ -151,3 +151,8 @@ def test_a_predictor_cannot_take_a_reserved_name(site):
     site.plots["@east"] = site.plots["x"]
     with pytest.raises(InputError, match="@east are reserved"):
         phytomass.fit(site.study({"predictors": ["@east"]}, sources={}), site.out)
+
+
+def test_blocks_that_fill_the_map_leave_no_sliver(site):
+    phytomass.run(site.study(map={"aggregate": 100}), site.out)
+    assert read_map(site.out, "map_aggregated.tif").shape == (1, 18, 18)

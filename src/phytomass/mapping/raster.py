@@ -57,7 +57,8 @@ def write_block_means(
 ) -> None:
     """The mean of the mapped estimates in each block. Bounds do not average, so it has none."""
     across, down = (_snapped(metres / side) for side in grid.ground_pixel())
-    columns, rows = int(np.ceil(grid.columns / across)), int(np.ceil(grid.rows / down))
+    # Less a tenth of a pixel, so that rounding adds no sliver of a block.
+    rows, columns = np.ceil((np.array(grid.shape) - 0.1) / (down, across)).astype(int).tolist()
     # Padded to whole blocks, or the warp would stretch the last pixels over the missing part.
     padded = grid.window(0, 0, int(np.ceil(rows * down)), int(np.ceil(columns * across)))
     transform = grid.transform @ Affine.scale(across, down)

@@ -107,7 +107,8 @@ class Planner:
         self, name: str, dates: pd.Series | None, origins: pd.Series | None
     ) -> Protocol | None:
         if name == "periods":
-            return None if dates is None else self._transfer("periods", _periods(dates))
+            dated = dates is not None and dates.notna().any()
+            return self._transfer("periods", _periods(dates)) if dated else None
         if name == "regions" and origins is not None and origins.nunique() > 1:
             return self._transfer("regions", pd.factorize(origins)[0])
         if name in ("regions", "spatial") and not has_location(self.X):
@@ -120,13 +121,19 @@ class Planner:
         return self.protocol(name, PUBLISHED_FOLDS)
 
     def _transfer(self, name: str, parts: Array) -> Protocol:
-        """Test each part on the others. Groups that span parts are tested half at a time."""
+        """Test each part on the others. Groups that span parts are tested half at a time.
+
+        Rows whose part is NaN are neither tested nor trained on.
+        """
         groups = self.X[GROUP].to_numpy()
         spanning = pd.Series(parts).groupby(groups).nunique().max() > 1
         halves = RandomFolds(2, self.seed).labels(self.X) if spanning else np.zeros(len(parts))
         tests = pd.DataFrame({"part": parts, "half": halves}).groupby(["part", "half"]).indices
         splits = [
-            (np.flatnonzero((parts != part) & ~np.isin(groups, groups[test])), test)
+            (
+                np.flatnonzero((parts != part) & ~np.isnan(parts) & ~np.isin(groups, groups[test])),
+                test,
+            )
             for (part, _), test in tests.items()
         ]
         return Protocol(name, tuple(splits))
@@ -146,7 +153,7 @@ def _periods(dates: pd.Series) -> Array:
     """Earlier and later visits, parted at the change of year nearest the median if there is one."""
     times = dates.dt.year if dates.dt.year.nunique() > 1 else dates
     earlier = times.map((times.value_counts(normalize=True).sort_index().cumsum() - 0.5).abs())
-    return np.asarray(times > times[earlier.idxmin()], int)
+    return np.where(dates.isna(), np.nan, times > times[earlier.idxmin()])
 
 
 def _fewest_to_train(protocol: Protocol) -> int:
