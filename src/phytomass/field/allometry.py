@@ -46,11 +46,13 @@ class Allometry:
         positions = {key: position for position, key in enumerate(self.formulas)}
         keys = (closest(species_key(name), positions) or DEFAULT for name in species.categories)
         by_species = np.array([positions.get(key, -1) for key in keys], np.int32)
-        return np.asarray(by_species[species.codes])
+        return by_species.take(species.codes)
 
     def needs(self, variable: str, chosen: Array) -> Mask:
-        uses = [variable in formula.names for formula in self.formulas.values()]
-        return np.asarray(np.array([*uses, False])[chosen])
+        users = [
+            at for at, formula in enumerate(self.formulas.values()) if variable in formula.names
+        ]
+        return np.isin(chosen, users, kind="sort")
 
     def evaluate(self, chosen: Array, trees: Mapping[str, Array]) -> Array:
         """Each tree's amount, and NaN where none was chosen."""

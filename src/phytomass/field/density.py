@@ -50,8 +50,8 @@ def wood_densities(
     genera = [_genus_means(densities) for densities in tables]
     default = settings.default_density or DEFAULT
     matches = [_match(species_key(name), tables, genera, default) for name in species.categories]
-    density = np.array([value for value, _ in matches])[species.codes]
-    level = np.array([LEVELS.index(level) for _, level in matches], np.int8)[species.codes]
+    density = np.array([value for value, _ in matches]).take(species.codes)
+    level = np.array([LEVELS.index(level) for _, level in matches], np.int8).take(species.codes)
     if isinstance(given, str | float):
         own = table.measurements(given, *POSSIBLE) if isinstance(given, str) else given
         np.copyto(density, own, where=~np.isnan(own))

@@ -81,7 +81,7 @@ def _with_tree_dates(plots: pd.DataFrame, trees: TreeList) -> pd.DataFrame:
 def _plot_rows(trees: TreeList, plots: pd.DataFrame) -> Array:
     """For each tree, its row among the plots, or -1."""
     labels, ids = trees.trees["plot"].array, pd.Index(plots["id"].unique())
-    codes = ids.get_indexer(_listed_names(labels.categories, ids))[labels.codes]
+    codes = ids.get_indexer(_listed_names(labels.categories, ids)).take(labels.codes)
     if "date" not in trees.trees:
         return np.asarray(codes)
     listed = pd.MultiIndex.from_arrays([ids.get_indexer(plots["id"]), plots["date"]])
@@ -146,7 +146,9 @@ def _report_unmatched(trees: TreeList, plots: pd.DataFrame, rows: Array) -> None
             f"{(rows < 0).sum()} trees in {trees.table.name} were left out, because their plots "
             f"are not listed: {unlisted}."
         )
-    empty = (np.bincount(rows + 1, minlength=len(plots) + 1)[1:] == 0) & (plots["status"] == USED)
+    stocked = np.zeros(len(plots) + 1, dtype=bool)  # the last place takes the unlisted
+    stocked[rows] = True
+    empty = ~stocked[:-1] & (plots["status"] == USED)
     if empty.any():
         journal.warn(
             f"Plots with no trees in {trees.table.name} count as 0: {listing(plots['id'][empty])}. "

@@ -51,7 +51,8 @@ def read_trees(settings: TreeSettings) -> TreeList:
     trees["status"] = _statuses(trees, table, settings)
     used = (trees["status"] == USED).to_numpy()
     _check_proportions(trees, used, table, settings)
-    chosen = np.where(used, allometry.choose(trees["species"].array), -1)
+    chosen = allometry.choose(trees["species"].array)
+    chosen[~used] = -1
     complaint = 'has no equation. Add one to [trees.equation], or one called "default".'
     table.refuse(used & (chosen < 0), complaint, settings.species)
     curves = _complete_heights(trees, used, allometry.needs("H", chosen), table)
@@ -78,8 +79,11 @@ def _measurements(table: Table, settings: TreeSettings) -> pd.DataFrame:
     if "species" not in trees:
         trees["species"] = pd.Categorical.from_codes(np.zeros(len(table), np.int8), [""])
     # A height of 0 is how tally sheets say that none was taken.
-    trees["height_m"] = trees["height_m"].replace(0, np.nan) if settings.height else np.nan
-    trees.insert(0, "row", table.cells.index.astype(np.int32))
+    if settings.height is None:
+        trees["height_m"] = np.nan
+    elif (trees["height_m"] == 0).any():
+        trees["height_m"] = trees["height_m"].replace(0, np.nan)
+    trees.insert(0, "row", pd.Series(table.cells.index.to_numpy(), copy=False))
     return trees
 
 
