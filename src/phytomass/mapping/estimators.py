@@ -44,6 +44,17 @@ def weighted_sum(parts: Sequence[Estimate], weights: Sequence[float]) -> Estimat
     return Estimate(float(means @ np.asarray(weights)), variances.sum(), freedom)
 
 
+def dependence_factor(refitted: Array, residuals: Array) -> float:
+    """What the variance of a mean of held-out residuals must be multiplied by.
+
+    Each plot helps to predict the others, so their residuals are not independent. By the
+    Cauchy-Schwarz inequality, the covariances add at most the part of the squared error that is
+    the model's own variance. That is estimated by the jackknife, from (folds, sampled pixels).
+    """
+    model_variance = (len(refitted) - 1) * refitted.var(axis=0).mean()
+    return 1 + min(float(model_variance / (np.mean(residuals**2) or 1)), 1)
+
+
 def refitting_error(refitted: Array, weights: Array, held_out: Array, pixels: float) -> Estimate:
     """How the mean of a map moves when folds of plots are left out: a delete-a-group jackknife.
 

@@ -14,6 +14,7 @@ from phytomass.core.units import Unit
 from phytomass.mapping.estimators import (
     Estimate,
     ResidualField,
+    dependence_factor,
     refitting_error,
     sample_mean,
     weighted_sum,
@@ -82,6 +83,7 @@ class Totals:
         map_mean, inapplicable = sums["amount"] / mapped, sums["inapplicable"] / mapped
         if strata := self._sampled_strata(cells, plots):
             estimator, correction = MODEL_ASSISTED, _design_mean(strata, "residual")
+            correction = replace(correction, variance=correction.variance * self._dependence)
             row |= _named("plots_mean", _design_mean(strata, "observed").bounds(self.level))
         else:
             estimator, correction = MODEL_BASED, self._model_error(zone, mapped, sums["pixels"])
@@ -145,6 +147,11 @@ class Totals:
     @cached_property
     def _refitted(self) -> Array:
         return self.evidence.refitted()
+
+    @cached_property
+    def _dependence(self) -> float:
+        residuals = self.evidence.plots["residual"].to_numpy()
+        return dependence_factor(self._refitted[:, self._sample_rows[WHOLE]], residuals)
 
     @cached_property
     def _residual_field(self) -> ResidualField:
