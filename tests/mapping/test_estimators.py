@@ -3,7 +3,12 @@ import pandas as pd
 import pytest
 from scipy.ndimage import gaussian_filter
 
-from phytomass.mapping.estimators import ResidualField, refitting_error, sample_mean
+from phytomass.mapping.estimators import (
+    ResidualField,
+    dependence_factor,
+    refitting_error,
+    sample_mean,
+)
 
 
 def test_intervals_of_cluster_samples_hold_the_truth():
@@ -14,6 +19,26 @@ def test_intervals_of_cluster_samples_hold_the_truth():
         _, lower, upper = sample_mean(values, units).bounds(0.9)
         held.append(lower <= 100 <= upper)
     assert 0.85 < np.mean(held) < 0.94
+
+
+def test_the_variance_of_a_flexible_models_total_is_not_understated():
+    rng, folds, pixels = np.random.default_rng(0), np.arange(100) % 10, np.linspace(0, 1, 200)
+    squared_errors, plain, widened = [], [], []
+
+    def nearest(x, y, asked):
+        return y[np.abs(asked[:, None] - x).argmin(axis=1)]
+
+    for _ in range(500):  # nearest-neighbour maps of noise, whose true mean is 0
+        x, y = rng.random(100), rng.normal(size=100)
+        refitted = np.array(
+            [nearest(x[folds != k], y[folds != k], np.r_[x, pixels]) for k in range(10)]
+        )
+        residuals = y - refitted[folds, np.arange(100)]
+        squared_errors.append((nearest(x, y, pixels).mean() + residuals.mean()) ** 2)
+        plain.append(residuals.var(ddof=1) / 100)
+        widened.append(plain[-1] * dependence_factor(refitted[:, 100:], residuals))
+    true = np.mean(squared_errors)
+    assert 1.2 * np.mean(plain) < true < np.mean(widened) < 1.5 * true
 
 
 def test_the_jackknife_of_a_mean_is_its_usual_variance():

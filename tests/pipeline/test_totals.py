@@ -23,12 +23,14 @@ def test_a_random_sample_corrects_the_map_by_its_mean_residual(site):
     results = phytomass.run(study, site.out)
     whole, errors = results.totals.iloc[0], residuals(results)
     mean = read_map(site.out)[0].mean() + errors.mean()
-    expected = stats.t.interval(0.9, 79, mean, stats.sem(errors))
-    assert [whole["mean_lower"], whole["mean_upper"]] == pytest.approx(expected, rel=1e-5)
+    assert whole["mean"] == pytest.approx(mean, rel=1e-5)
+    # Residuals depend on one another, which at most doubles the variance of their mean.
+    assert 1 < (whole["mean_upper"] - mean) / (stats.t.ppf(0.95, 79) * errors.sem()) < 2**0.5
     assert whole["area_ha"] == pytest.approx(3600 * PIXEL_HA, rel=1e-4)
     assert whole["total"] == pytest.approx(mean * 0.01 * 324, rel=1e-4)
     assert whole["co2"] == pytest.approx(whole["total"] * 0.47 * 44 / 12)
-    assert whole["plots_mean"] == pytest.approx(site.plots["agb"].mean())
+    plots_only = stats.t.interval(0.9, 79, site.plots["agb"].mean(), site.plots["agb"].sem())
+    assert [whole["plots_mean_lower"], whole["plots_mean_upper"]] == pytest.approx(plots_only)
     assert whole[["estimator", "n_plots", "total_unit"]].tolist() == ["model-assisted", 80, "Mg"]
 
 
@@ -53,8 +55,9 @@ def test_strata_are_weighted_by_their_areas(site):
     assert whole["mean"] == pytest.approx(
         read_map(site.out)[0].mean() + weights @ by_half.mean(), 1e-5
     )
-    error = np.sqrt(weights**2 @ by_half.sem() ** 2)
-    assert (whole["mean_upper"] - whole["mean"]) / error == pytest.approx(1.67, abs=0.02)
+    error = np.sqrt(weights**2 @ site.plots["agb"].groupby(site.plots["half"]).sem() ** 2)
+    half_width = whole["plots_mean_upper"] - whole["plots_mean"]
+    assert half_width / error == pytest.approx(1.67, abs=0.02)
 
 
 def test_zones_with_few_plots_are_model_based_and_odd_ones_are_named(site):

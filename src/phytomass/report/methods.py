@@ -201,7 +201,8 @@ def _mapping(findings: Findings, mapped: MapFindings) -> Iterator[str]:
     yield f"Estimates are for {mapped.population}{day}, on true ground areas."
     estimators = {
         MODEL_ASSISTED: "Model-assisted estimates add the mean held-out residual to the map's "
-        "mean, and take their variance from the sampling design (Ståhl et al. 2016).",
+        "mean, and take their variance from the sampling design (Ståhl et al. 2016), widened by a "
+        "jackknife estimate of the residuals' dependence.",
         MODEL_BASED: "Model-based estimates are the map's mean, with a variance from refitting the "
         "model without each fold and from spatially correlated residuals (Ståhl et al. 2016).",
     }
