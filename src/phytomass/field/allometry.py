@@ -46,7 +46,7 @@ class Allometry:
         positions = {key: position for position, key in enumerate(self.formulas)}
         keys = (closest(species_key(name), positions) or DEFAULT for name in species.categories)
         by_species = np.array([positions.get(key, -1) for key in keys], np.int32)
-        return by_species.take(species.codes)
+        return np.asarray(by_species.take(species.codes))
 
     def needs(self, variable: str, chosen: Array) -> Mask:
         users = [
