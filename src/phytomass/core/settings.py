@@ -3,7 +3,14 @@
 from pathlib import Path
 from typing import Annotated, Any
 
-from pydantic import AfterValidator, BaseModel, ConfigDict, ValidationInfo, model_validator
+from pydantic import (
+    AfterValidator,
+    BaseModel,
+    BeforeValidator,
+    ConfigDict,
+    ValidationInfo,
+    model_validator,
+)
 
 from phytomass.errors import InputError, suggestion
 
@@ -24,6 +31,14 @@ class Settings(BaseModel):
                 " ".join(f"Unknown key '{key}'. {suggestion(str(key), known)}" for key in unknown)
             )
         return given
+
+
+def _listed(given: Any) -> Any:
+    return [given] if isinstance(given, str | int | float) else given
+
+
+# A single value stands for a list of one.
+OneOrMany = BeforeValidator(_listed)
 
 
 def _anchored(path: Path, info: ValidationInfo) -> Path:

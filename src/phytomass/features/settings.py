@@ -1,10 +1,10 @@
 """The [features] table. Every source's own bands are features whatever it says."""
 
-from typing import Annotated, Any, Literal, Self, get_args
+from typing import Annotated, Literal, Self, get_args
 
-from pydantic import AfterValidator, BeforeValidator, Field, model_validator
+from pydantic import AfterValidator, Field, model_validator
 
-from phytomass.core.settings import Settings
+from phytomass.core.settings import OneOrMany, Settings
 from phytomass.errors import InputError
 from phytomass.features.indices import standard_name
 
@@ -19,10 +19,6 @@ WIDEST_RADIUS = 200  # pixels
 MOST_FEATURES = 2000
 
 
-def _listed(given: Any) -> Any:
-    return [given] if isinstance(given, str | int | float) else given
-
-
 def checked_window(window: int) -> int:
     if window % 2 == 0 or not 3 <= window <= WIDEST_WINDOW:
         raise InputError(
@@ -32,7 +28,6 @@ def checked_window(window: int) -> int:
     return window
 
 
-OneOrMany = BeforeValidator(_listed)
 Window = Annotated[int, AfterValidator(checked_window)]
 PixelRadius = Annotated[float, Field(ge=0.5, le=WIDEST_RADIUS)]
 MetreRadius = Annotated[float, Field(gt=0)]

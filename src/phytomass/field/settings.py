@@ -6,7 +6,6 @@ from pathlib import Path
 from typing import Annotated, Any, Literal, Self
 
 from pydantic import (
-    BeforeValidator,
     Field,
     PlainSerializer,
     ValidatorFunctionWrapHandler,
@@ -15,7 +14,7 @@ from pydantic import (
     model_validator,
 )
 
-from phytomass.core.settings import InputPath, Settings
+from phytomass.core.settings import InputPath, OneOrMany, Settings
 from phytomass.errors import InputError
 
 MOST_PLOTS = 200_000
@@ -44,12 +43,8 @@ Density = Annotated[float, Field(ge=0.05, le=1.5)]
 Code = str | bool | int | float
 
 
-def _listed(given: Any) -> Any:
-    return given if isinstance(given, list | tuple) else [given]
-
-
-Codes = Annotated[list[Code], BeforeValidator(_listed)]
-Names = Annotated[list[str], BeforeValidator(_listed)]
+Codes = Annotated[list[Code], OneOrMany]
+Names = Annotated[list[str], OneOrMany]
 
 
 class FileSettings(Settings):

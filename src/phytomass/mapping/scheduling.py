@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from functools import partial
 from itertools import islice
 from pathlib import Path
-from typing import Any, Literal
+from typing import Any
 
 import dask.threaded
 from threadpoolctl import threadpool_limits
@@ -48,19 +48,24 @@ class TileStore:
                 _on_cluster(task, waiting, keep, scheduler)
 
     def rasters(self) -> dict[Grid, Path]:
-        return {w: self._path(w, "tif") for w in self.windows if self._record(w)["geotiff"]}
+        paths = {window: self._path(window, "tif") for window in self.windows}
+        return {window: path for window, path in paths.items() if path.exists()}
 
     def tallies(self) -> Iterator[Tally]:
         return filter(None, (self._record(window)["tally"] for window in self.windows))
 
-    def total(self, count: Literal["unclassified_ha", "unseen_class_pixels"]) -> float:
-        return float(sum(self._record(window)[count] for window in self.windows))
+    def flagged(self) -> tuple[float, float]:
+        """Over all tiles, the `unclassified_ha` and the `unseen_class_pixels`."""
+        records = map(self._record, self.windows)
+        counts = [(r["unclassified_ha"], r["unseen_class_pixels"]) for r in records]
+        hectares, pixels = map(sum, zip(*counts, strict=True))
+        return hectares, pixels
 
     def _write(self, window: Grid, tile: Tile) -> None:
         if tile.geotiff is not None:
             with whole_file(self._path(window, "tif")) as file:
                 file.write(tile.geotiff)
-        record = vars(tile) | {"geotiff": tile.geotiff is not None}
+        record = vars(tile) | {"geotiff": None}
         write_stored(self._path(window, "npz"), record)  # last, since it marks the tile as done
 
     def _record(self, window: Grid) -> Any:

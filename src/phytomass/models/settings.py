@@ -4,7 +4,7 @@ from typing import Annotated, Any, Literal
 
 from pydantic import AfterValidator, Field, field_validator
 
-from phytomass.core.settings import Settings
+from phytomass.core.settings import OneOrMany, Settings
 from phytomass.errors import InputError
 
 PlainLearner = Literal[
@@ -58,7 +58,9 @@ class SelectionSettings(Settings):
     parameters: dict[PlainLearner, Parameters] = Field(default_factory=dict)
     """Settings of that learner, by its name, as in `forest = { n_estimators = 100 }`."""
 
-    importance: tuple[Importance, ...] = Field(default=("permutation",), min_length=1)
+    importance: Annotated[tuple[Importance, ...], OneOrMany] = Field(
+        default=("permutation",), min_length=1
+    )
     """The measures to rank by. Of several, the one with the best subset wins; `pearson` takes the
     first."""
 
@@ -76,11 +78,6 @@ class SelectionSettings(Settings):
 
     vsurf: dict[str, Number] = Field(default_factory=dict)
     """Arguments of `phytomass.VSURF`, such as its numbers of trees and forests."""
-
-    @field_validator("importance", mode="before")
-    @classmethod
-    def _one_or_many(cls, given: Any) -> Any:
-        return (given,) if isinstance(given, str) else given
 
 
 class Rival(Settings):

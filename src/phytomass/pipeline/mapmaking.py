@@ -74,9 +74,7 @@ def make_map(job: Job, site: Site, task: TileTask) -> Tallies:
         write_block_means(staging / "map_aggregated.tif", site.grid, rasters, model.unit, aggregate)
     tallies = Tallies(*merge(tiles.tallies()))
     write_style(staging / "map.qml", tallies.sample["@estimate"].to_numpy(), model.unit)
-    _note_weaknesses(tallies.whole, tiles.total("unclassified_ha"))
-    if unseen := tiles.total("unseen_class_pixels"):
-        journal.warn(f"{unseen:,.0f} pixels are of a class that no plot had, and not applicable.")
+    _note_weaknesses(tallies.whole, *tiles.flagged())
     return tallies
 
 
@@ -124,7 +122,7 @@ def _key(site: Site, task: TileTask) -> str:
     return digest(site.key(), settings, outlines, plots, made_by)
 
 
-def _note_weaknesses(whole: pd.Series, unclassified_ha: float) -> None:
+def _note_weaknesses(whole: pd.Series, unclassified_ha: float, unseen: float) -> None:
     gaps, unfamiliar = whole["area"] - whole["mapped"], whole["inapplicable"] / whole["mapped"]
     if gaps > 0.005 * whole["area"]:
         journal.warn(
@@ -141,3 +139,5 @@ def _note_weaknesses(whole: pd.Series, unclassified_ha: float) -> None:
         )
     if whole["zero"]:
         journal.decide(f"Estimates stop at 0, which {whole['zero']:,.1f} ha of the map reach.")
+    if unseen:
+        journal.warn(f"{unseen:,.0f} pixels are of a class that no plot had, and not applicable.")

@@ -17,8 +17,9 @@ from phytomass.models.candidates import Candidate
 from phytomass.models.fitted import FittedModel
 from phytomass.models.procedure import Procedure
 from phytomass.models.sharing import shared_work
+from phytomass.models.training import Split
 from phytomass.validation.applicability import Applicability
-from phytomass.validation.protocols import Protocol, Split
+from phytomass.validation.protocols import Protocol
 
 
 @storable

@@ -18,12 +18,11 @@ from phytomass.folds import (
     RandomFolds,
     SpatialFolds,
 )
+from phytomass.models.training import Split
 from phytomass.validation.settings import ValidationSettings
 
 INNER_FOLDS, PUBLISHED_FOLDS, DEFAULT_FOLDS = 5, 5, 10
 FEWEST_TO_TRAIN = 5
-
-Split = tuple[Array, Array]
 
 
 @dataclass(frozen=True, eq=False)
