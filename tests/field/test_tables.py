@@ -10,6 +10,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from phytomass.errors import InputError
+from phytomass.field.delimited import HEAD
 from phytomass.field.settings import FileSettings
 from phytomass.field.tables import read_table, write_csv
 from tests.field.loading import plots, targets
@@ -29,6 +30,8 @@ SAVED = {
     "excel's hint": "sep=;\n" + SEMICOLONS,
     "header case": CLEAN.replace("id,agb", " ID,Agb "),
     "blank rows": CLEAN.replace("\n7", "\n\n  \n,,\n7") + "\n\n",
+    "blank last rows": CLEAN + "\n,,\n",
+    "a row of spaces": CLEAN.replace("\n7", "\n , , \n7"),
     "units": CLEAN.replace("type\n", "type\n,Mg/ha,\n"),
     "total and note": CLEAN + "Total,1266,\nSource: our survey\n",
     "trailing separators": CLEAN.replace("oak", "oak,").replace("Köln", "Köln,"),
@@ -53,15 +56,71 @@ def test_files_as_people_save_them(write, way):
 @pytest.mark.parametrize(
     ("word", "encodings"),
     [
-        *[(word, ["cp1252", "utf-8"]) for word in ["Hêtre", "Fläche", "björk", "kg/há"]],
+        *[(word, ["cp1252", "utf-8"]) for word in ["Hêtre", "Köln", "Höhe", "m²", "°C"]],
+        *[(word, ["cp1252", "utf-16-le"]) for word in ["Fläche", "björk", "kg/há", "São João"]],
         *[(word, ["gb18030", "utf-8-sig", "utf-16"]) for word in ["马尾松", "柏木", "样地"]],
-        pytest.param("Köln", ["cp1252"], marks=pytest.mark.xfail(reason="valid GB18030 too")),
+        pytest.param("杉木", ["gb18030"], marks=pytest.mark.xfail(reason="valid UTF-8 too")),
     ],
 )
 def test_encodings(write, word, encodings):
     for encoding in encodings:
         path = write(f"id,v\nA,{word}\nB,oak\n", encoding=encoding)
         assert list(column(path, "names")) == [word, "oak"]
+
+
+@pytest.mark.parametrize(
+    ("words", "encoding"),
+    [
+        (["oak", "栎"], "utf-8"),
+        (["oak", "Açaí"], "cp1252"),
+        (["oak"] * 300 + ["Föhre"], "cp1252"),
+        (["杉木", "马尾松", "柏木"], "gb18030"),
+    ],
+)
+def test_encodings_of_names_that_repeat(write, words, encoding):
+    rows = "".join(f"P{number},{word},1.5\n" for number, word in enumerate(words * 20))
+    assert list(column(write("id,v,agb\n" + rows, encoding=encoding), "names")) == words * 20
+
+
+@pytest.mark.parametrize("padding", range(3))
+def test_a_character_cut_by_the_end_of_the_head(write, padding):
+    count = HEAD // 10 + 10
+    names = column(write("v" + " " * padding + "\n" + "马尾松\n" * count), "names")
+    assert (len(names), list(names.categories)) == (count, ["马尾松"])
+
+
+@pytest.mark.parametrize("note", ["", "a short row\n"])
+def test_a_first_accent_far_down_is_never_garbled(write, note):
+    text = "id,v\n" + note + "a long plot name,oak\n" * (HEAD // 20) + "last,Hêtre\n"
+    assert column(write(text), "classes")[-1] == "Hêtre"
+    path = write(text, encoding="cp1252")
+    with pytest.raises(InputError, match=r'not text in utf-8.*encoding = "cp1252"'):
+        column(path, "classes")
+    assert column(path, "classes", encoding="cp1252")[-1] == "Hêtre"
+
+
+@pytest.mark.parametrize("header", ["ID3", "BM", "MZ", '"id"'])
+@pytest.mark.parametrize("encoding", ["utf-8", "utf-8-sig"])
+def test_any_first_word_is_text(write, header, encoding):
+    assert list(column(write(f"{header},v\nA,1\n", encoding=encoding))) == [1]
+
+
+def test_cells_of_several_lines_keep_the_row_numbers(write):
+    top = '"Survey\nof 2021"\nid,v,"note\n(free)"\n'
+    rows = 'A,1,"two\nlines"\nB,2\n' * 6000
+    assert list(column(write(top + rows))) == [1, 2] * 6000
+    assert list(column(write(top + "A,1,\nB,2,\n"))) == [1, 2]
+    with pytest.raises(InputError, match="row 12003, column 'v': 'x'"):
+        column(write(top + rows + "C,x,\n"))
+
+
+@pytest.mark.parametrize("negative", ["(1,234.5)", "1,234.5-", " (1234.5) "])
+def test_accountants_negatives_name_their_key(write, negative):
+    path = write(f'id,agb,v\nA,1,"{negative}"\nB,2,(2)\nC,3,0.5\n')
+    with pytest.raises(InputError, match=r"row 2, column 'v'.* is ambiguous.*accounting = true"):
+        plots(path, predictors=["v"])
+    loaded = plots(path, predictors=["v"], accounting=True)
+    assert list(loaded.predictors["v"]) == [-1234.5, -2, 0.5]
 
 
 def test_a_guessed_encoding_is_recorded(write, notes):

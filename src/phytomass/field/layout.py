@@ -6,9 +6,11 @@ from typing import Any
 
 import numpy as np
 import pandas as pd
+import pyarrow as pa
+import pyarrow.compute as pc
 
 from phytomass.core import journal
-from phytomass.field.text import folded
+from phytomass.field.text import end_to_end, folded
 
 HEADER_WITHIN = 100  # rows
 
@@ -54,12 +56,25 @@ def data_rows(cells: pd.DataFrame, name: str) -> pd.DataFrame:
 
 
 def _without_blank_rows(cells: pd.DataFrame) -> pd.DataFrame:
-    blank = np.flatnonzero(cells.iloc[:, 0].astype(str) < "!")  # a quick sieve for long lists
+    first = cells.iloc[:, 0].astype(str)
+    if _is_filled(pa.chunked_array(first)):
+        return cells
+    blank = np.flatnonzero(first < "!")  # a quick sieve for long lists
     for position in range(cells.shape[1]):
         if not blank.size:
             return cells
         blank = blank[cells.iloc[blank, position].astype(str).str.strip() == ""]
+    if blank.size and blank[0] + blank.size == len(cells):
+        return cells.iloc[: blank[0]]  # all at the end, so nothing need be copied
     return cells.drop(index=cells.index[blank])
+
+
+def _is_filled(cells: pa.ChunkedArray) -> bool:
+    """A quick proof that no cell is blank: none is empty, and none holds a space."""
+    shortest = pc.min(pc.binary_length(cells)).as_py()
+    return bool(shortest) and not any(
+        space in run for run in end_to_end(cells) for space in " \t\n"
+    )
 
 
 def _is_units(row: Row, below: Row) -> bool:

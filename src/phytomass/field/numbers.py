@@ -49,6 +49,16 @@ class Readings:
         return np.where(np.isnan(first), second, first)
 
 
+def minus_first(texts: pd.Series) -> pd.Series:
+    """Accountants' (0.2) and 0.2- as -0.2."""
+    return texts.str.replace(r"^\s*(?:\(([^()]+)\)|(.*[0-9])-)\s*$", r"-\1\2", regex=True)
+
+
+def is_number(texts: pd.Series) -> Mask:
+    """Whether each text is a number in any of the ways that can be read."""
+    return ~np.isnan(Readings.of(minus_first(texts)).values("."))
+
+
 def plain_numbers(texts: pd.Series) -> Array | None:
     """The quick way, for a column that holds only blanks and numbers with decimal points."""
     cells = pa.array(texts)

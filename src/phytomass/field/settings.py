@@ -62,6 +62,8 @@ class FileSettings(Settings):
     """Codes that mean "not measured", such as -9999. Blank cells and NA always do."""
     decimal: Literal[".", ","] | None = None
     """The decimal mark. Needed only where the file leaves it open, as with 1,234."""
+    accounting: bool = False
+    """Whether (0.2) and 0.2- are negative numbers, as accountants write them."""
     date_order: Literal["day-first", "month-first"] | None = None
     """How to read a date such as 03/04/2021. Needed only where no date in the column settles it."""
 

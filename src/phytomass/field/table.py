@@ -17,7 +17,14 @@ from phytomass.core import journal
 from phytomass.core.arrays import Array, Mask
 from phytomass.errors import InputError, Problems, listing, suggestion
 from phytomass.field import dates
-from phytomass.field.numbers import BLANKS, Readings, lone_codes, plain_numbers
+from phytomass.field.numbers import (
+    BLANKS,
+    Readings,
+    is_number,
+    lone_codes,
+    minus_first,
+    plain_numbers,
+)
 from phytomass.field.settings import Code, FileSettings
 from phytomass.field.text import as_code, as_labels, as_text, folded, one_spelling
 
@@ -140,7 +147,7 @@ class Table:
         if cells.dtype == "str" and plain_numbers(cells) is not None:
             return True
         labels = self.classes(column)
-        numeric = ~np.isnan(Readings.of(pd.Series(labels.categories)).values("."))
+        numeric = is_number(pd.Series(labels.categories))
         return bool(2 * numeric[labels.codes].sum() >= (labels != "").sum())
 
     def dates(self, column: str) -> Array:
@@ -177,7 +184,8 @@ class Table:
 
     def _parsed(self, cells: pd.Series, column: str) -> Array:
         codes, distinct = pd.factorize(cells.astype(str).fillna(""))
-        readings = Readings.of(pd.Series(distinct))
+        texts = pd.Series(distinct)
+        readings = Readings.of(minus_first(texts) if self.settings.accounting else texts)
         mark = self.settings.decimal or self._mark(readings, distinct[readings.ambiguous])
         if mark is None:
             complaint = 'is ambiguous. Set decimal = "." or "," to say which is the decimal mark.'
@@ -185,7 +193,11 @@ class Table:
         values = readings.values(mark or ".")
         unread = np.isnan(values)
         unread[unread] = [folded(text) not in self._blanks for text in distinct[unread]]
-        self.refuse(unread[codes], f"is not a number. {DECLARE}", column)
+        if unread.any():
+            # Tally sheets also put estimates in brackets, so the sign cannot be assumed.
+            complaint = "is ambiguous. If it is negative, set accounting = true, or else retype it."
+            self.refuse((unread & is_number(texts))[codes], complaint, column)
+            self.refuse(unread[codes], f"is not a number. {DECLARE}", column)
         return np.asarray(values[codes])
 
     def _mark(self, readings: Readings, doubtful: pd.Index) -> str | None:

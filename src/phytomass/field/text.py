@@ -1,11 +1,12 @@
 """Cells as text, and the rule by which two spellings are the same name."""
 
 import unicodedata
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from typing import Any
 
 import numpy as np
 import pandas as pd
+import pyarrow as pa
 
 _INVISIBLE = str.maketrans("", "", "\0\u200b\ufeff")
 
@@ -31,6 +32,11 @@ def folded(cell: Any) -> str:
 def as_code(cell: Any) -> str:
     """A folded class or filter value, such that 1 and 1.0 are the same code."""
     return folded(cell).removesuffix(".0").removesuffix(",0").removesuffix(".")
+
+
+def end_to_end(cells: pa.ChunkedArray) -> Iterator[str]:
+    """A column's text in long runs, which are far quicker to search than its cells one by one."""
+    return (str(chunk.buffers()[-1] or b"", "utf-8") for chunk in cells.chunks)
 
 
 def as_labels(cells: pd.Series, spell: Callable[[Any], str] = as_text) -> pd.Categorical:
