@@ -135,6 +135,40 @@ def test_equations_by_species(write):
         trees(path, equation="chaves")
 
 
+def test_a_misspelt_species_does_not_take_the_default_equation_unseen(write, notes):
+    path = write("plot,d,sp\nA,10,Picea abies\nA,10,Acer\n")
+    trees(path, species="sp", equation={"Picea abies": "D", "default": "3"})
+    assert not notes.warnings
+    trees(path, species="sp", equation={"Picea abeis": "D", "default": "3"})
+    assert "equation for picea abeis" in notes.warnings[0]
+    assert "Picea abies, Acer" in notes.warnings[0]
+
+
+@pytest.mark.parametrize("count", [1, 40])
+@pytest.mark.parametrize("name", ["杉木", "马尾松", "栎", "Hêtre"])
+@pytest.mark.parametrize("role", ["wood_density", "equation"])
+def test_a_garbled_species_never_takes_a_default(write, count, name, role):
+    encoding = "cp1252" if name == "Hêtre" else "gb18030"
+    path = write("plot,d,sp\n" + f"A,10,{name}\n" * count, encoding=encoding)
+    keys = {
+        "wood_density": {"wood_density": {name: 0.3}, "equation": "WD"},
+        "equation": {"equation": {name: "0.3", "default": "0.5"}},
+    }[role]
+    try:
+        loaded = trees(path, species="sp", **keys)
+    except InputError as error:
+        assert f'"{encoding}"' in str(error)
+        loaded = trees(path, species="sp", encoding=encoding, **keys)
+    assert kilograms(loaded) == [0.3] * count
+
+
+def test_an_unknown_species_is_not_taken_for_a_garbled_one(write):
+    for name, other in [("杉木", "马尾松"), ("Hêtre", "Chêne"), ("Populus × canadensis", "Chêne")]:
+        path = write(f"plot,d,sp\nA,10,{name}\n")
+        loaded = trees(path, species="sp", wood_density={other: 0.3}, equation="WD")
+        assert kilograms(loaded) == [0.5]
+
+
 def test_basal_area_and_volume(write):
     path = write("plot,d,h\nA,20,10\n")
     basal = trees(path, equation="basal-area")

@@ -6,9 +6,10 @@ from dataclasses import dataclass
 import numpy as np
 import pandas as pd
 
+from phytomass.core import journal
 from phytomass.core.arrays import Array, Mask
 from phytomass.core.formulas import Formula
-from phytomass.errors import InputError, Problems, suggestion
+from phytomass.errors import InputError, Problems, listing, suggestion
 from phytomass.field.settings import TreeSettings
 from phytomass.field.species import closest, species_key
 
@@ -44,7 +45,15 @@ class Allometry:
     def choose(self, species: pd.Categorical) -> Array:
         """For each tree, the position of its formula, or -1 if none serves its species."""
         positions = {key: position for position, key in enumerate(self.formulas)}
-        keys = (closest(species_key(name), positions) or DEFAULT for name in species.categories)
+        keys = [closest(species_key(name), positions) or DEFAULT for name in species.categories]
+        if DEFAULT in keys and (idle := [key for key in positions if key not in keys]):
+            others = (
+                name for name, key in zip(species.categories, keys, strict=True) if key == DEFAULT
+            )
+            journal.warn(
+                f"No tree matches the equation for {listing(idle)}, and these have none of their "
+                f"own: {listing(name or 'unnamed trees' for name in others)}. Check the spellings."
+            )
         by_species = np.array([positions.get(key, -1) for key in keys], np.int32)
         return np.asarray(by_species.take(species.codes))
 
@@ -56,13 +65,15 @@ class Allometry:
 
     def evaluate(self, chosen: Array, trees: Mapping[str, Array]) -> Array:
         """Each tree's amount, and NaN where none was chosen."""
+        formulas = list(self.formulas.values())
+        if len(formulas) == 1 and (served := chosen == 0).any():  # no rows need picking out
+            return np.where(served, formulas[0].evaluate(trees), np.nan)
         amounts = np.full(len(chosen), np.nan)
-        for position, formula in enumerate(self.formulas.values()):
-            served = chosen == position
-            if not served.any():
-                continue
-            rows = slice(None) if served.all() else np.flatnonzero(served)
-            amounts[rows] = formula.evaluate({name: trees[name][rows] for name in formula.names})
+        for position, formula in enumerate(formulas):
+            if (rows := np.flatnonzero(chosen == position)).size:
+                amounts[rows] = formula.evaluate(
+                    {name: trees[name][rows] for name in formula.names}
+                )
         return amounts
 
 

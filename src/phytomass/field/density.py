@@ -9,7 +9,7 @@ import pandas as pd
 from phytomass.core.arrays import Array
 from phytomass.errors import InputError
 from phytomass.field.settings import FileSettings, TreeSettings
-from phytomass.field.species import closest, genus_of, read_species, species_key
+from phytomass.field.species import closest, confirm_names, genus_of, read_species, species_key
 from phytomass.field.table import Table
 from phytomass.field.tables import read_table
 
@@ -47,6 +47,7 @@ def wood_densities(
             "Set wood_density to a column or a number, or name the species column."
         )
     tables = [_by_key(_users_densities(settings)), _by_key(BUILT_IN.items())]
+    confirm_names(table, species, tables[0])
     genera = [_genus_means(densities) for densities in tables]
     default = settings.default_density or DEFAULT
     matches = [_match(species_key(name), tables, genera, default) for name in species.categories]

@@ -1,9 +1,11 @@
 """Matching species names to tables, offline and one name at a time."""
 
-from collections.abc import Container
+import unicodedata
+from collections.abc import Collection, Container, Iterable
 
 import pandas as pd
 
+from phytomass.errors import InputError, listing
 from phytomass.field.table import Table
 from phytomass.field.text import as_labels, folded
 
@@ -27,6 +29,30 @@ def read_species(table: Table, genus: str | None, species: str) -> pd.Categorica
         return str(second if repeated else f"{first} {second}".strip())
 
     return as_labels(pd.Series(genera.codes.astype(int) * count + names.codes), whole)
+
+
+def confirm_names(table: Table, species: pd.Categorical, known: Collection[str]) -> None:
+    """Refuse names in another script than the study's, before they take a default for it."""
+    if table.separator is None or table.settings.encoding:
+        return
+    expected, found = _scripts(known), _scripts(species.categories)
+    if expected and found and not expected.keys() & found.keys():
+        raise InputError(
+            f"Species in {table.name} look garbled: it has {listing(found.values())} where the "
+            f"study has {listing(expected.values())}. Set the key encoding to the file's own, "
+            'such as "gb18030" (Chinese), "cp1252" (Western European) or "utf-8".'
+        )
+
+
+def _scripts(names: Iterable[str]) -> dict[str, str]:
+    """A name for each script, such as CJK or LATIN, in which some letter goes beyond ASCII."""
+    return {
+        unicodedata.name(letter, "").partition(" ")[0]: name
+        for name in names
+        if not name.isascii()
+        for letter in name
+        if letter.isalpha() and not letter.isascii()
+    }
 
 
 def species_key(name: str) -> str:

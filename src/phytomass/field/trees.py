@@ -15,7 +15,7 @@ from phytomass.field.allometry import Allometry
 from phytomass.field.density import wood_densities
 from phytomass.field.heights import FEWEST_HEIGHTS, fill_heights
 from phytomass.field.settings import TreeSettings
-from phytomass.field.species import read_species
+from phytomass.field.species import confirm_names, read_species
 from phytomass.field.table import Table
 from phytomass.field.tables import read_table
 
@@ -51,6 +51,7 @@ def read_trees(settings: TreeSettings) -> TreeList:
     trees["status"] = _statuses(trees, table, settings)
     used = (trees["status"] == USED).to_numpy()
     _check_proportions(trees, used, table, settings)
+    confirm_names(table, trees["species"].array, allometry.formulas)
     chosen = allometry.choose(trees["species"].array)
     chosen[~used] = -1
     complaint = 'has no equation. Add one to [trees.equation], or one called "default".'
