@@ -68,7 +68,8 @@ class Formula:
         arrays = {name: _floating(values[name]) for name in self.names}
         with np.errstate(all="ignore"):
             result = _value(self._term, arrays)
-        return np.where(np.isfinite(result), result, np.nan)
+        infinite = np.isinf(result)
+        return np.where(infinite, np.nan, result) if infinite.any() else np.asarray(result)
 
     def _syntax(self) -> ast.expr:
         if len(self.text) > MOST_CHARACTERS:

@@ -23,8 +23,9 @@ def fill_heights(trees: pd.DataFrame, measured: Mask, gaps: Mask) -> tuple[Array
     diameter, height = trees["diameter_cm"].to_numpy(), trees["height_m"].to_numpy()
     species = trees["species"].array
     expected, curves, remaining = np.full(len(trees), np.nan), [], measured | gaps
-    members = pd.Series(species).groupby(species, observed=True).indices
-    for name, rows in [*members.items(), (ALL_SPECIES, np.arange(len(trees)))]:
+    by_species = np.argsort(species.codes, kind="stable")
+    members = np.split(by_species, np.bincount(species.codes).cumsum()[:-1])
+    for name, rows in [*zip(species.categories, members, strict=False), (ALL_SPECIES, by_species)]:
         sample, served = rows[measured[rows]], rows[remaining[rows]]
         if served.size and (name == ALL_SPECIES or (name and sample.size >= FEWEST_FOR_SPECIES)):
             a, b = _fit(diameter[sample], height[sample])
@@ -51,10 +52,16 @@ def _fit(diameter: Array, height: Array) -> tuple[float, float]:
     held = counts > 0
     diameters, heights = (np.bincount(classes, v)[held] / counts[held] for v in (diameter, height))
     weights = np.sqrt(counts[held])
+
+    def slopes(ab: Array) -> Array:
+        by_a = -2 * weights * diameters**2 / (ab[0] + ab[1] * diameters) ** 3
+        return np.column_stack([by_a, by_a * diameters])
+
     # The least b keeps the curve under 120 m, however straight the measured part is.
     found = least_squares(
         lambda ab: weights * (naslund(diameters, *ab) - heights),
         x0=[1.5, 0.18],
+        jac=slopes,
         bounds=([0, 0.092], [np.inf, np.inf]),
     )
     return float(found.x[0]), float(found.x[1])

@@ -39,9 +39,10 @@ def read_shapes(table: Table, settings: PlotFileSettings) -> gpd.GeoSeries | Non
 def centres(shapes: gpd.GeoSeries) -> tuple[Array, Array]:
     """x and y of each centroid or, where a shape bends round that, of a point inside it."""
     geometries = shapes.to_numpy()
-    points = shapely.centroid(geometries)
-    outside = ~shapely.intersects(geometries, points)
-    points[outside] = shapely.point_on_surface(geometries[outside])
+    points, spread = geometries.copy(), shapely.get_type_id(geometries) > shapely.GeometryType.POINT
+    points[spread] = shapely.centroid(geometries[spread])
+    spread[spread] = ~shapely.intersects(geometries[spread], points[spread])
+    points[spread] = shapely.point_on_surface(geometries[spread])
     return shapely.get_x(points), shapely.get_y(points)
 
 

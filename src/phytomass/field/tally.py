@@ -4,6 +4,8 @@ import re
 
 import numpy as np
 import pandas as pd
+import pyarrow as pa
+import pyarrow.compute as pc
 
 from phytomass.core import journal
 from phytomass.core.arrays import Array
@@ -50,8 +52,7 @@ def tally(trees: TreeList, plots: pd.DataFrame) -> tuple[pd.DataFrame, dict[str,
     share = report["amount"].to_numpy() / report["area_m2"].to_numpy()
     share[~used] = 0
     share *= UNITS[trees.unit][1]
-    target = np.bincount(rows + 1, share, minlength=len(plots) + 1)[1:]
-    plots = _flag_incomplete(plots.assign(target=target), report, rows)
+    plots = _flag_incomplete(plots.assign(target=_sums(rows, share, len(plots))), report, rows)
     _report_unmatched(trees, plots, rows)
     _warn_of_censuses(trees)
     reports = {"trees": report.rename(columns={"amount": trees.unit})}
@@ -62,27 +63,36 @@ def tally(trees: TreeList, plots: pd.DataFrame) -> tuple[pd.DataFrame, dict[str,
     return plots, reports
 
 
+def _sums(groups: Array, values: Array | float, count: int) -> Array:
+    """The sum in each of `count` groups. Group -1 is dropped."""
+    sums = np.zeros(count + 1)
+    np.add.at(sums, groups, values)
+    return sums[:-1]
+
+
 def _with_tree_dates(plots: pd.DataFrame, trees: TreeList) -> pd.DataFrame:
     """Where only the trees are dated, a plot gets a row for each visit."""
     if "date" not in trees.trees:
-        if plots["id"].duplicated().any():
-            raise InputError(
-                f"Plots were visited more than once, but the trees in {trees.table.name} have no "
-                "dates. Name their date column under [trees]."
-            )
         return plots
     dated = visits(trees)
     if "date" in plots:
         return plots
-    dated["id"] = _listed_names(pd.Index(dated["id"]), pd.Index(plots["id"]))
+    names, ids = pd.Index(dated["id"]), pd.Index(plots["id"].unique())
+    found = _find_plots(names, ids)
+    dated["id"] = names.where(found < 0, ids[found])
     return plots.merge(dated.drop_duplicates(), on="id", how="left")
 
 
 def _plot_rows(trees: TreeList, plots: pd.DataFrame) -> Array:
     """For each tree, its row among the plots, or -1."""
     labels, ids = trees.trees["plot"].array, pd.Index(plots["id"].unique())
-    codes = ids.get_indexer(_listed_names(labels.categories, ids)).take(labels.codes)
+    codes = _find_plots(labels.categories, ids).take(labels.codes)
     if "date" not in trees.trees:
+        if len(ids) < len(plots):
+            raise InputError(
+                f"Plots were visited more than once, but the trees in {trees.table.name} have no "
+                "dates. Name their date column under [trees]."
+            )
         return np.asarray(codes)
     listed = pd.MultiIndex.from_arrays([ids.get_indexer(plots["id"]), plots["date"]])
     rows = listed.get_indexer(pd.MultiIndex.from_arrays([codes, trees.trees["date"]]))
@@ -94,11 +104,15 @@ def _plot_rows(trees: TreeList, plots: pd.DataFrame) -> Array:
     return np.asarray(rows)
 
 
-def _listed_names(names: pd.Index, ids: pd.Index) -> pd.Index:
-    """Spreadsheets turn 007 into 7. Such a name finds its plot, if only one can be meant."""
-    strangers = names[ids.get_indexer(names) < 0].unique()
+def _find_plots(names: pd.Index, ids: pd.Index) -> Array:
+    """Each name's place among the ids, or -1.
+
+    Spreadsheets turn 007 into 7. Such a name finds its plot, if only one can be meant.
+    """
+    exact = pc.index_in(pa.array(names), pa.array(ids)).fill_null(-1).to_numpy().astype(np.intp)
+    strangers = names[exact < 0].unique()
     if strangers.empty:
-        return names
+        return np.asarray(exact)
     by_key = pd.Series(ids, index=ids.map(_loose))
     by_key = by_key[~by_key.index.duplicated(keep=False)]
     # A plot that has trees under its exact name takes no others, but for letter case.
@@ -112,7 +126,7 @@ def _listed_names(names: pd.Index, ids: pd.Index) -> pd.Index:
     if found:
         pairs = listing(f"'{name}' as '{plot}'" for name, plot in found.items())
         journal.decide(f"Plot names in the tree list were read as listed ones: {pairs}.")
-    return names.map(lambda name: found.get(name, name))
+    return np.asarray(ids.get_indexer(names.map(lambda name: found.get(name, name))))
 
 
 def _loose(name: str) -> str:
@@ -135,15 +149,16 @@ def _flag_incomplete(plots: pd.DataFrame, trees: pd.DataFrame, rows: Array) -> p
 
 
 def _report_unmatched(trees: TreeList, plots: pd.DataFrame, rows: Array) -> None:
-    unlisted = listing(trees.trees["plot"][rows < 0].unique())
-    if (rows < 0).all():
+    strays = np.flatnonzero(rows < 0)
+    unlisted = listing(trees.trees["plot"].array[strays].unique()) if strays.size else ""
+    if strays.size == rows.size:
         raise InputError(
             f"No tree in {trees.table.name} belongs to a listed plot: the trees have {unlisted}, "
             f"and the plots {listing(plots['id'])}. Name matching columns as id and plot."
         )
     if unlisted:
         journal.warn(
-            f"{(rows < 0).sum()} trees in {trees.table.name} were left out, because their plots "
+            f"{strays.size} trees in {trees.table.name} were left out, because their plots "
             f"are not listed: {unlisted}."
         )
     stocked = np.zeros(len(plots) + 1, dtype=bool)  # the last place takes the unlisted
@@ -169,11 +184,13 @@ def _warn_of_censuses(trees: TreeList) -> None:
 def _density_report(trees: pd.DataFrame, share: Array) -> pd.DataFrame:
     """By species and level: the density, and the share of all biomass that rests on it."""
     report = _by_species_and_level(trees, share)
-    shares = report.groupby("level")["biomass_share"].sum()
-    if set(shares.index) - {"given"}:
-        parts = listing(f"{level} {part:.1%}" for level, part in shares.items())
-        journal.decide(f"Share of biomass by source of wood density: {parts}.")
-    if not (guessed := report[report["level"] == "default"]).empty:
+    levels, parts = report["level"].to_numpy(), report["biomass_share"].to_numpy()
+    shares = {level: parts[levels == level].sum() for level in LEVELS if level in levels}
+    if set(shares) - {"given"}:
+        listed = listing(f"{level} {part:.1%}" for level, part in shares.items())
+        journal.decide(f"Share of biomass by source of wood density: {listed}.")
+    if "default" in shares:
+        guessed = report[levels == "default"]
         journal.warn(
             f"{shares['default']:.1%} of the biomass rests on a default wood density of "
             f"{guessed['wood_density'].iloc[0]:.3g} g/cm3, for: "
@@ -185,14 +202,19 @@ def _density_report(trees: pd.DataFrame, share: Array) -> pd.DataFrame:
 
 def _by_species_and_level(trees: pd.DataFrame, share: Array) -> pd.DataFrame:
     species, level = trees["species"].array, trees["density_level"].array
-    pairs = pd.MultiIndex.from_product([species.categories, LEVELS], names=["species", "level"])
-    codes = np.multiply(species.codes, len(LEVELS), dtype=np.intp)
-    codes += level.codes
-    codes[(level.codes < 0) | (trees["status"] != USED)] = len(pairs)  # a bin that is dropped
+    pairs = species.codes * np.int32(len(LEVELS)) + level.codes
+    pairs[(level.codes < 0) | (trees["status"].array != USED)] = -1
     count, density, shares = (
-        np.bincount(codes, weights, minlength=len(pairs))[: len(pairs)]
-        for weights in (None, trees["wood_density"].to_numpy(), share)
+        _sums(pairs, values, len(species.categories) * len(LEVELS))
+        for values in (1.0, trees["wood_density"].to_numpy(), share)
     )
-    shares = shares / (share.sum() or 1)
-    columns = {"wood_density": density / count.clip(1), "trees": count, "biomass_share": shares}
-    return pd.DataFrame(columns, index=pairs)[count > 0].reset_index()
+    found = np.flatnonzero(count)
+    return pd.DataFrame(
+        {
+            "species": species.categories[found // len(LEVELS)],
+            "level": np.take(LEVELS, found % len(LEVELS)),
+            "wood_density": density[found] / count[found],
+            "trees": count[found].astype(int),
+            "biomass_share": shares[found] / (share.sum() or 1),
+        }
+    )
