@@ -1,6 +1,9 @@
 """Columns of `X` that are not predictors, but travel with them into every fold."""
 
+import numpy as np
 import pandas as pd
+
+from phytomass.core.arrays import Array
 
 EAST = "@east"  # ground metres
 NORTH = "@north"
@@ -18,3 +21,7 @@ def predictors(X: pd.DataFrame) -> pd.DataFrame:
 
 def has_location(X: object) -> bool:
     return isinstance(X, pd.DataFrame) and EAST in X
+
+
+def location_of(X: pd.DataFrame) -> Array | None:
+    return np.asarray(X[LOCATION], dtype=np.float64) if has_location(X) else None

@@ -56,9 +56,13 @@ def _alike(shapes: Array) -> bool:
     return bool((large <= _ALIKE * small).all())
 
 
+def _disc_area(plot_area: float, pixel_area: float) -> float:
+    return min(plot_area, max(_STAND_SQUARE_METRES, _STAND_PIXELS * pixel_area))
+
+
 def _disc(pixels: float, width: float, height: float) -> shapely.Geometry:
     area = width * height
-    radius = np.sqrt(min(pixels * area, max(_STAND_SQUARE_METRES, _STAND_PIXELS * area)) / np.pi)
+    radius = np.sqrt(_disc_area(pixels * area, area) / np.pi)
     circle = shapely.Point(0, 0).buffer(radius, quad_segs=32)
     return shapely.transform(circle, lambda corners: corners / (width, height))
 
@@ -87,7 +91,7 @@ def _explanation(areas: Array, pixel_area: float, alike: bool) -> str:
             f"The plots ({usual:,.0f} m²) reach beyond one pixel, so the map's features are "
             "averaged over the same footprint round each pixel."
         )
-    disc = min(usual, max(_STAND_SQUARE_METRES, _STAND_PIXELS * pixel_area))
+    disc = _disc_area(usual, pixel_area)
     sentence = (
         f"The plots differ in size or shape ({areas.min():,.0f} to {areas.max():,.0f} m², median "
         f"{usual:,.0f}). Each one's features are averaged over its own outline, and the map's over "

@@ -241,10 +241,9 @@ class Canvas:
             grey = self._grey_levels(pairs, margin + pairs.window // 2)
             if measure in DISORDER:
                 planes = zip(DISORDER, disorder(grey, pairs.window, pairs.levels), strict=True)
-                self._textures.update({(pairs, margin, name): plane for name, plane in planes})
             else:
                 planes = zip(MOMENTS, moments(grey, pairs.window), strict=True)
-                self._textures.update({(pairs, margin, name): plane for name, plane in planes})
+            self._textures.update({(pairs, margin, name): plane for name, plane in planes})
         return self._textures[pairs, margin, measure]
 
     def smoother(self, sigma: tuple[float, float], reach: int) -> Smoother:

@@ -9,6 +9,7 @@ import shapely
 from geopandas import GeoSeries
 
 from phytomass.core.arrays import Array, Mask
+from phytomass.core.status import USED
 from phytomass.errors import InputError, listing
 from phytomass.features.averaging import plot_means
 from phytomass.features.layers import readings
@@ -16,7 +17,7 @@ from phytomass.features.outlines import Outlines
 from phytomass.features.stack import FeatureStack
 from phytomass.imagery.grid import Grid
 
-USED, OFF, UNDATED = "used", "off the rasters", "no date"
+OFF, UNDATED = "off the rasters", "no date"
 _MOST_PIXELS = 10**9  # in the box round one plot
 
 

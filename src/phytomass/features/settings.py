@@ -7,6 +7,7 @@ from pydantic import AfterValidator, Field, model_validator
 from phytomass.core.settings import OneOrMany, Settings
 from phytomass.errors import InputError
 from phytomass.features.indices import standard_name
+from phytomass.imagery.settings import Composite
 
 Measure = Literal[
     "mean", "variance", "homogeneity", "contrast", "dissimilarity", "entropy", "ASM", "correlation"
@@ -96,7 +97,7 @@ class FeatureSettings(Settings):
     least_valid_share: float = Field(0.5, gt=0, le=1)
     """The share of a plot's footprint that must have data in every source for it to be used."""
 
-    composite: Literal["median", "max-ndvi", "nearest-date"] = "median"
+    composite: Composite = "median"
     """How to combine scenes, for sources that do not say."""
 
     terrain_correction: bool = False

@@ -1,7 +1,6 @@
 """One engine for the features of plots and of map tiles."""
 
 import datetime as dt
-import math
 from collections.abc import Collection, Mapping, Sequence
 from dataclasses import replace
 
@@ -54,7 +53,7 @@ class FeatureStack:
             definitions=define_features(sources, grid, settings, demanded),
             layouts={name: SourceLayout.of(source) for name, source in sources.items()},
             footprint=footprint_weights(footprint, grid),
-            pixel_size=_pixel_size(grid),
+            pixel_size=grid.pixel_size(),
             least_valid_share=settings.least_valid_share,
         )
         return cls(state, sources, grid)
@@ -112,13 +111,9 @@ class FeatureStack:
     def _check_scale(self) -> None:
         if self.state.footprint.size == 1 and not any(n.margin for n in self.needs.values()):
             return
-        then, now = self.state.pixel_size, _pixel_size(self.grid)
+        then, now = self.state.pixel_size, self.grid.pixel_size()
         if max(then / now, now / then) > _SAME_SCALE:
             raise InputError(
                 f"The model's features describe neighbourhoods of {then:.3g} m pixels, and this "
                 f"imagery is read at {now:.3g} m. Set [map] resolution = {then:.3g}."
             )
-
-
-def _pixel_size(grid: Grid) -> float:
-    return math.sqrt(math.prod(grid.ground_pixel()))

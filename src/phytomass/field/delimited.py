@@ -133,19 +133,22 @@ def _records(
     lines: Iterable[str], separator: str, width: int, path: Path
 ) -> Iterator[tuple[int, list[str]]]:
     """Each row with its number. A quote left open, or closed by another row's, is refused."""
-    reader, number, extra_lines = _reader(lines, separator, strict=True), 0, 0
+    reader, number, lines_read = _reader(lines, separator, strict=True), 0, 0
     try:
         for row in reader:
-            if reader.line_num - extra_lines > number + 1:
-                extra_lines = reader.line_num - number - 1
-                if any("\n" in cell and cell.count(separator) >= max(width - 1, 3) for cell in row):
-                    raise csv.Error
-            number += 1
+            if reader.line_num > lines_read + 1 and _holds_rows(row, separator, width):
+                raise csv.Error
+            number, lines_read = number + 1, reader.line_num
             yield number, row
     except csv.Error:
         raise InputError(
             f'{path}, row {number + 1}: a quotation mark (") is out of place. Remove it.'
         ) from None
+
+
+def _holds_rows(row: list[str], separator: str, width: int) -> bool:
+    """Whether two stray quotes have swallowed the rows between them."""
+    return any("\n" in cell and cell.count(separator) >= max(width - 1, 3) for cell in row)
 
 
 def _even_rows(

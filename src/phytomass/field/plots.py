@@ -9,6 +9,7 @@ import pandas as pd
 from pyproj import CRS
 
 from phytomass.core import journal
+from phytomass.core.status import USED
 from phytomass.core.units import Unit
 from phytomass.errors import InputError, Problems, listing
 from phytomass.field.joining import join_surveys
@@ -108,7 +109,7 @@ def _check_keys(
 
 def _from_trees(trees: TreeList, listed: Survey | None) -> Survey:
     if listed is None:
-        rows = visits(trees).assign(area=np.nan, status="used")
+        rows = visits(trees).assign(area=np.nan, status=USED)
         listed = Survey(rows, pd.DataFrame(index=rows.index), "")
     rows, reports = tally(trees, listed.rows.assign(source=listed.rows.index))
     unit = UNITS[trees.unit][0]
@@ -123,7 +124,7 @@ def _with_status(survey: Survey, plots: PlotSettings | None, need_target: bool) 
     rows["target"] = rows["target"].mask(rows["status"] == "filtered out")
     for column, reason in (("target", "no target"), ("x", "no coordinates")):
         if column in rows and (need_target or column != "target"):
-            lacking = rows[column].isna() & (rows["status"] == "used")
+            lacking = rows[column].isna() & (rows["status"] == USED)
             rows.loc[lacking, "status"] = reason
             if lacking.any():
                 journal.warn(f"Plots with {reason} were left out: {listing(rows['id'][lacking])}.")

@@ -6,6 +6,7 @@ import pandas as pd
 import shapely
 
 from phytomass.core import journal
+from phytomass.core.status import USED
 from phytomass.errors import InputError, listing
 from phytomass.field.positions import centres
 
@@ -24,7 +25,7 @@ def average_quadrats(
                 f"their {label}. Give them the same one."
             )
     # A plot with no usable quadrat keeps them all, so that it still has a row and a reason.
-    used = report["status"] == "used"
+    used = report["status"] == USED
     kept = used | ~used.groupby(plot).transform("any")
     plots = report[kept].groupby(plot[kept]).first()
     plots["target"] = rows["target"][kept].groupby(plot[kept]).mean()
@@ -37,7 +38,7 @@ def average_quadrats(
 
 
 def _unweighed(rows: pd.DataFrame) -> pd.Series:
-    return (rows["status"] == "used") & rows["target"].isna() & rows["target"].notna().any()
+    return (rows["status"] == USED) & rows["target"].isna() & rows["target"].notna().any()
 
 
 def _middle(shapes: gpd.GeoSeries, plot: pd.Series) -> gpd.GeoSeries:

@@ -7,6 +7,7 @@ import numpy as np
 import pandas as pd
 
 from phytomass.core.arrays import Array
+from phytomass.core.status import USED
 from phytomass.errors import InputError, Problems
 from phytomass.field.footprints import ground_areas, outlines
 from phytomass.field.positions import centres, read_shapes
@@ -106,7 +107,7 @@ def _labels(table: Table, settings: PlotFileSettings, fold_column: str | None) -
             "name the date column if these are revisits, or set quadrats = true to average them.",
             settings.id,
         )
-    status = np.where(table.among(settings.keep), "used", "filtered out")
+    status = np.where(table.among(settings.keep), USED, "filtered out")
     return rows.assign(row=table.cells.index, status=status)
 
 

@@ -5,6 +5,7 @@ import pandas as pd
 
 from phytomass.core import journal
 from phytomass.core.arrays import Array
+from phytomass.core.status import USED
 from phytomass.core.units import Unit
 from phytomass.errors import InputError, listing
 from phytomass.field.expansion import expand
@@ -54,7 +55,7 @@ def check_amounts(plots: pd.DataFrame, unit: str, source: str) -> None:
     known = Unit.parse(unit)
     if known.total_label is None:
         return
-    amounts = plots["target"].where(plots["status"] == "used") * known.to_total_per_ha
+    amounts = plots["target"].where(plots["status"] == USED) * known.to_total_per_ha
     limit = IMPOSSIBLE if amounts.max() > IMPOSSIBLE else UNUSUAL
     finding = (
         f"From {source}, plot {listing(plots['id'][amounts > limit])} holds over {limit} "
@@ -69,7 +70,7 @@ def check_amounts(plots: pd.DataFrame, unit: str, source: str) -> None:
 
 def screen_outliers(plots: pd.DataFrame, deviations: float) -> pd.DataFrame:
     """Mark the used plots far from the mean, in one pass."""
-    target = plots["target"].where(plots["status"] == "used")
+    target = plots["target"].where(plots["status"] == USED)
     far = (target - target.mean()).abs() > deviations * target.std()
     if far.any():
         journal.warn(

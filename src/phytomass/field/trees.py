@@ -10,6 +10,7 @@ import pandas as pd
 
 from phytomass.core import journal
 from phytomass.core.arrays import Array, Mask
+from phytomass.core.status import USED
 from phytomass.errors import InputError, Problems, listing
 from phytomass.field.allometry import Allometry
 from phytomass.field.density import wood_densities
@@ -24,7 +25,6 @@ METRES = {"m": 1.0, "dm": 0.1, "ft": 0.3048}
 WIDEST = 1200  # cm
 TALLEST = 130  # m
 
-USED = "used"
 INCOMPLETE = ["no diameter", "no live status"]  # these leave their plot's sum unknown
 UNLISTED = "plot not listed"
 STATUSES = [USED, *INCOMPLETE, "marks an empty plot", "not live", "below the minimum", UNLISTED]

@@ -8,7 +8,7 @@ from scipy.sparse import coo_array
 from scipy.sparse.csgraph import connected_components
 
 from phytomass.core.arrays import Array
-from phytomass.core.columns import GROUP, LOCATION, has_location
+from phytomass.core.columns import GROUP, LOCATION, location_of
 from phytomass.errors import InputError
 
 
@@ -35,17 +35,17 @@ def units_of(X: Any, groups: Any = None) -> Array:
     keys = [] if groups is None else [groups]
     if isinstance(X, pd.DataFrame) and GROUP in X:
         keys.append(X[GROUP])
-    if has_location(X):
-        keys.append(pair_key(locations_of(X)))
+    if (location := location_of(X)) is not None:
+        keys.append(pair_key(location))
     return linked(len(X), *keys)
 
 
 def locations_of(X: Any) -> Array:
-    if not has_location(X):
+    if (location := location_of(X)) is None:
         raise InputError(
             f"Spatial folds need coordinates in ground metres, in the columns {LOCATION} of X."
         )
-    return np.asarray(X[LOCATION].to_numpy(float))
+    return location
 
 
 def unit_means(values: Array, units: Array) -> Array:

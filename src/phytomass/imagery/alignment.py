@@ -3,7 +3,7 @@
 from collections import defaultdict
 from collections.abc import Sequence
 from dataclasses import replace
-from math import isfinite, prod, sqrt
+from math import isfinite, prod
 
 import numpy as np
 import shapely
@@ -138,7 +138,7 @@ def _lattice(finest: Grid, crs: str, resolution: float | None, bounds: Bounds) -
     own_system = same_crs(crs, finest.crs)
     if own_system and resolution is None:
         return finest
-    metres = resolution or float(f"{sqrt(prod(finest.ground_pixel())):.2g}")
+    metres = resolution or float(f"{finest.pixel_size():.2g}")
     size = metres / unit_metres(crs)
     pixel = size, size
     if is_geographic(crs) or resolution is None:

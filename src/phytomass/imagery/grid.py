@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
-from math import ceil, floor
+from math import ceil, floor, prod, sqrt
 
 import numpy as np
 from affine import Affine
@@ -56,6 +56,10 @@ class Grid:
     def ground_pixel(self) -> tuple[float, float]:
         """Width and height in ground metres of the pixel at the centre."""
         return self.frame.ground_pixel()
+
+    def pixel_size(self) -> float:
+        """The side in metres of a square with that pixel's ground area."""
+        return sqrt(prod(self.ground_pixel()))
 
     def pixel_areas(self) -> Array:
         """The area of each pixel on the WGS 84 ellipsoid, in square metres."""

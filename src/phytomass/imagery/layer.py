@@ -12,6 +12,7 @@ from phytomass.imagery.raster import Band, Raster
 
 PALSAR_CALIBRATION = -83.0  # dB, for JAXA's mosaics
 
+COMMON_FILLS = (-9999.0, -32768.0)  # mark gaps in many files that declare no nodata
 _LARGEST = 1e38  # beyond it lie only infinities and the fill values near float32's limit
 
 

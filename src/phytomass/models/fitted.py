@@ -7,12 +7,11 @@ import numpy as np
 import pandas as pd
 
 from phytomass.core.arrays import Array, Mask
-from phytomass.core.columns import STRATUM
+from phytomass.core.columns import STRATUM, location_of
 from phytomass.core.storage import storable
 from phytomass.errors import InputError
 from phytomass.models.encoding import Encoding, class_labels
 from phytomass.models.predictor import Predictor
-from phytomass.models.training import location_of
 
 
 class Regressor(Protocol):

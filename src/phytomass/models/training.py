@@ -10,7 +10,7 @@ import numpy as np
 import pandas as pd
 
 from phytomass.core.arrays import Array
-from phytomass.core.columns import LOCATION, has_location
+from phytomass.core.columns import location_of
 from phytomass.folds import LeaveOneOut, RandomFolds
 from phytomass.folds.units import units_of
 from phytomass.models.sharing import shared
@@ -65,10 +65,6 @@ class Training:
         labels = _fold_labels(replace(self, values=self.values[:, :0]), count)
         held_out = (labels == label for label in np.unique(labels))
         return [(np.flatnonzero(~test), np.flatnonzero(test)) for test in held_out]
-
-
-def location_of(X: pd.DataFrame) -> Array | None:
-    return np.asarray(X[LOCATION], dtype=np.float64) if has_location(X) else None
 
 
 @shared

@@ -16,7 +16,7 @@ from phytomass.features.stack import FeatureStack
 from phytomass.mapping.pixels import features_at
 from phytomass.mapping.regions import PolygonRegions, Regions
 from phytomass.mapping.tally import WHOLE
-from phytomass.mapping.totals import MODEL_BASED, Evidence, Totals
+from phytomass.mapping.totals import FEWEST_UNITS, MODEL_BASED, Evidence, Totals
 from phytomass.pipeline.fitting import Fit
 from phytomass.pipeline.mapmaking import Tallies
 from phytomass.pipeline.site import Site
@@ -158,7 +158,8 @@ class Accounting:
         if self._design and whole["estimator"] == MODEL_BASED:
             journal.warn(
                 f"The {self._design} design cannot be used, so the total is model-based: it needs "
-                "10 sampling units on the map, and 2 in each of strata that cover the area."
+                f"{FEWEST_UNITS} sampling units on the map, and 2 in each of strata that cover "
+                "the area."
             )
         elif self._design and plots and plots.outliers:
             journal.warn("Screening outliers from a probability sample biases its totals.")

@@ -2,7 +2,7 @@
 
 from dataclasses import replace
 
-from phytomass.errors import InputError, listing
+from phytomass.errors import InputError
 from phytomass.mapping.tally import Census
 from phytomass.pipeline import mapmaking
 from phytomass.pipeline.accounting import Accounting
@@ -103,10 +103,7 @@ def _gather(job: Job, inputs: Inputs) -> Dataset | None:
 
 
 def _plot_summary(dataset: Dataset) -> str:
-    statuses = listing(
-        f"{n} {status}" for status, n in dataset.table["status"].value_counts().items()
-    )
-    sentence = f"{len(dataset.table)} plots: {statuses}."
+    sentence = f"{len(dataset.table)} plots: {dataset.status_counts}."
     if (target := dataset.used["target"]).notna().any():
         sentence += (
             f" {dataset.plots.target_name} runs from {target.min():.4g} to {target.max():.4g}, "

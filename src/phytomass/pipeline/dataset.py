@@ -11,9 +11,10 @@ from phytomass.core import journal
 from phytomass.core.arrays import Array
 from phytomass.core.cache import Cache
 from phytomass.core.fingerprint import digest
+from phytomass.core.status import USED
 from phytomass.errors import InputError, listing
 from phytomass.features.descriptors import Feature
-from phytomass.features.sampling import USED, sample_plots
+from phytomass.features.sampling import sample_plots
 from phytomass.features.settings import FeatureSettings
 from phytomass.features.stack import FeatureStack
 from phytomass.field.plots import Plots
@@ -59,6 +60,11 @@ class Dataset:
     def used(self) -> pd.DataFrame:
         """The rows of `table` that are used, numbered afresh."""
         return self.table.loc[self.values.index].reset_index(drop=True)
+
+    @property
+    def status_counts(self) -> str:
+        """Such as "78 used, 2 off the rasters"."""
+        return listing(f"{n} {status}" for status, n in self.table["status"].value_counts().items())
 
     def feature_table(self) -> pd.DataFrame:
         return pd.concat([self.used["id"], self.values.reset_index(drop=True)], axis=1)

@@ -43,10 +43,8 @@ def design_matrix(
 
 def _require_enough(dataset: Dataset, used: pd.DataFrame) -> None:
     if len(used) < FEWEST_PLOTS:
-        statuses = dataset.table["status"].value_counts()
-        reasons = listing(f"{count} {status}" for status, count in statuses.items())
         raise InputError(
-            f"Too few plots to fit and validate a model ({reasons}). "
+            f"Too few plots to fit and validate a model ({dataset.status_counts}). "
             f"At least {FEWEST_PLOTS} must be usable, and 30 or more are advisable: add plots."
         )
     if used["target"].nunique() == 1:

@@ -14,6 +14,7 @@ from phytomass.features.descriptors import Feature
 from phytomass.features.sampling import sample_plots
 from phytomass.features.stack import FeatureStack
 from phytomass.field.plots import Plots
+from phytomass.imagery.sensors import landsat
 from phytomass.mapping.saved import SavedModel
 from phytomass.mapping.tiles import ColumnLink
 from phytomass.pipeline.site import Site
@@ -24,7 +25,7 @@ SCALINGS = {
     "times 10,000": (1e4, 0.0),
     "times 10,000, plus 1,000": (1e4, 1e3),
     "over 10,000": (1e-4, 0.0),
-    "as Landsat digital numbers": (1 / 2.75e-5, 0.2 / 2.75e-5),
+    "as Landsat digital numbers": (1 / landsat.SCALE, -landsat.OFFSET / landsat.SCALE),
     "times 10": (10.0, 0.0),
     "times 100": (100.0, 0.0),
 }

@@ -11,8 +11,8 @@ import pandas as pd
 from phytomass.core import journal
 from phytomass.core.columns import LOCATION, STRATUM
 from phytomass.core.fingerprint import digest
+from phytomass.core.status import USED
 from phytomass.errors import InputError, listing
-from phytomass.features.sampling import USED
 from phytomass.field.plots import Plots, load_plots
 from phytomass.field.text import as_code
 from phytomass.mapping.saved import BANDS, SavedModel

@@ -49,10 +49,7 @@ class Site:
         with journal.recording() as notes:
             site = cls._over(study, sources, area, study.map.resolution)
         if model.imagery and study.map.resolution is None:
-            learnt, found = (
-                model.imagery.stack.pixel_size,
-                np.sqrt(np.prod(site.grid.ground_pixel())),
-            )
+            learnt, found = model.imagery.stack.pixel_size, site.grid.pixel_size()
             if abs(np.log(found / learnt)) > np.log(1.2):
                 return cls._over(study, sources, area, learnt * site._units_per_metre())
         journal.replay(notes.decisions, notes.warnings)

@@ -13,8 +13,8 @@ from phytomass.core.arrays import Array
 from phytomass.core.columns import has_location
 from phytomass.core.ground import GroundFrame
 from phytomass.core.journal import Journal
+from phytomass.core.status import USED
 from phytomass.features.descriptors import Feature
-from phytomass.features.sampling import USED
 from phytomass.field.settings import PlotSettings, TreeSettings
 from phytomass.imagery.grid import Grid
 from phytomass.imagery.settings import SourceSettings

@@ -8,6 +8,7 @@ from scipy.spatial.distance import cdist, pdist
 
 from phytomass.core.arrays import Array
 from phytomass.core.storage import storable
+from phytomass.models.predictor import in_blocks
 from phytomass.validation.nearest import NearestPlots
 
 MOST_PLOTS = 4000  # beyond this, a sample stands for the plots, in the threshold as in the map
@@ -45,12 +46,12 @@ class Applicability:
 
     def unfamiliarity(self, features: Array) -> Array:
         """Dissimilarity over its threshold: applicable up to 1."""
-        found = np.empty(len(features), np.float32)
-        for start in range(0, len(features), BLOCK):
-            block = features[start : start + BLOCK].astype(np.float32, copy=False)
-            found[start : start + BLOCK] = self._nearest.distances(
-                (block - self.centre) * self.weights
-            )
+
+        def distances(block: Array) -> Array:
+            centred = block.astype(np.float32, copy=False) - self.centre
+            return self._nearest.distances(centred * self.weights)
+
+        found = in_blocks(distances, features, BLOCK)
         return np.nan_to_num(found, nan=FARTHEST).clip(max=FARTHEST)
 
     @cached_property

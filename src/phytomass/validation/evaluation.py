@@ -115,11 +115,12 @@ class Evaluation:
         train, test = split
         fitted, X = self._fit(train, compare), self.X.iloc[test]
         model = fitted[0].export()
+        encoded = model.encode(X)
         predicted = {position: procedure.predict(X) for position, procedure in fitted.items()}
         return FoldOutcome(
             predicted,
-            model.without_location().predict(X),
-            self.applicability(model, train).unfamiliarity(model.encode(X)),
+            model.without_location().predict(X, encoded),
+            self.applicability(model, train).unfamiliarity(encoded),
             model if keep_model else None,
         )
 

@@ -9,13 +9,12 @@ import numpy as np
 from phytomass.errors import InputError, listing
 from phytomass.imagery.files import Entry, day_in, without_days
 from phytomass.imagery.frame import extent, shared_bounds, unit_metres
-from phytomass.imagery.layer import Layer
+from phytomass.imagery.layer import COMMON_FILLS, Layer
 from phytomass.imagery.scene import Scene
 from phytomass.imagery.sensors import stac
 from phytomass.imagery.sensors.request import Request, is_placeholder
 from phytomass.imagery.terrain import Terrain
 
-_COMMON_FILLS = (-9999.0, -32768.0)
 _HEIGHTS = (-500, 9000)  # metres; all land lies between
 
 Found = list[tuple[Entry, Layer]]
@@ -63,7 +62,7 @@ def read_dem(request: Request) -> list[Scene]:
             f"{layers[0].raster.label} is on a grid in feet, so its heights may be too. "
             "Set scale = 0.3048 if they are, or scale = 1 if they are metres."
         )
-    fills = (*_COMMON_FILLS, -32767.0)
+    fills = (*COMMON_FILLS, -32767.0)
     dem = request.overridden(Terrain(request.name, tuple(layers)).recoded(fills=fills))
     heights = request.sample(dem, ["elevation"])
     if (wild := heights[(heights < _HEIGHTS[0]) | (heights > _HEIGHTS[1])]).size:
@@ -163,4 +162,4 @@ def _without_common_fills(request: Request, scene: Scene) -> Scene:
     if not bare or all(layer.raster.dtype.startswith("uint") for layer in scene.layers):
         return scene
     request.decide("its files declare no nodata, so any -9999 or -32768 is taken as a gap.")
-    return scene.recoded(bare, fills=_COMMON_FILLS)
+    return scene.recoded(bare, fills=COMMON_FILLS)

@@ -7,7 +7,7 @@ from collections import defaultdict
 import numpy as np
 
 from phytomass.errors import InputError, listing
-from phytomass.imagery.layer import Layer
+from phytomass.imagery.layer import COMMON_FILLS, Layer
 from phytomass.imagery.scene import Scene
 from phytomass.imagery.sensors import products, stac
 from phytomass.imagery.sensors.request import Request
@@ -58,7 +58,7 @@ def _yearly(scenes: list[Scene]) -> list[Scene]:
 
 
 def _in_power(request: Request, scene: Scene) -> Scene:
-    scene = request.overridden(scene).recoded(fills=(-9999.0, -32768.0))
+    scene = request.overridden(scene).recoded(fills=COMMON_FILLS)
     units = request.settings.units or _units(request, scene)
     request.decide(f"{scene.name} is read as {units}, and averaged as power.")
     if units == "dB":
@@ -74,7 +74,7 @@ def _units(request: Request, scene: Scene) -> str:
     layer = next(layer for layer in scene.layers if scene.bands[0] in layer.bands)
     if is_palsar and layer.raster.dtype == "uint16" and not scene.band(scene.bands[0]).is_scaled:
         return "DN"
-    values = request.sample(scene.recoded(fills=(0, -9999, -32768)), scene.bands[:1])
+    values = request.sample(scene.recoded(fills=(0, *COMMON_FILLS)), scene.bands[:1])
     typical = float(np.median(values)) if values.size else np.nan
     if -50 < typical < 0:
         return "dB"

@@ -1,6 +1,6 @@
 """How much each feature matters to a fitted learner."""
 
-from typing import Any
+from typing import Any, get_args
 
 import numpy as np
 
@@ -9,8 +9,9 @@ from phytomass.errors import InputError, suggestion
 from phytomass.models.explanation.shap import shap_values
 from phytomass.models.learners.forest import RandomForest
 from phytomass.models.predictor import Predictor
+from phytomass.models.settings import Importance
 
-KINDS = ("impurity", "gain", "permutation", "shap")
+KINDS = get_args(Importance)
 
 _MOST_EXPLAINED_ROWS = 256
 _PERMUTED_ROWS = 2048  # per feature: small tables are shuffled many times, large ones sampled

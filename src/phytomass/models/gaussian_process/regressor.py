@@ -10,14 +10,14 @@ from sklearn.base import BaseEstimator, RegressorMixin
 from sklearn.utils.validation import check_is_fitted, validate_data
 
 from phytomass.core.arrays import Array
-from phytomass.core.columns import RESERVED, predictors
+from phytomass.core.columns import RESERVED, location_of, predictors
 from phytomass.models.gaussian_process.fitted import ProcessMean, ScaledBlend
 from phytomass.models.gaussian_process.inputs import Inputs
 from phytomass.models.gaussian_process.likelihood import fit_covariance
 from phytomass.models.gaussian_process.link import SoftplusLink
 from phytomass.models.gaussian_process.posterior import condition
 from phytomass.models.learners.base import Seed, check_parameters, library_seed
-from phytomass.models.training import Training, location_of
+from phytomass.models.training import Training
 
 INNER_FOLDS = 5
 _HEADROOM = 0.25  # of the plots' range, by which an estimate may lie outside it

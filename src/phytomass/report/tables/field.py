@@ -6,8 +6,8 @@ import numpy as np
 import pandas as pd
 
 from phytomass.core.arrays import Array
+from phytomass.core.status import USED
 from phytomass.errors import listing
-from phytomass.features.sampling import USED
 from phytomass.imagery.source import Source
 from phytomass.report.findings import Findings
 from phytomass.report.tables.table import Column, Table, whole_number
