@@ -3,7 +3,7 @@
 import json
 from pathlib import Path
 
-from phytomass.study import Study
+from phytomass.workflow.study import Study
 
 PAGE = Path(__file__).with_name("study-file.md")
 INTRODUCTION = """<!-- Written by docs/write_reference.py from the docstrings of the settings. -->

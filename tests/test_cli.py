@@ -4,7 +4,7 @@ import sys
 import pytest
 
 from phytomass.cli import main
-from tests.pipeline.site import Site, as_toml
+from tests.workflow.site import Site, as_toml
 
 
 @pytest.fixture

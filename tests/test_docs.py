@@ -12,8 +12,8 @@ import pytest
 import rasterio
 
 from phytomass.cli import app
-from phytomass.errors import InputError
-from phytomass.study import Study
+from phytomass.core.errors import InputError
+from phytomass.workflow.study import Study
 
 ROOT = Path(__file__).parents[1]
 PAGES = [ROOT / "README.md", ROOT / "CONTRIBUTING.md", *sorted(ROOT.glob("docs/*.md"))]

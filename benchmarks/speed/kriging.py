@@ -5,8 +5,8 @@ from collections.abc import Iterator
 import numpy as np
 
 from benchmarks.speed.timing import PeerMissing, Timing, best_of
+from phytomass.geo.variogram import Variogram
 from phytomass.models.kriging.surface import krige
-from phytomass.models.kriging.variogram import Variogram
 
 PLOTS, SIDE, CELLS_A_SIDE = 1812, 50_000, 500
 VARIOGRAM = Variogram("exponential", nugget=20.0, partial_sill=80.0, scale=3000.0)

@@ -4,16 +4,16 @@ from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
-    from phytomass.errors import InputError
+    from phytomass.core.errors import InputError
     from phytomass.features.texture import texture
-    from phytomass.folds import KNNDM, Holdout, LeaveOneOut, RandomFolds, SpatialFolds
     from phytomass.models.ensemble.regressor import Ensemble
     from phytomass.models.gaussian_process.regressor import GaussianProcess
     from phytomass.models.learners.forest import RandomForest
     from phytomass.models.selection.vsurf import VSURF
-    from phytomass.pipeline.commands import fit, prepare_features, prepare_plots, run
-    from phytomass.pipeline.prediction import predict
-    from phytomass.pipeline.results import Results
+    from phytomass.splitters import KNNDM, Holdout, LeaveOneOut, RandomFolds, SpatialFolds
+    from phytomass.workflow.commands import fit, prepare_features, prepare_plots, run
+    from phytomass.workflow.prediction import predict
+    from phytomass.workflow.results import Results
 
 __version__ = "0.1.0"
 
@@ -39,16 +39,16 @@ __all__ = [
 
 # Imported on first use, so that `import phytomass` and `phytomass --help` are instant.
 _HOMES = {
-    "errors": ["InputError"],
+    "core.errors": ["InputError"],
     "features.texture": ["texture"],
-    "folds": ["KNNDM", "Holdout", "LeaveOneOut", "RandomFolds", "SpatialFolds"],
+    "splitters": ["KNNDM", "Holdout", "LeaveOneOut", "RandomFolds", "SpatialFolds"],
     "models.ensemble.regressor": ["Ensemble"],
     "models.learners.forest": ["RandomForest"],
     "models.gaussian_process.regressor": ["GaussianProcess"],
     "models.selection.vsurf": ["VSURF"],
-    "pipeline.commands": ["fit", "prepare_features", "prepare_plots", "run"],
-    "pipeline.prediction": ["predict"],
-    "pipeline.results": ["Results"],
+    "workflow.commands": ["fit", "prepare_features", "prepare_plots", "run"],
+    "workflow.prediction": ["predict"],
+    "workflow.results": ["Results"],
 }
 
 

@@ -8,7 +8,7 @@ from typing import Annotated
 import typer
 
 import phytomass
-from phytomass.errors import InputError
+from phytomass.core.errors import InputError
 
 app = typer.Typer(
     add_completion=False,
@@ -66,9 +66,9 @@ def init(
     study: Annotated[Path, typer.Option(metavar="FILE", help="To write.")] = Path("study.toml"),
 ) -> None:
     """Inspect the files and write a commented study."""
-    from phytomass.pipeline.starter import write_starter
+    from phytomass.workflow.scaffold.study import write_study
 
-    blanks = write_starter(plots, rasters or [], study)
+    blanks = write_study(plots, rasters or [], study)
     print(f"Wrote {study}.")
     if blanks:
         print('Fill in what is marked "?":', *blanks, sep="\n  ")

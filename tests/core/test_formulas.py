@@ -5,8 +5,8 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
+from phytomass.core.errors import InputError
 from phytomass.core.formulas import Formula
-from phytomass.errors import InputError
 
 
 @pytest.mark.parametrize(

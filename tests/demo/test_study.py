@@ -5,13 +5,13 @@ import pandas as pd
 import pytest
 import rasterio
 
+from phytomass.core.errors import InputError
 from phytomass.demo.landscape import simulate_landscape
 from phytomass.demo.signals import backscatter, surface_reflectance
 from phytomass.demo.study import write_demo
-from phytomass.errors import InputError
 from phytomass.field.plots import load_plots
 from phytomass.imagery.sources import open_sources
-from phytomass.study import Study
+from phytomass.workflow.study import Study
 
 SIZE = 90
 

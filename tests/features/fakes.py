@@ -9,7 +9,7 @@ from pyproj import CRS
 
 from phytomass.features.settings import FeatureSettings
 from phytomass.features.stack import FeatureStack
-from phytomass.imagery.grid import Grid
+from phytomass.geo.grid import Grid
 
 UTM = CRS("EPSG:32633").to_wkt()
 S2_ROLES = dict(

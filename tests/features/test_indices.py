@@ -3,8 +3,8 @@ import pytest
 import spyndex
 from pydantic import ValidationError
 
+from phytomass.core.errors import InputError
 from phytomass.core.journal import recording
-from phytomass.errors import InputError
 from phytomass.features.indices import INDICES
 from phytomass.features.settings import FeatureSettings
 from tests.features.fakes import S2_ROLES, MemorySource, computed, names, optical, plan, radar

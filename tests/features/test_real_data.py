@@ -7,7 +7,7 @@ from phytomass.features.stack import FeatureStack
 from phytomass.field.plots import load_plots
 from phytomass.imagery.alignment import choose_grid
 from phytomass.imagery.sources import open_sources
-from phytomass.study import Study
+from phytomass.workflow.study import Study
 
 
 def sampled(data, name, source, **changes):

@@ -4,8 +4,8 @@ import pytest
 import shapely
 from geopandas import GeoSeries
 
+from phytomass.core.errors import InputError
 from phytomass.core.journal import recording
-from phytomass.errors import InputError
 from phytomass.features.sampling import sample_plots
 from tests.features.fakes import MemorySource, optical, plan, plots_at
 

@@ -8,12 +8,13 @@ from scipy.ndimage import gaussian_filter
 from sklearn.decomposition import PCA
 from sklearn.preprocessing import scale
 
+from phytomass.core.errors import InputError
 from phytomass.core.journal import recording
 from phytomass.core.storage import pack, unpack
-from phytomass.errors import InputError
 from phytomass.features.sampling import sample_plots
 from phytomass.features.stack import FeatureStack
 from phytomass.features.texture import texture
+from phytomass.mapping.model_format import MODEL_TYPES
 from tests.features.fakes import MemorySource, computed, names, optical, plan, plots_at, radar
 
 SHAPE = (90, 90)
@@ -132,7 +133,9 @@ def test_saved_grey_limits_ignore_a_distant_cloud():
     cloudy.layers["B4"][30:, 30:] = 1.5
     stack = plan(clear, texture={"bands": "R"})
     arrays = {}
-    state = unpack(json.loads(json.dumps(pack(stack.state, arrays))), arrays)
+    state = unpack(
+        json.loads(json.dumps(pack(stack.state, arrays, MODEL_TYPES))), arrays, MODEL_TYPES
+    )
     patch = clear.grid.window(0, 0, 20, 20)
     rebound = FeatureStack(state, {"s2": cloudy}, cloudy.grid)
     np.testing.assert_array_equal(rebound.compute(patch)[0], stack.compute(patch)[0])
@@ -143,7 +146,9 @@ def test_a_stack_survives_pickling_and_storage(options):
     sources = landscape()
     stack = plan(*sources, footprint=plots_at(sources[0].grid, [5], [5], 15), **options)
     expected, arrays = tiled(stack, 90), {}
-    state = unpack(json.loads(json.dumps(pack(stack.state, arrays))), arrays)
+    state = unpack(
+        json.loads(json.dumps(pack(stack.state, arrays, MODEL_TYPES))), arrays, MODEL_TYPES
+    )
     for copy in (pickle.loads(pickle.dumps(stack)), FeatureStack(state, stack.sources, stack.grid)):
         np.testing.assert_array_equal(tiled(copy, 90), expected)
 

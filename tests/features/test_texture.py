@@ -2,7 +2,7 @@ import numpy as np
 import pytest
 from skimage.feature import graycomatrix, graycoprops
 
-from phytomass.errors import InputError
+from phytomass.core.errors import InputError
 from phytomass.features.settings import MEASURES
 from phytomass.features.texture import texture
 

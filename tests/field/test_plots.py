@@ -4,9 +4,9 @@ import numpy as np
 import pandas as pd
 import pytest
 
-from phytomass.errors import InputError
+from phytomass.core.errors import InputError
 from phytomass.field.plots import load_plots
-from phytomass.field.settings import MOST_PLOTS, PlotSettings, TreeSettings
+from phytomass.field.settings import MAX_PLOTS, PlotSettings, TreeSettings
 from tests.field.loading import LONLAT, plots, targets
 
 
@@ -50,7 +50,7 @@ def test_independent_problems_come_together(write):
 
 def test_too_many_plots(write):
     with pytest.raises(InputError, match="the limit is 200,000 plots"):
-        plots(write("id,agb\n" + "A,1\n" * (MOST_PLOTS + 1)))
+        plots(write("id,agb\n" + "A,1\n" * (MAX_PLOTS + 1)))
 
 
 def test_globs_pass_over_columns_with_a_role(write):

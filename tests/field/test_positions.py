@@ -5,8 +5,8 @@ import pytest
 import shapely
 from pyproj import Geod, Transformer
 
-from phytomass.errors import InputError
-from phytomass.field.vectors import read_polygons
+from phytomass.core.errors import InputError
+from phytomass.io.vectors import read_polygons
 from tests.field.loading import LONLAT, plots, targets
 
 STAND = shapely.box(500_000, 5_000_000, 500_100, 5_000_050)

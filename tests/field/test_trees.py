@@ -4,7 +4,7 @@ import pandas as pd
 import pytest
 import shapely
 
-from phytomass.errors import InputError
+from phytomass.core.errors import InputError
 from tests.field.loading import targets, trees
 
 CHAVE = {"equation": "chave", "height": "h", "wood_density": 0.6}

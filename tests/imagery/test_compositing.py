@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 
 from phytomass.core import journal
-from phytomass.errors import InputError
+from phytomass.core.errors import InputError
 from phytomass.imagery.median import nanmedian
 from phytomass.imagery.settings import SourceSettings
 from phytomass.imagery.sources import open_sources
@@ -33,7 +33,7 @@ def test_the_median_equals_numpys_for_any_count():
 
 @pytest.mark.parametrize("budget", [2**24, 100])
 def test_the_median_leaves_out_cloud(season, monkeypatch, budget):
-    monkeypatch.setattr("phytomass.imagery.compositing._MOST_VALUES", budget)
+    monkeypatch.setattr("phytomass.imagery.compositing._MAX_VALUES", budget)
     np.testing.assert_allclose(read(source(**season))[0, :2, 0], [0.045, 0.03], rtol=1e-6)
 
 
@@ -67,7 +67,7 @@ def test_a_recipes_defaults_give_way_but_a_sources_keys_do_not(season):
 
 
 def test_band_files_are_composited_a_few_bands_at_a_time(tmp_path, monkeypatch):
-    monkeypatch.setattr("phytomass.imagery.compositing._MOST_VALUES", 100)
+    monkeypatch.setattr("phytomass.imagery.compositing._MAX_VALUES", 100)
     for day in (1, 2, 9):
         write(tmp_path / f"2023060{day}/B04.tif", flat(50 * day))
         write(tmp_path / f"2023060{day}/B08.tif", flat(1000 * day))

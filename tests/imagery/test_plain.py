@@ -9,8 +9,8 @@ from pyproj import Geod, Transformer
 from rasterio.enums import Resampling
 
 from phytomass.core import journal
+from phytomass.core.errors import InputError
 from phytomass.core.parallel import thread_map
-from phytomass.errors import InputError
 from phytomass.imagery.alignment import choose_grid
 from phytomass.imagery.settings import SourceSettings
 from phytomass.imagery.sources import open_sources
@@ -70,7 +70,7 @@ def test_values_do_not_depend_on_the_window_or_thread(tmp_path, sensor, resoluti
 
 
 def test_coarser_pixels_are_block_means_in_bounded_pieces(tmp_path, monkeypatch):
-    monkeypatch.setattr("phytomass.imagery.warping._MOST_VALUES", 2000)
+    monkeypatch.setattr("phytomass.geo.warping._MAX_VALUES", 2000)
     values = read(source(path=write(tmp_path / "a.tif", NOISE)), resolution=30)
     np.testing.assert_allclose(values, NOISE.reshape(2, 30, 3, 30, 3).mean((2, 4)), rtol=1e-6)
 

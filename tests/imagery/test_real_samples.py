@@ -4,7 +4,7 @@ import tomllib
 import numpy as np
 import pytest
 
-from phytomass.errors import InputError
+from phytomass.core.errors import InputError
 from phytomass.imagery.alignment import choose_grid
 from phytomass.imagery.recognise import recognise
 from phytomass.imagery.sensors.safe import facts_of

@@ -5,7 +5,7 @@ import shutil
 import numpy as np
 import pytest
 
-from phytomass.errors import InputError
+from phytomass.core.errors import InputError
 from phytomass.imagery.recognise import recognise
 from tests.imagery.rasters import flat, read, source, write, write_climate
 

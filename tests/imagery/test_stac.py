@@ -10,7 +10,7 @@ import numpy as np
 import pytest
 import shapely
 
-from phytomass.errors import InputError
+from phytomass.core.errors import InputError
 from phytomass.imagery import handles
 from phytomass.imagery.alignment import choose_grid
 from phytomass.imagery.sensors import stac

@@ -2,7 +2,7 @@ import numpy as np
 import pytest
 from affine import Affine
 
-from phytomass.errors import InputError
+from phytomass.core.errors import InputError
 from phytomass.imagery.settings import SourceSettings
 from phytomass.imagery.sources import open_sources
 from tests.imagery.rasters import read, source, write

@@ -6,7 +6,7 @@ from phytomass.features.stack import FeatureStack
 from phytomass.imagery.settings import SourceSettings
 from phytomass.imagery.sources import open_sources
 from phytomass.mapping.pixels import features_at
-from tests.pipeline.site import Site
+from tests.workflow.site import Site
 
 
 @pytest.mark.parametrize("count", [5, 200])

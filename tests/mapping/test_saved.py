@@ -8,9 +8,10 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 import phytomass
-from phytomass.errors import InputError
-from phytomass.mapping.saved import FORMAT_VERSION, SavedModel
-from tests.pipeline.site import Site
+from phytomass.core.errors import InputError
+from phytomass.mapping.format_upgrades import FORMAT_VERSION
+from phytomass.mapping.model_folder import read_model
+from tests.workflow.site import Site
 
 ROWS = pd.DataFrame({"image_red": [0.04, 0.06], "image_nir": [0.35, 0.25]})
 
@@ -37,24 +38,24 @@ def test_a_damaged_model_is_refused_or_predicts_as_before(model, name, where, pa
     at = int(where * len(content))
     (folder / name).write_bytes(content[:at] + patch + (b"" if truncate else content[at + 1 :]))
     try:
-        loaded = SavedModel.load(folder)
+        loaded = read_model(folder)
     except InputError as error:
         assert str(folder) in str(error)
     else:
-        assert np.array_equal(loaded.predict(ROWS), SavedModel.load(model).predict(ROWS))
+        assert np.array_equal(loaded.predict(ROWS), read_model(model).predict(ROWS))
 
 
 def test_a_newer_format_is_refused(model):
     file = copied(model) / "model.json"
     file.write_text(json.dumps({"format_version": FORMAT_VERSION + 1}))
-    with pytest.raises(InputError, match=r"newer.*Upgrade"):
-        SavedModel.load(file.parent)
+    with pytest.raises(InputError, match=rf"version {FORMAT_VERSION + 1}.*Upgrade"):
+        read_model(file.parent)
 
 
 def test_a_missing_part_is_named(model):
     folder = copied(model)
     (folder / "arrays.npz").unlink()
     with pytest.raises(InputError, match=r"damaged.*arrays\.npz"):
-        SavedModel.load(folder)
+        read_model(folder)
     with pytest.raises(InputError, match=r"no model\.json"):
-        SavedModel.load(folder.parent)
+        read_model(folder.parent)

@@ -1,7 +1,7 @@
 import numpy as np
 
 import phytomass
-from tests.pipeline.site import Site, read_map, write_raster
+from tests.workflow.site import Site, read_map, write_raster
 
 
 def test_a_class_that_no_plot_had_is_flagged_and_counted_and_changes_no_other_pixel(tmp_path):

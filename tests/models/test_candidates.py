@@ -1,7 +1,7 @@
 import pytest
 
 from phytomass.core import journal
-from phytomass.errors import InputError
+from phytomass.core.errors import InputError
 from phytomass.features.descriptors import Feature
 from phytomass.models import candidates, checks
 from phytomass.models.settings import ModelSettings, SelectionSettings, TuningSettings

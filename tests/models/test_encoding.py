@@ -2,7 +2,7 @@ import numpy as np
 import pandas as pd
 import pytest
 
-from phytomass.errors import InputError
+from phytomass.core.errors import InputError
 from phytomass.models.encoding import Encoding
 
 TRAINING = pd.DataFrame({"band": [1.0, 2, 9, np.nan], "cover": [10, 20, 30, 30]})

@@ -2,8 +2,8 @@ import numpy as np
 import pytest
 
 from phytomass.core.columns import FOLD, GROUP
-from phytomass.folds import GivenFolds, Holdout, LeaveOneOut, RandomFolds, SpatialFolds
 from phytomass.models.sharing import shared, shared_work
+from phytomass.splitters import GivenFolds, Holdout, LeaveOneOut, RandomFolds, SpatialFolds
 from tests.models.simulated import noise_clusters, plots, training
 
 SPLITTERS = [None, RandomFolds(), SpatialFolds(), GivenFolds(), LeaveOneOut(), Holdout()]

@@ -12,8 +12,8 @@ import rasterio
 from affine import Affine
 
 import phytomass
-from phytomass.pipeline import reporting
 from phytomass.report.findings import Findings
+from phytomass.workflow import reporting
 
 WEST, NORTH, PIXEL, ROWS, COLUMNS = 500_000, 6_000_000, 30, 40, 60
 MARKUP = "<img src=x onerror=alert(1)></script>"

@@ -1,5 +1,5 @@
 from phytomass.core.columns import LOCATION, STRATUM
-from phytomass.models.procedure import Procedure
+from phytomass.models.pipeline import ModelPipeline
 from phytomass.models.settings import ModelSettings, SelectionSettings, TuningSettings
 from phytomass.report.model_methods import model_sentences
 from tests.models.simulated import plots
@@ -8,7 +8,7 @@ FEW_TREES = {"forest": {"n_estimators": 30}, "xgboost": {"n_estimators": 20}}
 
 
 def paragraph(X, y, selection=None, tuning=None, **model):
-    procedure = Procedure(
+    procedure = ModelPipeline(
         SelectionSettings(parameters=FEW_TREES, **selection or {}),
         ModelSettings(parameters=FEW_TREES, **model),
         TuningSettings(**tuning or {}),

@@ -14,12 +14,12 @@ from matplotlib import colormaps
 from PIL import Image
 
 from phytomass.core.journal import Journal
-from phytomass.pipeline.reporting import _without_folders
 from phytomass.report.methods import methods, references
 from phytomass.report.overview import Overview
 from phytomass.report.page import write_report
 from phytomass.report.tables.field import date_gap_table
 from phytomass.report.tables.totals import total_tables
+from phytomass.workflow.reporting import _without_folders
 from tests.report import studies
 from tests.report.studies import BAND, MARKUP, NORTH, PIXEL, TARGET, WEST
 

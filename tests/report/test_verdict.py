@@ -9,8 +9,8 @@ import pandas as pd
 import pytest
 
 import phytomass
-from phytomass.mapping.saved import SavedModel
-from phytomass.mapping.totals import WITHHELD
+from phytomass.estimation.totals import WITHHELD
+from phytomass.mapping.model_folder import read_model
 from phytomass.report.verdict import verdict
 from tests.report import studies
 
@@ -95,11 +95,11 @@ def test_values_beyond_the_training_plots_are_flagged_and_said_to_be_low(tmp_pat
     report = studies.run(study, tmp_path)
     assert "High values are underestimated" in report.summary[2]
     beyond = pd.DataFrame({"a": [0.5, 2.0], "kind": "oak"})
-    assert SavedModel.load(report.folder / "model").predict(beyond)[3].tolist() == [1, 0]
+    assert read_model(report.folder / "model").predict(beyond)[3].tolist() == [1, 0]
 
 
 def test_a_run_without_a_report_needs_no_matplotlib():
-    code = "import sys, phytomass.pipeline.reporting; sys.exit('matplotlib' in sys.modules)"
+    code = "import sys, phytomass.workflow.reporting; sys.exit('matplotlib' in sys.modules)"
     assert subprocess.run([sys.executable, "-c", code], check=False).returncode == 0
 
 

@@ -6,16 +6,16 @@ from phytomass.validation.intervals import Intervals, cross_calibrated
 
 def simulated(count, seed):
     rng = np.random.default_rng(seed)
-    predicted, unfamiliarity = rng.uniform(10, 400, count), rng.uniform(0, 2, count)
-    spread = 0.1 * (predicted + 50) * np.sqrt(1 + unfamiliarity)
-    return predicted + spread * (rng.gamma(4, 0.5, count) - 2), predicted, unfamiliarity
+    predicted, dissimilarity = rng.uniform(10, 400, count), rng.uniform(0, 2, count)
+    spread = 0.1 * (predicted + 50) * np.sqrt(1 + dissimilarity)
+    return predicted + spread * (rng.gamma(4, 0.5, count) - 2), predicted, dissimilarity
 
 
 def test_intervals_hold_at_low_and_high_biomass_and_on_unfamiliar_ground():
-    observed, predicted, unfamiliarity = simulated(40_000, 1)
-    lower, upper = Intervals.calibrate(*simulated(2000, 0), 0.9).around(predicted, unfamiliarity)
+    observed, predicted, dissimilarity = simulated(40_000, 1)
+    lower, upper = Intervals.calibrate(*simulated(2000, 0), 0.9).around(predicted, dissimilarity)
     held = (lower <= observed) & (observed <= upper)
-    for part in (predicted < 100, predicted > 300, unfamiliarity < 0.5, unfamiliarity > 1.5):
+    for part in (predicted < 100, predicted > 300, dissimilarity < 0.5, dissimilarity > 1.5):
         assert held[part].mean() == pytest.approx(0.9, abs=0.03)
     assert np.mean(observed > upper) == pytest.approx(0.05, abs=0.015)
     assert lower.min() >= 0
@@ -32,11 +32,11 @@ def test_intervals_hold_with_few_plots(count):
 
 
 def test_a_plots_interval_never_sees_its_own_fold():
-    observed, predicted, unfamiliarity = simulated(100, 0)
+    observed, predicted, dissimilarity = simulated(100, 0)
     folds = np.arange(100) % 5
-    before = np.array(cross_calibrated(observed, predicted, unfamiliarity, folds, 0.9))
+    before = np.array(cross_calibrated(observed, predicted, dissimilarity, folds, 0.9))
     observed[folds == 2] *= 3
-    after = np.array(cross_calibrated(observed, predicted, unfamiliarity, folds, 0.9))
+    after = np.array(cross_calibrated(observed, predicted, dissimilarity, folds, 0.9))
     assert ((before == after).all(axis=0) == (folds == 2)).all()
 
 

@@ -11,7 +11,7 @@ import numpy as np
 
 from phytomass.core.arrays import Array
 from phytomass.core.fingerprint import code_version, digest
-from phytomass.core.storage import pack, unpack
+from phytomass.core.storage import CACHE_TYPES, pack, unpack
 
 Stored = TypeVar("Stored")
 
@@ -56,11 +56,11 @@ class Cache:
 
 def write_stored(path: Path, value: Any) -> None:
     arrays: dict[str, Array] = {}
-    layout = np.frombuffer(json.dumps(pack(value, arrays)).encode(), np.uint8)
+    layout = np.frombuffer(json.dumps(pack(value, arrays, CACHE_TYPES)).encode(), np.uint8)
     with whole_file(path) as file:
         np.savez(file, allow_pickle=False, layout=layout, **arrays)
 
 
 def read_stored(path: Path) -> Any:
     with np.load(path) as arrays:
-        return unpack(json.loads(arrays["layout"].tobytes()), dict(arrays))
+        return unpack(json.loads(arrays["layout"].tobytes()), dict(arrays), CACHE_TYPES)

@@ -13,15 +13,15 @@ import numpy as np
 import pandas as pd
 
 from phytomass.core.arrays import Array
-from phytomass.core.storage import pack
-
-SAMPLES, SAMPLE_BYTES = 256, 2**16
+from phytomass.core.storage import CACHE_TYPES, pack
 
 
 def digest(*values: Any) -> str:
     """Of anything storable, and of tables."""
     arrays: dict[str, Array] = {}
-    hashed = hashlib.sha256(json.dumps(pack([_plain(v) for v in values], arrays)).encode())
+    hashed = hashlib.sha256(
+        json.dumps(pack([_plain(v) for v in values], arrays, CACHE_TYPES)).encode()
+    )
     for array in arrays.values():
         hashed.update(f"{array.dtype}{array.shape}".encode())
         hashed.update(np.ascontiguousarray(array).tobytes())
@@ -32,17 +32,6 @@ def _plain(value: Any) -> Any:
     if isinstance(value, pd.DataFrame):
         return [*map(str, value.dtypes.items())], pd.util.hash_pandas_object(value).to_numpy()
     return value
-
-
-def content_digest(path: Path) -> str:
-    """The same for every copy of a file. Past 16 MB, of its size and of scattered blocks."""
-    size = path.stat().st_size
-    hashed = hashlib.sha256(str(size).encode())
-    with path.open("rb") as file:
-        for start in range(0, size, max(SAMPLE_BYTES, size // SAMPLES)):
-            file.seek(start)
-            hashed.update(file.read(SAMPLE_BYTES))
-    return hashed.hexdigest()[:32]
 
 
 def stamp(path: Path) -> tuple[str, int, int, int]:
@@ -66,4 +55,4 @@ def library_versions() -> dict[str, str]:
 def code_version() -> str:
     """Changes with any edit to this package, and any upgrade of a library that it uses."""
     sources = sorted(Path(__file__).parents[1].rglob("*.py"))
-    return digest(library_versions(), [content_digest(source) for source in sources])
+    return digest(library_versions(), [source.read_text(encoding="utf-8") for source in sources])

@@ -9,10 +9,10 @@ from typing import Any
 import numpy as np
 
 from phytomass.core.arrays import Array
-from phytomass.errors import InputError, listing, suggestion
+from phytomass.core.errors import InputError, listing, suggestion
 
-MOST_CHARACTERS = 2000
-MOST_DEPTH = 100
+MAX_CHARACTERS = 2000
+MAX_DEPTH = 100
 
 OPERATORS: dict[type, Callable[..., Any]] = {
     ast.Add: np.add,
@@ -72,8 +72,8 @@ class Formula:
         return np.where(infinite, np.nan, result) if infinite.any() else np.asarray(result)
 
     def _syntax(self) -> ast.expr:
-        if len(self.text) > MOST_CHARACTERS:
-            raise self._error(f"is longer than {MOST_CHARACTERS} characters. Shorten it.")
+        if len(self.text) > MAX_CHARACTERS:
+            raise self._error(f"is longer than {MAX_CHARACTERS} characters. Shorten it.")
         if "#" in self.text:
             raise self._error("holds a '#'. Move comments outside the quotes.")
         plain = " ".join(self.text.translate(str.maketrans("×·−", "**-")).split())
@@ -86,8 +86,8 @@ class Formula:
             ) from None
 
     def _read(self, node: ast.expr, depth: int) -> _Term:
-        if depth > MOST_DEPTH:
-            raise self._error(f"is nested more than {MOST_DEPTH} deep. Simplify it.")
+        if depth > MAX_DEPTH:
+            raise self._error(f"is nested more than {MAX_DEPTH} deep. Simplify it.")
         match node:
             case ast.Constant(value=int() | float() as number) if not isinstance(number, bool):
                 return float(str(number))  # through text, a huge integer is inf and not an error

@@ -12,7 +12,7 @@ from pydantic import (
     model_validator,
 )
 
-from phytomass.errors import InputError, suggestion
+from phytomass.core.errors import InputError, suggestion
 
 
 class Settings(BaseModel):

@@ -10,7 +10,7 @@ from phytomass.core.arrays import Array
 from phytomass.demo.landscape import Landscape
 from phytomass.demo.rasters import in_degrees, warped, write_band
 from phytomass.demo.signals import backscatter
-from phytomass.imagery.grid import Grid
+from phytomass.geo.grid import Grid
 
 _ARC_SECOND = 1 / 3600
 _LOOKS = 12

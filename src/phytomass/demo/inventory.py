@@ -7,9 +7,9 @@ import pandas as pd
 import shapely
 
 from phytomass.core.arrays import Array
-from phytomass.core.ground import LONLAT, transformer
 from phytomass.demo.landscape import FOREST, FOREST_TYPES, Landscape
 from phytomass.field.density import BUILT_IN
+from phytomass.geo.projection import LONLAT, transformer
 
 RADIUS = 13.82  # metres, for 600 m²
 _FIRST_DAY, _DAYS = dt.date(2023, 8, 5), 40

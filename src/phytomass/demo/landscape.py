@@ -9,7 +9,7 @@ from scipy.ndimage import gaussian_filter
 from scipy.spatial import KDTree
 
 from phytomass.core.arrays import Array
-from phytomass.imagery.grid import Grid
+from phytomass.geo.grid import Grid
 
 EPSG = 32650
 PIXEL = 10.0  # metres

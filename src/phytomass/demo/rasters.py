@@ -8,8 +8,8 @@ from pyproj import CRS
 from rasterio.warp import Resampling, reproject, transform_bounds
 
 from phytomass.core.arrays import Array
-from phytomass.core.ground import LONLAT
-from phytomass.imagery.grid import Grid
+from phytomass.geo.grid import Grid
+from phytomass.geo.projection import LONLAT
 
 
 def coarser(grid: Grid, factor: int) -> Grid:

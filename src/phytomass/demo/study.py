@@ -7,13 +7,13 @@ import numpy as np
 import shapely
 from geopandas import GeoDataFrame
 
+from phytomass.core.errors import InputError
 from phytomass.demo.ancillary import write_climate, write_dem, write_palsar
 from phytomass.demo.inventory import RADIUS, simulate_inventory
 from phytomass.demo.landscape import FOREST, Landscape, simulate_landscape
 from phytomass.demo.optical import write_landsat, write_sentinel2
 from phytomass.demo.rasters import write_band
 from phytomass.demo.signals import surface_reflectance
-from phytomass.errors import InputError
 
 _SIZES = range(48, 3001)
 _HEADING = "# SIMULATED data, written by `phytomass demo`. No figure here describes a real forest."

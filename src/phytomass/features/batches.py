@@ -7,9 +7,9 @@ import numpy as np
 from phytomass.core.arrays import Array
 
 _PIECE = 256  # pixels on a side; larger plots are read in pieces
-_MOST_PIXELS = 512**2
+_MAX_PIXELS = 512**2
 _READ_PIXELS = 128**2  # opening a window costs about as much as this many pixels
-_MOST_CELLS = 2_000_000  # pixels under the plots of one batch, counting overlaps again
+_MAX_CELLS = 2_000_000  # pixels under the plots of one batch, counting overlaps again
 
 
 def pieces(boxes: Array) -> tuple[Array, Array]:
@@ -45,7 +45,7 @@ def expand(counts: Array) -> tuple[Array, Array]:
 def _worth_one_window(boxes: Array, margin: int) -> bool:
     sides = boxes[:, 2:] - boxes[:, :2]
     whole = (boxes[:, 2:].max(axis=0) - boxes[:, :2].min(axis=0)).astype(float)
-    if whole.prod() > _MOST_PIXELS or sides.prod(axis=1).sum() > _MOST_CELLS:
+    if whole.prod() > _MAX_PIXELS or sides.prod(axis=1).sum() > _MAX_CELLS:
         return False
     apart = ((sides + 2 * margin).prod(axis=1) + _READ_PIXELS).sum()
     return bool((whole + 2 * margin).prod() + _READ_PIXELS <= apart)

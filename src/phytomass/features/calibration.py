@@ -6,18 +6,18 @@ from collections.abc import Mapping, Sequence
 import numpy as np
 
 from phytomass.core.arrays import Array
-from phytomass.errors import InputError, listing
+from phytomass.core.errors import InputError, listing
 from phytomass.features.layers import (
-    Canvas,
     ComponentLayer,
     Cooccurrence,
-    Layer,
+    FeatureLayer,
     TextureLayer,
+    WindowCache,
     readings,
 )
 from phytomass.features.settings import TextureSettings
 from phytomass.features.state import FeatureDefinition
-from phytomass.imagery.grid import Grid
+from phytomass.geo.grid import Grid
 from phytomass.imagery.source import Source
 
 _PATCH = 48  # pixels on a side
@@ -67,14 +67,14 @@ def principal_components(
     return layers, float(shares[count - 1])
 
 
-def _sample(layers: Sequence[Layer], sources: Mapping[str, Source], grid: Grid) -> Array:
+def _sample(layers: Sequence[FeatureLayer], sources: Mapping[str, Source], grid: Grid) -> Array:
     """The layers in physical units, of shape (layers, pixels), in patches spread over the grid."""
     needs = readings(layers)
     dates = _dates([sources[name] for name in needs])
     for side in _LATTICES:
         parts = []
         for number, patch in enumerate(_patches(grid, side)):
-            canvas = Canvas(sources, needs, patch, dates[number % len(dates)])
+            canvas = WindowCache(sources, needs, patch, dates[number % len(dates)])
             values = np.array([layer.physical(canvas, 0).ravel() for layer in layers])
             parts.append(values[:, np.isfinite(values).any(axis=0)])
         sample = np.hstack(parts)

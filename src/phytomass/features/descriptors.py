@@ -3,13 +3,10 @@
 from dataclasses import dataclass
 from typing import Literal
 
-from phytomass.core.storage import storable
-
 FeatureKind = Literal["optical", "radar", "elevation", "climate", "classes", "plain", "table"]
 Family = Literal["band", "index", "texture", "component", "context", "column"]
 
 
-@storable
 @dataclass(frozen=True)
 class Feature:
     name: str

@@ -8,9 +8,9 @@ from geopandas import GeoSeries
 
 from phytomass.core import journal
 from phytomass.core.arrays import Array
-from phytomass.errors import InputError
+from phytomass.core.errors import InputError
 from phytomass.features.outlines import Outlines, centres_of
-from phytomass.imagery.grid import Grid
+from phytomass.geo.grid import Grid
 
 WIDEST_FOOTPRINT = 501  # pixels
 _SAMPLE = 1000  # plots, enough to tell their usual size

@@ -4,7 +4,7 @@ Inputs are surface reflectance from 0 to 1. B, G and R are blue, green and red; 
 edge; N and N2 the broad and narrow near infrared; S1 and S2 the short-wave infrared.
 """
 
-from phytomass.errors import InputError, suggestion
+from phytomass.core.errors import InputError, suggestion
 
 ROLES = ("B", "G", "R", "RE1", "RE2", "RE3", "N", "N2", "S1", "S2")
 

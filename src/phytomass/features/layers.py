@@ -10,21 +10,20 @@ import numpy as np
 
 from phytomass.core.arrays import Array, Mask, kernel
 from phytomass.core.formulas import Formula
-from phytomass.core.storage import storable
-from phytomass.features.disorder import disorder
-from phytomass.features.moments import moments
-from phytomass.features.settings import MEASURES, MOST_LEVELS, WIDEST_RADIUS, checked_window
+from phytomass.features.glcm_entropy import disorder
+from phytomass.features.glcm_moments import moments
+from phytomass.features.settings import MAX_LEVELS, MEASURES, WIDEST_RADIUS, checked_window
 from phytomass.features.smoothing import Smoother, gaussian
 from phytomass.features.texture import DISORDER, MOMENTS, quantise
-from phytomass.imagery.grid import Grid
+from phytomass.geo.grid import Grid
 from phytomass.imagery.source import Source
 
 _STRIP_PIXELS = 30_000  # so that a formula's temporary arrays stay in the processor's cache
 
 
-class Layer:
+class FeatureLayer:
     @property
-    def inputs(self) -> tuple["Layer", ...]:
+    def inputs(self) -> tuple["FeatureLayer", ...]:
         raise NotImplementedError
 
     @property
@@ -37,50 +36,48 @@ class Layer:
         """Whether its values are radar power, which becomes decibels only after averaging."""
         return False
 
-    def compute(self, canvas: "Canvas", margin: int) -> Array:
+    def compute(self, canvas: "WindowCache", margin: int) -> Array:
         """Float32 values on the canvas's window and `margin` pixels round it. Not to be altered."""
         raise NotImplementedError
 
-    def physical(self, canvas: "Canvas", margin: int) -> Array:
+    def physical(self, canvas: "WindowCache", margin: int) -> Array:
         values = self.compute(canvas, margin)
         return decibels(values) if self.in_power else values
 
 
-@storable
 @dataclass(frozen=True)
-class BandLayer(Layer):
+class BandLayer(FeatureLayer):
     source: str
     band: str
     radar: bool = False
 
     @property
-    def inputs(self) -> tuple[Layer, ...]:
+    def inputs(self) -> tuple[FeatureLayer, ...]:
         return ()
 
     @property
     def in_power(self) -> bool:
         return self.radar
 
-    def compute(self, canvas: "Canvas", margin: int) -> Array:
+    def compute(self, canvas: "WindowCache", margin: int) -> Array:
         return canvas.band(self, margin)
 
 
-@storable
 @dataclass(frozen=True)
-class IndexLayer(Layer):
+class IndexLayer(FeatureLayer):
     text: str
     variables: tuple[str, ...]
     bands: tuple[BandLayer, ...]  # one for each variable
 
     @property
-    def inputs(self) -> tuple[Layer, ...]:
+    def inputs(self) -> tuple[FeatureLayer, ...]:
         return self.bands
 
     @cached_property
     def _formula(self) -> Formula:
         return Formula(self.text, self.variables)
 
-    def compute(self, canvas: "Canvas", margin: int) -> Array:
+    def compute(self, canvas: "WindowCache", margin: int) -> Array:
         bands = [band.physical(canvas, margin) for band in self.bands]
         values: Array = np.empty(bands[0].shape, np.float32)
         step = max(_STRIP_PIXELS // values.shape[1], 1)
@@ -90,12 +87,11 @@ class IndexLayer(Layer):
         return values
 
 
-@storable
 @dataclass(frozen=True)
 class Cooccurrence:
     """A layer cut into grey levels between fixed limits, and the window to count pairs in."""
 
-    base: Layer
+    base: FeatureLayer
     window: int
     levels: int
     low: float
@@ -103,31 +99,29 @@ class Cooccurrence:
 
     def __post_init__(self) -> None:
         checked_window(self.window)
-        if not (2 <= self.levels <= MOST_LEVELS and math.isfinite(self.high - self.low)):
+        if not (2 <= self.levels <= MAX_LEVELS and math.isfinite(self.high - self.low)):
             raise ValueError("The grey levels of a texture are out of range.")
 
 
-@storable
 @dataclass(frozen=True)
-class TextureLayer(Layer):
+class TextureLayer(FeatureLayer):
     pairs: Cooccurrence
     measure: str
 
     @property
-    def inputs(self) -> tuple[Layer, ...]:
+    def inputs(self) -> tuple[FeatureLayer, ...]:
         return (self.pairs.base,)
 
     @property
     def margin(self) -> int:
         return self.pairs.window // 2
 
-    def compute(self, canvas: "Canvas", margin: int) -> Array:
+    def compute(self, canvas: "WindowCache", margin: int) -> Array:
         return canvas.texture(self.pairs, self.measure, margin)
 
 
-@storable
 @dataclass(frozen=True)
-class ComponentLayer(Layer):
+class ComponentLayer(FeatureLayer):
     """A weighted sum of the same measures of several layers."""
 
     pairs: tuple[Cooccurrence, ...]
@@ -140,20 +134,19 @@ class ComponentLayer(Layer):
             raise ValueError("A component's weights do not match its textures.")
 
     @cached_property
-    def inputs(self) -> tuple[Layer, ...]:
+    def inputs(self) -> tuple[FeatureLayer, ...]:
         return tuple(TextureLayer(pairs, name) for pairs in self.pairs for name in self.measures)
 
-    def compute(self, canvas: "Canvas", margin: int) -> Array:
+    def compute(self, canvas: "WindowCache", margin: int) -> Array:
         total = np.full(canvas.window.padded(margin).shape, self.offset, np.float32)
         for layer, weight in zip(self.inputs, self.weights, strict=True):
             _add_scaled(layer.compute(canvas, margin).ravel(), np.float32(weight), total.ravel())
         return total
 
 
-@storable
 @dataclass(frozen=True)
-class ContextLayer(Layer):
-    base: Layer
+class ContextLayer(FeatureLayer):
+    base: FeatureLayer
     sigma: tuple[float, float]  # pixels down and across
 
     def __post_init__(self) -> None:
@@ -161,7 +154,7 @@ class ContextLayer(Layer):
             raise ValueError("The radius of a context layer is out of range.")
 
     @property
-    def inputs(self) -> tuple[Layer, ...]:
+    def inputs(self) -> tuple[FeatureLayer, ...]:
         return (self.base,)
 
     @property
@@ -172,7 +165,7 @@ class ContextLayer(Layer):
     def in_power(self) -> bool:
         return self.base.in_power
 
-    def compute(self, canvas: "Canvas", margin: int) -> Array:
+    def compute(self, canvas: "WindowCache", margin: int) -> Array:
         base = self.base.compute(canvas, margin + self.margin)
         return canvas.smoother(self.sigma, self.margin).mean(base)
 
@@ -185,11 +178,11 @@ class Reading:
     margin: int
 
 
-def readings(layers: Iterable[Layer]) -> dict[str, Reading]:
+def readings(layers: Iterable[FeatureLayer]) -> dict[str, Reading]:
     """What to read from each source, in the order that the layers first use them."""
     needs: dict[str, Reading] = {}
 
-    def visit(layer: Layer, margin: int) -> None:
+    def visit(layer: FeatureLayer, margin: int) -> None:
         if isinstance(layer, BandLayer):
             known = needs.get(layer.source, Reading((), 0))
             bands = known.bands if layer.band in known.bands else (*known.bands, layer.band)
@@ -202,7 +195,7 @@ def readings(layers: Iterable[Layer]) -> dict[str, Reading]:
     return needs
 
 
-class Canvas:
+class WindowCache:
     """The bands round one window, and the work that layers on it have in common."""
 
     def __init__(

@@ -7,7 +7,7 @@ import shapely
 from geopandas import GeoSeries
 
 from phytomass.core.arrays import Array, kernel
-from phytomass.imagery.grid import Grid
+from phytomass.geo.grid import Grid
 
 _SLIVER = 1e-7  # of a pixel's side: an outline this near to a pixel's edge lies on it
 _FARTHEST = 2.0**31  # pixels from the grid's corner

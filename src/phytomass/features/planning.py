@@ -5,13 +5,13 @@ from collections.abc import Collection, Iterator, Mapping, Sequence
 from dataclasses import replace
 
 from phytomass.core import journal
-from phytomass.errors import InputError, listing
+from phytomass.core.errors import InputError, listing
 from phytomass.features.calibration import grey_limits, principal_components
 from phytomass.features.descriptors import Family, Feature
-from phytomass.features.layers import ContextLayer, Cooccurrence, Layer, TextureLayer
+from phytomass.features.layers import ContextLayer, Cooccurrence, FeatureLayer, TextureLayer
 from phytomass.features.selectors import select
 from phytomass.features.settings import (
-    MOST_FEATURES,
+    MAX_FEATURES,
     WIDEST_RADIUS,
     ContextSettings,
     FeatureSettings,
@@ -19,7 +19,7 @@ from phytomass.features.settings import (
 )
 from phytomass.features.spectral import bands, formulas, indices, radar_ratios
 from phytomass.features.state import FeatureDefinition
-from phytomass.imagery.grid import Grid
+from phytomass.geo.grid import Grid
 from phytomass.imagery.source import Source
 
 
@@ -43,7 +43,7 @@ def define_features(
     return tuple(defined)
 
 
-def _derived(base: Feature, suffix: str, family: Family, layer: Layer) -> FeatureDefinition:
+def _derived(base: Feature, suffix: str, family: Family, layer: FeatureLayer) -> FeatureDefinition:
     return FeatureDefinition(replace(base, name=f"{base.name}_{suffix}", family=family), layer)
 
 
@@ -111,9 +111,9 @@ def _context(
 
 
 def _check_count(count: int) -> None:
-    if count > MOST_FEATURES:
+    if count > MAX_FEATURES:
         raise InputError(
-            f"[features] asks for {count:,} features, and the limit is {MOST_FEATURES:,}. "
+            f"[features] asks for {count:,} features, and the limit is {MAX_FEATURES:,}. "
             "Ask for fewer bands, windows, measures or radii."
         )
 

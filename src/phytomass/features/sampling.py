@@ -9,16 +9,16 @@ import shapely
 from geopandas import GeoSeries
 
 from phytomass.core.arrays import Array, Mask
+from phytomass.core.errors import InputError, listing
 from phytomass.core.status import USED
-from phytomass.errors import InputError, listing
 from phytomass.features.averaging import plot_means
 from phytomass.features.layers import readings
 from phytomass.features.outlines import Outlines
 from phytomass.features.stack import FeatureStack
-from phytomass.imagery.grid import Grid
+from phytomass.geo.grid import Grid
 
 OFF, UNDATED = "off the rasters", "no date"
-_MOST_PIXELS = 10**9  # in the box round one plot
+_MAX_PIXELS = 10**9  # in the box round one plot
 
 
 @dataclass(frozen=True)
@@ -71,7 +71,7 @@ def _readable(outlines: Outlines) -> Mask:
     """Whether plots have a place on the grid; far from a projection's centre they may not."""
     boxes = outlines.boxes().astype(float)
     pixels = (boxes[:, 2:] - boxes[:, :2]).prod(axis=1)
-    readable: Mask = (pixels <= _MOST_PIXELS) & (np.abs(boxes).max(axis=1) < _MOST_PIXELS)
+    readable: Mask = (pixels <= _MAX_PIXELS) & (np.abs(boxes).max(axis=1) < _MAX_PIXELS)
     return readable
 
 

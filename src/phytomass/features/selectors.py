@@ -4,7 +4,7 @@ from collections.abc import Mapping, Sequence
 from fnmatch import fnmatchcase
 
 from phytomass.core import journal
-from phytomass.errors import InputError, listing, suggestion
+from phytomass.core.errors import InputError, listing, suggestion
 from phytomass.features.descriptors import Feature
 from phytomass.features.indices import INDICES, ROLES
 from phytomass.features.state import FeatureDefinition

@@ -4,8 +4,8 @@ from typing import Annotated, Literal, Self, get_args
 
 from pydantic import AfterValidator, Field, model_validator
 
+from phytomass.core.errors import InputError
 from phytomass.core.settings import OneOrMany, Settings
-from phytomass.errors import InputError
 from phytomass.features.indices import standard_name
 from phytomass.imagery.settings import Composite
 
@@ -15,9 +15,9 @@ Measure = Literal[
 MEASURES: tuple[Measure, ...] = get_args(Measure)
 
 WIDEST_WINDOW = 101  # pixels
-MOST_LEVELS = 256
+MAX_LEVELS = 256
 WIDEST_RADIUS = 200  # pixels
-MOST_FEATURES = 2000
+MAX_FEATURES = 2000
 
 
 def checked_window(window: int) -> int:
@@ -45,7 +45,7 @@ class TextureSettings(Settings):
     window: Annotated[tuple[Window, ...], OneOrMany] = Field((5,), min_length=1)
     """The side of the window in pixels, odd and at most 101, or a list of sides."""
 
-    levels: int = Field(32, ge=2, le=MOST_LEVELS)
+    levels: int = Field(32, ge=2, le=MAX_LEVELS)
     """The number of grey levels."""
 
     measures: Annotated[tuple[Measure, ...], OneOrMany] = Field(MEASURES, min_length=1)

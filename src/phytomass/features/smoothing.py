@@ -10,7 +10,7 @@ import numpy as np
 from phytomass.core.arrays import Array, kernel
 
 TIE = 1e-5  # classes whose shares are this close are level, and the lower code wins
-_MOST_TAPS = 1000  # past this, Fourier transforms are faster
+_MAX_TAPS = 1000  # past this, Fourier transforms are faster
 
 
 def gaussian(sigma: float, reach: int) -> Array:
@@ -58,7 +58,7 @@ class Smoother:
 
 def _correlate(values: Array, weights: Array) -> Array:
     rows, columns = np.nonzero(weights)
-    if len(rows) > _MOST_TAPS and min(weights.shape) > 1:
+    if len(rows) > _MAX_TAPS and min(weights.shape) > 1:
         from scipy.signal import fftconvolve  # slow to import, and seldom needed
 
         summed: Array = fftconvolve(values.astype(np.float64), weights[::-1, ::-1], "valid")

@@ -3,8 +3,8 @@
 from collections.abc import Iterator, Mapping, Sequence
 
 from phytomass.core import journal
+from phytomass.core.errors import InputError, listing
 from phytomass.core.formulas import Formula
-from phytomass.errors import InputError, listing
 from phytomass.features.descriptors import Family, Feature
 from phytomass.features.indices import INDICES, ROLES, SETS
 from phytomass.features.layers import BandLayer, IndexLayer

@@ -8,15 +8,15 @@ import numpy as np
 from geopandas import GeoSeries
 
 from phytomass.core.arrays import Array, Mask
-from phytomass.errors import InputError, listing
+from phytomass.core.errors import InputError, listing
 from phytomass.features.descriptors import Feature
 from phytomass.features.footprint import footprint_weights
-from phytomass.features.layers import Canvas, Layer, readings
+from phytomass.features.layers import FeatureLayer, WindowCache, readings
 from phytomass.features.planning import define_features
 from phytomass.features.settings import FeatureSettings
 from phytomass.features.smoothing import Smoother
 from phytomass.features.state import SourceLayout, StackState
-from phytomass.imagery.grid import Grid
+from phytomass.geo.grid import Grid
 from phytomass.imagery.source import Source
 
 _SAME_SCALE = 1.25  # the most that pixel sizes may differ by, for neighbourhoods to compare
@@ -74,9 +74,9 @@ class FeatureStack:
         kept = tuple(by_name[name] for name in names)
         return FeatureStack(replace(self.state, definitions=kept), self.sources, self.grid)
 
-    def canvas(self, window: Grid, date: dt.date | None = None) -> Canvas:
+    def canvas(self, window: Grid, date: dt.date | None = None) -> WindowCache:
         """Read what the features need on a window."""
-        return Canvas(self.sources, self.needs, window, date)
+        return WindowCache(self.sources, self.needs, window, date)
 
     def compute(self, window: Grid, date: dt.date | None = None) -> tuple[Array, Mask]:
         """Float32 of shape (features, rows, columns), and where every needed band has a value.
@@ -95,10 +95,10 @@ class FeatureStack:
             np.copyto(values, np.nan, where=~covered)
         return values, covered
 
-    def _fill(self, values: Array, canvas: Canvas) -> None:
+    def _fill(self, values: Array, canvas: WindowCache) -> None:
         smoother = Smoother(self.state.footprint)
 
-        def averaged(layer: Layer, categorical: bool) -> Array:
+        def averaged(layer: FeatureLayer, categorical: bool) -> Array:
             pixels = layer.compute(canvas, 0)
             if self.state.footprint.size == 1:
                 return pixels

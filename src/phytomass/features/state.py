@@ -5,23 +5,23 @@ from dataclasses import dataclass, field
 from typing import Any
 
 from phytomass.core.arrays import Array
-from phytomass.core.storage import storable
-from phytomass.errors import Problems, listing
+from phytomass.core.errors import Problems, listing
 from phytomass.features.descriptors import Feature
 from phytomass.features.footprint import WIDEST_FOOTPRINT
-from phytomass.features.layers import Layer, Reading, decibels
+from phytomass.features.layers import FeatureLayer, Reading, decibels
 from phytomass.imagery.source import Source
 
 
-@storable
 @dataclass(frozen=True)
 class FeatureDefinition:
     feature: Feature
-    layer: Layer
-    divisor: Layer | None = None  # for a ratio of mean powers, which is not the mean of ratios
+    layer: FeatureLayer
+    divisor: FeatureLayer | None = (
+        None  # for a ratio of mean powers, which is not the mean of ratios
+    )
 
     @property
-    def layers(self) -> tuple[Layer, ...]:
+    def layers(self) -> tuple[FeatureLayer, ...]:
         return (self.layer,) if self.divisor is None else (self.layer, self.divisor)
 
     def finish(self, means: list[Array]) -> Array:
@@ -30,7 +30,6 @@ class FeatureDefinition:
         return values if self.divisor is None else values - decibels(means[1])
 
 
-@storable
 @dataclass(frozen=True)
 class SourceLayout:
     """What a source was when the features were planned."""
@@ -47,7 +46,6 @@ class SourceLayout:
         return next((role for role, filler in self.roles.items() if filler == band), "none")
 
 
-@storable
 @dataclass(frozen=True, eq=False)
 class StackState:
     definitions: tuple[FeatureDefinition, ...]

@@ -7,10 +7,10 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from phytomass.core.arrays import Array, kernel
-from phytomass.errors import InputError
-from phytomass.features.disorder import disorder
-from phytomass.features.moments import moments
-from phytomass.features.settings import MEASURES, MOST_LEVELS, checked_window
+from phytomass.core.errors import InputError
+from phytomass.features.glcm_entropy import disorder
+from phytomass.features.glcm_moments import moments
+from phytomass.features.settings import MAX_LEVELS, MEASURES, checked_window
 
 MISSING = -1
 
@@ -77,8 +77,8 @@ def _grey_levels(array: ArrayLike, levels: int, limits: tuple[float, float] | No
             f"Texture needs one band of numbers, not {image.dtype} of shape {image.shape}. "
             "Pass a two-dimensional array."
         )
-    if not 2 <= levels <= MOST_LEVELS:
-        raise InputError(f"Texture cannot use {levels} grey levels. Give 2 to {MOST_LEVELS}.")
+    if not 2 <= levels <= MAX_LEVELS:
+        raise InputError(f"Texture cannot use {levels} grey levels. Give 2 to {MAX_LEVELS}.")
     if limits is not None and not -np.inf < limits[0] < limits[1] < np.inf:
         raise InputError(f"The limits {limits} are impossible. Give (low, high), both finite.")
     present = ~np.ma.getmaskarray(image) & np.isfinite(image.data)

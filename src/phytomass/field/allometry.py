@@ -8,8 +8,8 @@ import pandas as pd
 
 from phytomass.core import journal
 from phytomass.core.arrays import Array, Mask
+from phytomass.core.errors import InputError, Problems, listing, suggestion
 from phytomass.core.formulas import Formula
-from phytomass.errors import InputError, Problems, listing, suggestion
 from phytomass.field.settings import TreeSettings
 from phytomass.field.species import closest, species_key
 

@@ -7,11 +7,12 @@ import numpy as np
 import pandas as pd
 
 from phytomass.core.arrays import Array
-from phytomass.errors import InputError
-from phytomass.field.settings import FileSettings, TreeSettings
+from phytomass.core.errors import InputError
+from phytomass.field.settings import TreeSettings
 from phytomass.field.species import closest, confirm_names, genus_of, read_species, species_key
-from phytomass.field.table import Table
-from phytomass.field.tables import read_table
+from phytomass.io.input_table import InputTable
+from phytomass.io.settings import FileSettings
+from phytomass.io.table_files import read_table
 
 DEFAULT = 0.5  # g/cm3
 POSSIBLE = (0.05, 1.5)
@@ -37,7 +38,7 @@ BUILT_IN = {
 
 
 def wood_densities(
-    table: Table, species: pd.Categorical, settings: TreeSettings
+    table: InputTable, species: pd.Categorical, settings: TreeSettings
 ) -> tuple[Array, pd.Categorical]:
     """Each tree's density in g/cm3, and which of `LEVELS` it comes from."""
     given = settings.wood_density

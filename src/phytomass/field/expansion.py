@@ -5,10 +5,10 @@ import pandas as pd
 
 from phytomass.core import journal
 from phytomass.core.arrays import Array
-from phytomass.errors import InputError, listing, suggestion
+from phytomass.core.errors import InputError, listing, suggestion
 from phytomass.field.settings import ExpansionSettings
 from phytomass.field.species import closest, species_key
-from phytomass.field.table import Table
+from phytomass.io.input_table import InputTable
 
 # Chinese forest types, from Table 1 of Li et al. 2016 (doi 10.17521/cjpe.2015.0193).
 BUILT_IN = {
@@ -34,7 +34,7 @@ CAVEAT = (
 )
 
 
-def expand(volume: Array, table: Table, settings: ExpansionSettings) -> Array:
+def expand(volume: Array, table: InputTable, settings: ExpansionSettings) -> Array:
     """Mg/ha from m3/ha. An unstocked plot is 0, where the line would give it the intercept."""
     own, built_in = (
         {species_key(name): pair for name, pair in pairs.items()}

@@ -6,8 +6,8 @@ import shapely
 from pyproj import CRS, Geod
 
 from phytomass.core.arrays import Array
-from phytomass.core.ground import LONLAT, transformer
 from phytomass.field.positions import centres
+from phytomass.geo.projection import LONLAT, transformer
 
 _CORNERS = 48
 _ANGLES = np.linspace(0, 2 * np.pi, _CORNERS, endpoint=False)

@@ -7,9 +7,9 @@ from scipy.optimize import least_squares
 from phytomass.core.arrays import Array, Mask
 
 BREAST_HEIGHT = 1.3  # m
-FEWEST_HEIGHTS = 5
-FEWEST_FOR_SPECIES = 20
-TREES_OF_DOUBT = 3  # with this many measured, a plot's own level and the curve weigh the same
+MIN_HEIGHTS = 5
+MIN_FOR_SPECIES = 20
+PRIOR_TREE_COUNT = 3  # with this many measured, a plot's own level and the curve weigh the same
 ALL_SPECIES = "all species"
 
 
@@ -27,7 +27,7 @@ def fill_heights(trees: pd.DataFrame, measured: Mask, gaps: Mask) -> tuple[Array
     members = np.split(by_species, np.bincount(species.codes).cumsum()[:-1])
     for name, rows in [*zip(species.categories, members, strict=False), (ALL_SPECIES, by_species)]:
         sample, served = rows[measured[rows]], rows[remaining[rows]]
-        if served.size and (name == ALL_SPECIES or (name and sample.size >= FEWEST_FOR_SPECIES)):
+        if served.size and (name == ALL_SPECIES or (name and sample.size >= MIN_FOR_SPECIES)):
             a, b = _fit(diameter[sample], height[sample])
             expected[served], remaining[served] = naslund(diameter[served], a, b), False
             rmse = np.sqrt(np.mean((naslund(diameter[sample], a, b) - height[sample]) ** 2))
@@ -40,7 +40,7 @@ def fill_heights(trees: pd.DataFrame, measured: Mask, gaps: Mask) -> tuple[Array
 
 def _site_level(plots: Array, height: Array, expected: Array, count: int) -> Array:
     """How much taller than the curves each plot's trees grow, drawn to 1 where few are measured."""
-    prior = TREES_OF_DOUBT * expected.mean()
+    prior = PRIOR_TREE_COUNT * expected.mean()
     found, foreseen = (np.bincount(plots, sums, minlength=count) for sums in (height, expected))
     return np.asarray((found + prior) / (foreseen + prior))
 

@@ -7,13 +7,13 @@ import geopandas as gpd
 import pandas as pd
 
 from phytomass.core import journal
-from phytomass.core.ground import transformer
-from phytomass.errors import InputError, listing
+from phytomass.core.errors import InputError, listing
 from phytomass.field.predictors import with_gaps
 from phytomass.field.settings import PlotFileSettings
 from phytomass.field.survey import Survey
 from phytomass.field.targets import factor
-from phytomass.field.text import as_labels, one_spelling
+from phytomass.geo.projection import transformer
+from phytomass.io.text import as_labels, one_spelling
 
 _ALL_OR_NONE = {"footprint": "coordinates", "date": "date", "stratum": "stratum"}
 

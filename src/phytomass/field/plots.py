@@ -9,16 +9,17 @@ import pandas as pd
 from pyproj import CRS
 
 from phytomass.core import journal
+from phytomass.core.errors import InputError, Problems, listing
 from phytomass.core.status import USED
 from phytomass.core.units import Unit
-from phytomass.errors import InputError, Problems, listing
 from phytomass.field.joining import join_surveys
 from phytomass.field.predictors import warn_of_leaks
-from phytomass.field.settings import PlotFileSettings, PlotSettings, TreeSettings, source_name
+from phytomass.field.settings import PlotFileSettings, PlotSettings, TreeSettings
 from phytomass.field.survey import Request, Survey, read_survey
 from phytomass.field.tally import UNITS, tally, visits
 from phytomass.field.targets import check_amounts, factor, screen_outliers
 from phytomass.field.trees import TreeList, read_trees
+from phytomass.io.settings import source_name
 
 COLUMNS = ["id", "x", "y", "target", "status"]
 WHEN_NAMED = ["group", "date", "stratum", "fold", "origin", "measured"]

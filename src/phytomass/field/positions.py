@@ -7,18 +7,18 @@ from pyproj import CRS
 from pyproj.exceptions import CRSError, ProjError
 
 from phytomass.core.arrays import Array, Mask
-from phytomass.core.ground import LONLAT, transformer
-from phytomass.errors import InputError
+from phytomass.core.errors import InputError
 from phytomass.field.settings import PlotFileSettings
-from phytomass.field.table import Table
-from phytomass.field.vectors import POLYGONS, declared_crs, repaired
+from phytomass.geo.projection import LONLAT, transformer
+from phytomass.io.input_table import InputTable
+from phytomass.io.vectors import POLYGONS, declared_crs, repaired
 
 EARTH_ENGINE_SHAPES = ".geo"
 # Degrees beyond a CRS's official area. Countries stretch one UTM zone over its neighbours.
 _LONGITUDE_MARGIN, _LATITUDE_MARGIN = 15, 10
 
 
-def read_shapes(table: Table, settings: PlotFileSettings) -> gpd.GeoSeries | None:
+def read_shapes(table: InputTable, settings: PlotFileSettings) -> gpd.GeoSeries | None:
     """Points or polygons with a CRS: None for a plot, or for a whole table, that has none."""
     if settings.x is not None and settings.y is not None:
         shapes = _points(table, settings.x, settings.y)
@@ -55,7 +55,7 @@ def parse_crs(text: str | int) -> CRS:
         ) from None
 
 
-def earth_engine_shapes(table: Table) -> gpd.GeoSeries:
+def earth_engine_shapes(table: InputTable) -> gpd.GeoSeries:
     """GeoJSON, which is in longitude and latitude unless it says otherwise."""
     texts = table.column(EARTH_ENGINE_SHAPES).astype(str).fillna("").str.strip()
     shapes = shapely.from_geojson(texts.to_numpy(dtype=object), on_invalid="ignore")
@@ -64,12 +64,12 @@ def earth_engine_shapes(table: Table) -> gpd.GeoSeries:
     return gpd.GeoSeries(shapes, crs=None if texts.str.contains('"crs"').any() else LONLAT)
 
 
-def _points(table: Table, east: str, north: str) -> gpd.GeoSeries:
+def _points(table: InputTable, east: str, north: str) -> gpd.GeoSeries:
     x, y = table.gather({"x": (east, table.numbers), "y": (north, table.numbers)}).to_numpy().T
     return gpd.GeoSeries(np.where(np.isnan(x + y), None, shapely.points(x, y)))
 
 
-def _points_and_polygons(shapes: gpd.GeoSeries, table: Table) -> gpd.GeoSeries:
+def _points_and_polygons(shapes: gpd.GeoSeries, table: InputTable) -> gpd.GeoSeries:
     shapes = repaired(shapes)
     shapes[shapes.is_empty] = None
     single = (shapes.geom_type == "MultiPoint") & (shapes.count_geometries() == 1)
@@ -108,7 +108,7 @@ def _same(first: CRS, second: CRS) -> bool:
     return first.to_epsg() is not None and first.to_epsg() == second.to_epsg()
 
 
-def _check_range(shapes: gpd.GeoSeries, table: Table) -> None:
+def _check_range(shapes: gpd.GeoSeries, table: InputTable) -> None:
     crs, (x, y) = shapes.crs, centres(shapes)
     known = ~np.isnan(x)
     if not known.any():

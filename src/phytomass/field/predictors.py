@@ -7,9 +7,9 @@ import numpy as np
 import pandas as pd
 
 from phytomass.core import journal
-from phytomass.errors import InputError, Problems, listing, suggestion
-from phytomass.field.table import Table
-from phytomass.field.text import as_text, folded
+from phytomass.core.errors import InputError, Problems, listing, suggestion
+from phytomass.io.input_table import InputTable
+from phytomass.io.text import as_text, folded
 
 _BOOKKEEPING = ("", ".geo", "system:index")
 
@@ -19,7 +19,7 @@ def is_glob(pattern: str) -> bool:
 
 
 def choose_predictors(
-    table: Table, patterns: Sequence[str], target: str | None, reserved: Collection[object]
+    table: InputTable, patterns: Sequence[str], target: str | None, reserved: Collection[object]
 ) -> list[str]:
     """Names and globs as column names. A glob passes over the columns that have another role."""
     closed = {folded(name) for name in [target, *reserved, *_BOOKKEEPING]}
@@ -42,7 +42,9 @@ def choose_predictors(
     return list(chosen.values())
 
 
-def read_predictors(table: Table, names: Sequence[str], categorical: Sequence[str]) -> pd.DataFrame:
+def read_predictors(
+    table: InputTable, names: Sequence[str], categorical: Sequence[str]
+) -> pd.DataFrame:
     """Numbers as float64 and classes as `category`, with NaN in the gaps of both."""
     classes = {folded(name) for name in categorical}
     if strays := classes - {folded(name) for name in names}:

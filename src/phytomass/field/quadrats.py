@@ -6,8 +6,8 @@ import pandas as pd
 import shapely
 
 from phytomass.core import journal
+from phytomass.core.errors import InputError, listing
 from phytomass.core.status import USED
-from phytomass.errors import InputError, listing
 from phytomass.field.positions import centres
 
 

@@ -1,80 +1,23 @@
 """The [plots] and [trees] tables of a study."""
 
-import codecs
-import hashlib
-from pathlib import Path
 from typing import Annotated, Any, Literal, Self
 
 from pydantic import (
     Field,
-    PlainSerializer,
-    ValidatorFunctionWrapHandler,
-    WrapValidator,
-    field_validator,
     model_validator,
 )
 
+from phytomass.core.errors import InputError
 from phytomass.core.settings import InputPath, OneOrMany, Settings
-from phytomass.errors import InputError
+from phytomass.io.settings import Codes, FileSettings
 
-MOST_PLOTS = 200_000
-
-
-def _is_frame(value: object) -> bool:
-    return hasattr(value, "iloc")  # told by its looks, so that settings need not import pandas
+MAX_PLOTS = 200_000
 
 
-def _keep_frames(value: Any, as_path: ValidatorFunctionWrapHandler) -> Any:
-    return value if _is_frame(value) else as_path(value)
-
-
-def _name_or_hash(value: Any) -> str:
-    if not _is_frame(value):
-        return str(value)
-    content = f"{value.to_csv(index=False)}{getattr(value, 'crs', '')}"
-    return f"DataFrame sha256:{hashlib.sha256(content.encode()).hexdigest()}"
-
-
-# A path, or from Python a DataFrame or GeoDataFrame.
-TablePath = Annotated[InputPath, WrapValidator(_keep_frames), PlainSerializer(_name_or_hash)]
 Metres = Annotated[float, Field(gt=0, le=5000)]
 SquareMetres = Annotated[float, Field(gt=0, le=1e8)]
 Density = Annotated[float, Field(ge=0.05, le=1.5)]
-Code = str | bool | int | float
-
-
-Codes = Annotated[list[Code], OneOrMany]
 Names = Annotated[list[str], OneOrMany]
-
-
-class FileSettings(Settings):
-    """How to read a table."""
-
-    path: TablePath
-    """A CSV, TSV, Excel, Parquet or vector file. From Python, also a DataFrame or GeoDataFrame."""
-    sheet: str | None = None
-    """The sheet of a workbook. Needed only where several hold the columns named."""
-    layer: str | None = None
-    """The layer of a vector file. Needed where there are several."""
-    encoding: str | None = None
-    """The text encoding, if not UTF-8, UTF-16, Windows-1252 or GB18030."""
-    missing: Codes = Field(default_factory=list)
-    """Codes that mean "not measured", such as -9999. Blank cells and NA always do."""
-    decimal: Literal[".", ","] | None = None
-    """The decimal mark. Needed only where the file leaves it open, as with 1,234."""
-    accounting: bool = False
-    """Whether (0.2) and 0.2- are negative numbers, as accountants write them."""
-    date_order: Literal["day-first", "month-first"] | None = None
-    """How to read a date such as 03/04/2021. Needed only where no date in the column settles it."""
-
-    @field_validator("encoding")
-    @classmethod
-    def _known_encoding(cls, name: str | None) -> str | None:
-        try:
-            "".encode(codecs.lookup(name or "utf-8").name)
-        except (LookupError, ValueError):
-            raise InputError(f"'{name}' is not a text encoding. Try one like cp1250.") from None
-        return name
 
 
 class ExpansionSettings(Settings):
@@ -213,8 +156,3 @@ class TreeSettings(FileSettings):
                 "genus, or a table by species, needs the key species, naming that column."
             )
         return self
-
-
-def source_name(path: Path | Any) -> str:
-    """What messages call a table."""
-    return "the DataFrame" if _is_frame(path) else str(path)

@@ -5,9 +5,9 @@ from collections.abc import Collection, Container, Iterable
 
 import pandas as pd
 
-from phytomass.errors import InputError, listing
-from phytomass.field.table import Table
-from phytomass.field.text import as_labels, folded
+from phytomass.core.errors import InputError, listing
+from phytomass.io.input_table import InputTable
+from phytomass.io.text import as_labels, folded
 
 _UNNAMED = {"sp", "sp.", "spp", "spp.", "cf.", "aff."}
 # Red oak and red pine share a first word, but no genus.
@@ -16,7 +16,7 @@ _NOT_GENERA |= {"northern", "southern", "eastern", "western", "mountain", "commo
 _NOT_GENERA |= {"american", "european", "chinese", "japanese", "norway", "other", "unknown"}
 
 
-def read_species(table: Table, genus: str | None, species: str) -> pd.Categorical:
+def read_species(table: InputTable, genus: str | None, species: str) -> pd.Categorical:
     """Whole names, put together where the genus has a column of its own."""
     names = table.classes(species)
     if genus is None:
@@ -31,7 +31,7 @@ def read_species(table: Table, genus: str | None, species: str) -> pd.Categorica
     return as_labels(pd.Series(genera.codes.astype(int) * count + names.codes), whole)
 
 
-def confirm_names(table: Table, species: pd.Categorical, known: Collection[str]) -> None:
+def confirm_names(table: InputTable, species: pd.Categorical, known: Collection[str]) -> None:
     """Refuse names in another script than the study's, before they take a default for it."""
     if table.separator is None or table.settings.encoding:
         return

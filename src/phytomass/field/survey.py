@@ -7,17 +7,17 @@ import numpy as np
 import pandas as pd
 
 from phytomass.core.arrays import Array
+from phytomass.core.errors import InputError, Problems
 from phytomass.core.status import USED
-from phytomass.errors import InputError, Problems
 from phytomass.field.footprints import ground_areas, outlines
 from phytomass.field.positions import centres, read_shapes
 from phytomass.field.predictors import choose_predictors, is_glob, read_predictors
 from phytomass.field.quadrats import average_quadrats
-from phytomass.field.settings import MOST_PLOTS, PlotFileSettings
-from phytomass.field.table import Table
-from phytomass.field.tables import read_table
+from phytomass.field.settings import MAX_PLOTS, PlotFileSettings
 from phytomass.field.targets import read_target
-from phytomass.field.text import one_spelling
+from phytomass.io.input_table import InputTable
+from phytomass.io.table_files import read_table
+from phytomass.io.text import one_spelling
 
 
 @dataclass(frozen=True)
@@ -70,19 +70,19 @@ def _roles(settings: PlotFileSettings, request: Request) -> list[object]:
     return [*place, *labels, *settings.keep]
 
 
-def _read(settings: PlotFileSettings, request: Request) -> Table:
+def _read(settings: PlotFileSettings, request: Request) -> InputTable:
     named = [name for name in request.predictors if not is_glob(name)]
     target = settings.target if request.need_target else None
     table = read_table(settings, [*_roles(settings, request), target, *named])
-    if len(table) > MOST_PLOTS:
+    if len(table) > MAX_PLOTS:
         raise InputError(
-            f"{table.name} has {len(table):,} rows, and the limit is {MOST_PLOTS:,} plots. "
+            f"{table.name} has {len(table):,} rows, and the limit is {MAX_PLOTS:,} plots. "
             "Take a random sample of them, or, if the rows are trees, give the file under [trees]."
         )
     return table
 
 
-def _labels(table: Table, settings: PlotFileSettings, fold_column: str | None) -> pd.DataFrame:
+def _labels(table: InputTable, settings: PlotFileSettings, fold_column: str | None) -> pd.DataFrame:
     def label(column: str) -> pd.Categorical:
         return one_spelling(table.names(column))
 
@@ -111,7 +111,7 @@ def _labels(table: Table, settings: PlotFileSettings, fold_column: str | None) -
     return rows.assign(row=table.cells.index, status=status)
 
 
-def _place(table: Table, settings: PlotFileSettings) -> pd.DataFrame:
+def _place(table: InputTable, settings: PlotFileSettings) -> pd.DataFrame:
     """Each row's shape if the file has any, its radius, and its area in m2."""
     radius: Array = np.full(len(table), np.nan)
     if isinstance(settings.radius, str):
@@ -125,7 +125,7 @@ def _place(table: Table, settings: PlotFileSettings) -> pd.DataFrame:
     return place.assign(shape=shapes, area=place["area"].fillna(pd.Series(ground_areas(shapes))))
 
 
-def _averaged(survey: Survey, table: Table) -> Survey:
+def _averaged(survey: Survey, table: InputTable) -> Survey:
     rows, predictors, report = average_quadrats(survey.rows, survey.predictors, table.name)
     return Survey(rows, predictors, survey.unit, {"quadrats": report})
 

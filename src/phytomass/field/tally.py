@@ -9,11 +9,11 @@ import pyarrow.compute as pc
 
 from phytomass.core import journal
 from phytomass.core.arrays import Array
+from phytomass.core.errors import InputError, listing
 from phytomass.core.status import USED
-from phytomass.errors import InputError, listing
 from phytomass.field.density import LEVELS
-from phytomass.field.text import folded
 from phytomass.field.trees import INCOMPLETE, UNLISTED, TreeList
+from phytomass.io.text import folded
 
 UNITS = {"kg": ("Mg/ha", 10.0), "m3": ("m3/ha", 1e4), "m2": ("m2/ha", 1e4)}  # from amount per m2
 _CENSUS_COLUMNS = ("year", "date", "census", "survey", "visit")

@@ -5,18 +5,18 @@ import pandas as pd
 
 from phytomass.core import journal
 from phytomass.core.arrays import Array
+from phytomass.core.errors import InputError, listing
 from phytomass.core.status import USED
 from phytomass.core.units import Unit
-from phytomass.errors import InputError, listing
 from phytomass.field.expansion import expand
 from phytomass.field.settings import PlotFileSettings
-from phytomass.field.table import Table
+from phytomass.io.input_table import InputTable
 
 # Mg/ha or m3/ha. The heaviest redwood stands hold about half of the first in biomass.
 IMPOSSIBLE, UNUSUAL = 9000, 2000
 
 
-def read_target(table: Table, column: str, settings: PlotFileSettings, areas: Array) -> Array:
+def read_target(table: InputTable, column: str, settings: PlotFileSettings, areas: Array) -> Array:
     """The column's values, divided by area and expanded to biomass where the study says so."""
     unit = settings.unit or ""
     values = table.measurements(column, least=0)

@@ -10,15 +10,15 @@ import pandas as pd
 
 from phytomass.core import journal
 from phytomass.core.arrays import Array, Mask
+from phytomass.core.errors import InputError, Problems, listing
 from phytomass.core.status import USED
-from phytomass.errors import InputError, Problems, listing
 from phytomass.field.allometry import Allometry
 from phytomass.field.density import wood_densities
-from phytomass.field.heights import FEWEST_HEIGHTS, fill_heights
+from phytomass.field.heights import MIN_HEIGHTS, fill_heights
 from phytomass.field.settings import TreeSettings
 from phytomass.field.species import confirm_names, read_species
-from phytomass.field.table import Table
-from phytomass.field.tables import read_table
+from phytomass.io.input_table import InputTable
+from phytomass.io.table_files import read_table
 
 CENTIMETRES = {"cm": 1.0, "mm": 0.1, "in": 2.54, "m": 100.0}
 METRES = {"m": 1.0, "dm": 0.1, "ft": 0.3048}
@@ -32,7 +32,7 @@ STATUSES = [USED, *INCOMPLETE, "marks an empty plot", "not live", "below the min
 
 @dataclass(frozen=True)
 class TreeList:
-    table: Table
+    table: InputTable
     trees: pd.DataFrame  # a row for each of the table's, with `amount` in `unit`, and `status`
     unit: str
     curves: pd.DataFrame | None
@@ -62,7 +62,7 @@ def read_trees(settings: TreeSettings) -> TreeList:
     return TreeList(table, trees, allometry.unit, curves)
 
 
-def _measurements(table: Table, settings: TreeSettings) -> pd.DataFrame:
+def _measurements(table: InputTable, settings: TreeSettings) -> pd.DataFrame:
     to_cm = CENTIMETRES[settings.diameter_unit] / (np.pi if settings.girth else 1)
     to_m = METRES[settings.height_unit]
     readers: dict[str, tuple[Any, Callable[[Any], Any]]] = {
@@ -88,12 +88,12 @@ def _measurements(table: Table, settings: TreeSettings) -> pd.DataFrame:
     return trees
 
 
-def _lengths(table: Table, factor: float, most: float, column: str) -> Array:
+def _lengths(table: InputTable, factor: float, most: float, column: str) -> Array:
     lengths = table.measurements(column, 0, most / factor)
     return lengths if factor == 1 else factor * lengths
 
 
-def _statuses(trees: pd.DataFrame, table: Table, settings: TreeSettings) -> pd.Categorical:
+def _statuses(trees: pd.DataFrame, table: InputTable, settings: TreeSettings) -> pd.Categorical:
     diameter = trees["diameter_cm"].to_numpy()
     live = table.among(settings.live)
     undecided = ~live & table.among({c: [*values, ""] for c, values in settings.live.items()})
@@ -124,7 +124,7 @@ def _placeholders(trees: pd.DataFrame, unmeasured: Mask, settings: TreeSettings)
 
 
 def _check_proportions(
-    trees: pd.DataFrame, used: Mask, table: Table, settings: TreeSettings
+    trees: pd.DataFrame, used: Mask, table: InputTable, settings: TreeSettings
 ) -> None:
     """A wrong unit, or girths taken for diameters, show in trees of impossible build."""
     step = len(used) // 10**4 + 1
@@ -145,16 +145,16 @@ def _check_proportions(
 
 
 def _complete_heights(
-    trees: pd.DataFrame, used: Mask, needed: Mask, table: Table
+    trees: pd.DataFrame, used: Mask, needed: Mask, table: InputTable
 ) -> pd.DataFrame | None:
     unknown = trees["height_m"].isna().to_numpy()
     gaps, measured = needed & unknown, used & ~unknown
     if not gaps.any():
         return None
-    if measured.sum() < FEWEST_HEIGHTS:
+    if measured.sum() < MIN_HEIGHTS:
         table.refuse(
             gaps,
-            f"the equation needs a height, and fitting a curve takes {FEWEST_HEIGHTS} measured "
+            f"the equation needs a height, and fitting a curve takes {MIN_HEIGHTS} measured "
             f"ones, not {measured.sum()}. Name the height column, or use an equation without H.",
         )
     trees["height_m"], curves = fill_heights(trees, measured, gaps)
@@ -166,7 +166,9 @@ def _complete_heights(
     return curves
 
 
-def _add_densities(trees: pd.DataFrame, needed: Mask, table: Table, settings: TreeSettings) -> None:
+def _add_densities(
+    trees: pd.DataFrame, needed: Mask, table: InputTable, settings: TreeSettings
+) -> None:
     if needed.any():
         density, level = wood_densities(table, trees["species"].array, settings)
         density[~needed] = np.nan
@@ -174,7 +176,7 @@ def _add_densities(trees: pd.DataFrame, needed: Mask, table: Table, settings: Tr
         trees["density_level"] = pd.Series(level).where(needed)
 
 
-def _amounts(trees: pd.DataFrame, allometry: Allometry, chosen: Array, table: Table) -> Array:
+def _amounts(trees: pd.DataFrame, allometry: Allometry, chosen: Array, table: InputTable) -> Array:
     columns = {"D": "diameter_cm", "H": "height_m", "WD": "wood_density"}
     values = {name: trees[column].to_numpy() for name, column in columns.items() if column in trees}
     amounts = allometry.evaluate(chosen, values)

@@ -11,11 +11,12 @@ from pyproj import CRS
 from shapely.geometry.base import BaseGeometry
 
 from phytomass.core import journal
-from phytomass.core.ground import LONLAT, transformer
-from phytomass.errors import InputError, listing
-from phytomass.imagery.frame import (
+from phytomass.core.errors import InputError, listing
+from phytomass.geo.grid import Grid
+from phytomass.geo.projection import LONLAT, transformer
+from phytomass.geo.window import (
     Bounds,
-    Frame,
+    PixelWindow,
     extent,
     is_geographic,
     outer_bounds,
@@ -24,11 +25,10 @@ from phytomass.imagery.frame import (
     shared_bounds,
     unit_metres,
 )
-from phytomass.imagery.grid import Grid
 from phytomass.imagery.raster import map_crs
 from phytomass.imagery.source import Source
 
-MOST_PIXELS = 2 * 10**10  # two million square kilometres at 10 m
+MAX_PIXELS = 2 * 10**10  # two million square kilometres at 10 m
 
 
 def choose_grid(
@@ -49,10 +49,10 @@ def choose_grid(
     system = finest.grid.crs if crs is None else map_crs(crs, "[map] crs")
     bounds = _shared_ground(sources, finest, system, area)
     grid = _lattice(finest.grid, system, resolution, bounds).covering(bounds)
-    if grid.rows * grid.columns > MOST_PIXELS:
+    if grid.rows * grid.columns > MAX_PIXELS:
         raise InputError(
             f"The grid would have {grid.rows:,} by {grid.columns:,} pixels; the limit is "
-            f"{MOST_PIXELS:,}. Give a coarser [map] resolution or a smaller [map] area."
+            f"{MAX_PIXELS:,}. Give a coarser [map] resolution or a smaller [map] area."
         )
     width, height = grid.ground_pixel()
     journal.decide(
@@ -63,10 +63,10 @@ def choose_grid(
     return grid
 
 
-def native_grid(frames: Sequence[Frame], area: BaseGeometry | None) -> Grid:
+def native_grid(frames: Sequence[PixelWindow], area: BaseGeometry | None) -> Grid:
     """North-up over all the frames, with the finest pixels of the system that covers most."""
     wanted = [] if area is None else [area.bounds]
-    covers: dict[str, list[Frame]] = defaultdict(list)
+    covers: dict[str, list[PixelWindow]] = defaultdict(list)
     for frame in dict.fromkeys(frames):
         covers[next((crs for crs in covers if same_crs(crs, frame.crs)), frame.crs)].append(frame)
 
@@ -128,7 +128,7 @@ def _area_bounds(area: BaseGeometry, crs: str) -> Bounds:
     return float(x.min()), float(y.min()), float(x.max()), float(y.max())
 
 
-def _whereabouts(frame: Frame) -> str:
+def _whereabouts(frame: PixelWindow) -> str:
     west, south, east, north = frame.bounds(LONLAT)
     return f"at longitude {west:.3f} to {east:.3f}, latitude {south:.3f} to {north:.3f}"
 

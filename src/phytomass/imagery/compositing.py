@@ -9,9 +9,9 @@ from typing import Literal
 import numpy as np
 
 from phytomass.core.arrays import Array
-from phytomass.errors import InputError, suggestion
-from phytomass.imagery.frame import Frame
-from phytomass.imagery.grid import Grid
+from phytomass.core.errors import InputError, suggestion
+from phytomass.geo.grid import Grid
+from phytomass.geo.window import PixelWindow
 from phytomass.imagery.handles import gdal_options
 from phytomass.imagery.median import nanmedian
 from phytomass.imagery.scene import Scene
@@ -21,7 +21,7 @@ from phytomass.imagery.source import Kind
 
 Method = Composite | Literal["month"]
 
-_MOST_VALUES = 2**24  # held for a median at once: 64 MB, however many the scenes
+_MAX_VALUES = 2**24  # held for a median at once: 64 MB, however many the scenes
 
 
 @dataclass(frozen=True)
@@ -77,7 +77,7 @@ class Imagery:
             values = self._combine(target, list(bands), date) if len(bands) else None
         return target.gaps(len(bands)) if values is None else values
 
-    def _combine(self, target: Frame, bands: list[str], date: dt.date | None) -> Array | None:
+    def _combine(self, target: PixelWindow, bands: list[str], date: dt.date | None) -> Array | None:
         if self.varies_in_time:
             return _first_valid(self._observe(self._around(date), target, bands))
         if len(self.overpasses) == 1:
@@ -90,14 +90,14 @@ class Imagery:
             return None if best is None else best[[distinct.index(band) for band in bands]]
         return self._median(target, bands)
 
-    def _median(self, target: Frame, bands: list[str]) -> Array:
+    def _median(self, target: PixelWindow, bands: list[str]) -> Array:
         """Large jobs are split so that blocks are decoded once: by band, or stacks by area."""
         count = len(self.overpasses)
-        at_once = max(_MOST_VALUES // (count * target.size), 1)
+        at_once = max(_MAX_VALUES // (count * target.size), 1)
         if len(bands) > at_once and len(self.scenes[0].layers[0].raster.bands) == 1:
             parts = (bands[start : start + at_once] for start in range(0, len(bands), at_once))
             return np.concatenate([self._median(target, part) for part in parts])
-        if count * len(bands) * target.size > _MOST_VALUES and target.size > 1:
+        if count * len(bands) * target.size > _MAX_VALUES and target.size > 1:
             out = target.gaps(len(bands))
             for half in target.halves():
                 out[half.within(target)] = self._median(half, bands)
@@ -129,7 +129,7 @@ class Imagery:
         )
 
     def _observe(
-        self, overpasses: list[list[int]], target: Frame, bands: list[str]
+        self, overpasses: list[list[int]], target: PixelWindow, bands: list[str]
     ) -> Iterator[Array]:
         """Each observation that shows some of the target, read only when it is asked for."""
         normals = cache(partial(self._normals, target)) if self.dem else None
@@ -139,14 +139,14 @@ class Imagery:
                 yield values
 
     def _scene(
-        self, index: int, target: Frame, bands: list[str], normals: Callable[[], Array] | None
+        self, index: int, target: PixelWindow, bands: list[str], normals: Callable[[], Array] | None
     ) -> Array | None:
         values = self.scenes[index].read(target, bands, categorical=self.kind == "classes")
         if values is not None and normals:
             self.corrections[index].apply(values, bands, normals())
         return values
 
-    def _normals(self, target: Frame) -> Array:
+    def _normals(self, target: PixelWindow) -> Array:
         slopes = self.dem.read(target, SLOPE_BANDS) if self.dem else None
         return target.gaps(3) if slopes is None else surface_normals(slopes)
 

@@ -11,11 +11,11 @@ from dataclasses import dataclass
 from functools import lru_cache
 from pathlib import Path, PurePosixPath
 
-from phytomass.errors import InputError
+from phytomass.core.errors import InputError
+from phytomass.io.results_folder import WORK
 
 Stamp = tuple[int, ...]
 
-WORK = ".phytomass"  # the folder of work in progress, which marks a folder of results
 
 _RESULTS = ("map.tif", "map_aggregated.tif", "features.tif")
 _ARCHIVES = (".zip", ".tar", ".tar.gz", ".tgz")

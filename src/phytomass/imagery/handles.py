@@ -14,13 +14,13 @@ from rasterio.env import get_gdal_config, set_gdal_config
 from rasterio.errors import NotGeoreferencedWarning
 from rasterio.io import DatasetReader
 
-from phytomass.errors import InputError
+from phytomass.core.errors import InputError
 from phytomass.imagery.files import Stamp
 
 CACHE_BYTES = 256 * 2**20  # GDAL's own default is a twentieth of the machine's memory
 
 # Half of the files that a process may have open.
-_MOST_IDLE = min(os.sysconf("SC_OPEN_MAX") // 2, 1024) if hasattr(os, "sysconf") else 256
+_MAX_IDLE = min(os.sysconf("SC_OPEN_MAX") // 2, 1024) if hasattr(os, "sysconf") else 256
 _OPTIONS = {
     "GDAL_NUM_THREADS": "1",  # JPEG 2000 would otherwise take every core
     "CPL_VSIL_GZIP_WRITE_PROPERTIES": "NO",  # leave nothing beside the user's archives
@@ -76,7 +76,7 @@ def borrowed(address: str, version: Stamp) -> Iterator[DatasetReader]:
     with _lock:
         _idle.setdefault(key, []).append(dataset)
         _idle.move_to_end(key)
-        while sum(map(len, _idle.values())) > _MOST_IDLE:
+        while sum(map(len, _idle.values())) > _MAX_IDLE:
             for stale in _idle.popitem(last=False)[1]:
                 stale.close()
 

@@ -4,8 +4,8 @@ import re
 from pathlib import Path
 from typing import Any
 
-from phytomass.core.ground import LONLAT
-from phytomass.errors import InputError
+from phytomass.core.errors import InputError
+from phytomass.geo.projection import LONLAT
 from phytomass.imagery.files import Entry, find_rasters
 from phytomass.imagery.raster import Raster, describe
 from phytomass.imagery.sensors import landsat, radar, sentinel2

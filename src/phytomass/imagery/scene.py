@@ -10,26 +10,26 @@ from typing import Any, Self
 import numpy as np
 
 from phytomass.core.arrays import Array
-from phytomass.imagery.frame import Bounds, Frame, outer_bounds, shared_bounds
+from phytomass.geo.warping import views
+from phytomass.geo.window import Bounds, PixelWindow, outer_bounds, shared_bounds
 from phytomass.imagery.layer import Layer
 from phytomass.imagery.raster import Band
-from phytomass.imagery.warping import views
 
 _PATCH, _PATCHES_A_SIDE = 128, 8
 
 
 @dataclass(frozen=True)
-class Sheet:
+class AlignedMosaic:
     """Files that share a lattice. They are joined before resampling, so tiles have no seams."""
 
-    frame: Frame
-    parts: tuple[tuple[Layer, Frame], ...]  # each layer, and where it lies
+    frame: PixelWindow
+    parts: tuple[tuple[Layer, PixelWindow], ...]  # each layer, and where it lies
 
     @cached_property
     def bands(self) -> frozenset[str]:
         return frozenset(name for layer, _ in self.parts for name in layer.bands)
 
-    def read(self, names: Sequence[str], block: Frame) -> Array:
+    def read(self, names: Sequence[str], block: PixelWindow) -> Array:
         out = block.gaps(len(names))
         filled: set[int] = set()
         for layer, frame in self.parts:
@@ -71,8 +71,8 @@ class Scene:
         return tuple({name: None for name, band in bands if (band.clear is not None) == quality})
 
     @cached_property
-    def sheets(self) -> tuple[Sheet, ...]:
-        groups: list[list[tuple[Layer, Frame]]] = []
+    def sheets(self) -> tuple[AlignedMosaic, ...]:
+        groups: list[list[tuple[Layer, PixelWindow]]] = []
         for layer in self.layers:
             frame = layer.raster.frame
             for group in groups:
@@ -81,10 +81,12 @@ class Scene:
                     break
             else:
                 groups.append([(layer, frame)])
-        return tuple(Sheet(_around([f for _, f in group]), tuple(group)) for group in groups)
+        return tuple(
+            AlignedMosaic(_around([f for _, f in group]), tuple(group)) for group in groups
+        )
 
     @cached_property
-    def frames(self) -> list[Frame]:
+    def frames(self) -> list[PixelWindow]:
         """The extents of its bands, the finest first."""
         frames = [sheet.frame for sheet in self.sheets if not sheet.bands <= set(self.masks)]
         return sorted(frames, key=lambda frame: round(float(np.prod(frame.ground_pixel())), 2))
@@ -110,7 +112,9 @@ class Scene:
 
         return replace(self, layers=tuple(map(recode, self.layers)))
 
-    def read(self, target: Frame, names: Sequence[str], categorical: bool = False) -> Array | None:
+    def read(
+        self, target: PixelWindow, names: Sequence[str], categorical: bool = False
+    ) -> Array | None:
         """Masked, then resampled. None where the scene has nothing to show."""
         out = None
         for sheet in self.sheets:
@@ -125,10 +129,12 @@ class Scene:
                     np.copyto(out[slot], band, where=np.isnan(out[slot]))
         return out
 
-    def _holds(self, sheet: Sheet, name: str) -> bool:
+    def _holds(self, sheet: AlignedMosaic, name: str) -> bool:
         return name in sheet.bands
 
-    def _read_native(self, sheet: Sheet, names: Sequence[str], block: Frame) -> Array | None:
+    def _read_native(
+        self, sheet: AlignedMosaic, names: Sequence[str], block: PixelWindow
+    ) -> Array | None:
         if not self.masks or names[0] in self.masks:
             return sheet.read(names, block)
         clear = self.read(block, self.masks, categorical=True)
@@ -138,7 +144,7 @@ class Scene:
         values *= clear
         return values
 
-    def patches(self, within: Bounds | None = None) -> Iterator[Frame]:
+    def patches(self, within: Bounds | None = None) -> Iterator[PixelWindow]:
         """A fixed sample of blocks, spread evenly from the first. They cover a small scene.
 
         `within` is in the coordinates of the finest frame.
@@ -160,12 +166,12 @@ class Scene:
         return np.concatenate(found, axis=1)
 
 
-def _around(frames: Sequence[Frame]) -> Frame:
+def _around(frames: Sequence[PixelWindow]) -> PixelWindow:
     edges = outer_bounds([(frame.top, frame.left, frame.bottom, frame.right) for frame in frames])
     return frames[0].block(*map(int, edges))
 
 
-def _cropped(frame: Frame, bounds: Bounds | None) -> Frame:
+def _cropped(frame: PixelWindow, bounds: Bounds | None) -> PixelWindow:
     if bounds is None or not (bounds := shared_bounds([bounds, frame.bounds(frame.crs)])):
         return frame
     rows, columns = frame.locate(*np.meshgrid(bounds[::2], bounds[1::2]))

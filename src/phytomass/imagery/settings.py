@@ -5,8 +5,8 @@ from typing import Literal, Self
 
 from pydantic import Field, model_validator
 
+from phytomass.core.errors import InputError
 from phytomass.core.settings import InputPath, Settings
-from phytomass.errors import InputError
 
 Sensor = Literal["sentinel-2", "landsat", "palsar", "sentinel-1", "dem", "terraclimate", "classes"]
 Composite = Literal["median", "max-ndvi", "nearest-date"]

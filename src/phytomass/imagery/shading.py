@@ -12,15 +12,15 @@ import numpy as np
 
 from phytomass.core import journal
 from phytomass.core.arrays import Array
-from phytomass.imagery.frame import Bounds, shared_bounds
+from phytomass.geo.window import Bounds, shared_bounds
 from phytomass.imagery.scene import Scene
 
 SLOPE_BANDS = ("slope", "aspect_sin", "aspect_cos")
 
-_FEWEST_PIXELS = 100
-_MOST_PIXELS = 300_000
-_LEAST_SPREAD = 0.01  # the standard deviation of cos i below which ground is flat
-_MOST_GAIN = 5.0  # ground lit more dimly than this would amplify only noise
+_MIN_PIXELS = 100
+_MAX_PIXELS = 300_000
+_MIN_SPREAD = 0.01  # the standard deviation of cos i below which ground is flat
+_MAX_GAIN = 5.0  # ground lit more dimly than this would amplify only noise
 
 
 @dataclass(frozen=True)
@@ -33,7 +33,7 @@ class Correction:
         lit, level = illumination(normals, self.sun), sin(radians(self.sun[0]))
         for band, name in zip(values, names, strict=True):
             if (c := self.constants.get(name)) is not None:
-                band *= (level + c) / np.where((lit + c) * _MOST_GAIN > level + c, lit + c, np.nan)
+                band *= (level + c) / np.where((lit + c) * _MAX_GAIN > level + c, lit + c, np.nan)
 
 
 def surface_normals(slopes: Array) -> Array:
@@ -56,7 +56,7 @@ def fit_correction(
     """Estimate c for each band on a fixed sample of the scene's clear pixels."""
     lit, values = _sample(scene, sun, dem, within)
     about = f"Source '{source}', scene {scene.name}:"
-    if len(lit) < _FEWEST_PIXELS:
+    if len(lit) < _MIN_PIXELS:
         journal.warn(f"{about} too few clear pixels lie on the DEM to correct terrain shading.")
         return Correction(sun, {})
     fits = zip(scene.bands, (_constant(lit, band, sun) for band in values), strict=True)
@@ -80,14 +80,14 @@ def _sample(
         if slopes is not None and (values := scene.read(patch, scene.bands)) is not None:
             both = np.array([illumination(surface_normals(slopes), sun), *values])
             found.append(both[:, np.isfinite(both).all(axis=0)])
-        if sum(part.shape[1] for part in found) >= _MOST_PIXELS:
+        if sum(part.shape[1] for part in found) >= _MAX_PIXELS:
             break
     pixels = np.concatenate(found, axis=1)
     return pixels[0], pixels[1:]
 
 
 def _constant(lit: Array, band: Array, sun: tuple[float, float]) -> float | None:
-    if lit.std() < _LEAST_SPREAD:
+    if lit.std() < _MIN_SPREAD:
         return None
     gain = np.mean((lit - lit.mean()) * (band - band.mean())) / lit.var()
     base = band.mean() - gain * lit.mean()

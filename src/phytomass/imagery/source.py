@@ -4,8 +4,10 @@ import datetime as dt
 from collections.abc import Mapping, Sequence
 from typing import Literal, Protocol
 
+import numpy as np
+
 from phytomass.core.arrays import Array
-from phytomass.imagery.grid import Grid
+from phytomass.geo.grid import Grid
 
 Kind = Literal["optical", "radar", "elevation", "climate", "classes", "plain"]
 
@@ -52,3 +54,7 @@ class Source(Protocol):
         Gaps, cloud and ground beyond the edges are NaN. A pixel's value does not depend on the
         window that it is read in.
         """
+
+
+def read_classes(source: Source, window: Grid) -> Array:
+    return np.asarray(source.read(window, source.bands[:1])[0])

@@ -7,7 +7,7 @@ from math import prod
 
 from shapely.geometry.base import BaseGeometry
 
-from phytomass.errors import InputError, Problems, listing, suggestion
+from phytomass.core.errors import InputError, Problems, listing, suggestion
 from phytomass.imagery import terrain
 from phytomass.imagery.alignment import native_grid
 from phytomass.imagery.compositing import Imagery, Method

@@ -6,8 +6,8 @@ from dataclasses import dataclass
 import numpy as np
 
 from phytomass.core.arrays import Array, kernel
-from phytomass.imagery.frame import Frame
-from phytomass.imagery.scene import Scene, Sheet
+from phytomass.geo.window import PixelWindow
+from phytomass.imagery.scene import AlignedMosaic, Scene
 
 BANDS = ("elevation", "slope", "aspect_sin", "aspect_cos")
 
@@ -16,10 +16,10 @@ BANDS = ("elevation", "slope", "aspect_sin", "aspect_cos")
 class Terrain(Scene):
     """Slope is in degrees. Aspect runs clockwise from true north; on flats both parts are 0."""
 
-    def _holds(self, sheet: Sheet, name: str) -> bool:
+    def _holds(self, sheet: AlignedMosaic, name: str) -> bool:
         return True
 
-    def _read_native(self, sheet: Sheet, names: Sequence[str], block: Frame) -> Array:
+    def _read_native(self, sheet: AlignedMosaic, names: Sequence[str], block: PixelWindow) -> Array:
         if list(names) == ["elevation"]:
             return sheet.read(names, block)
         heights = sheet.read(["elevation"], block.padded(1))[0]
@@ -31,7 +31,7 @@ class Terrain(Scene):
         return np.array([bands[BANDS.index(name)] for name in names])
 
 
-def _gradient(heights: Array, block: Frame) -> tuple[Array, Array]:
+def _gradient(heights: Array, block: PixelWindow) -> tuple[Array, Array]:
     """The rise in a metre eastward and in a metre northward."""
     per_column, per_row = _horn(heights)
     steps = block.ground_steps(*block.nodes()[1:])

@@ -6,9 +6,9 @@ import numpy as np
 import shapely
 
 from phytomass.core.arrays import Array, Mask
-from phytomass.imagery.grid import Grid
-from phytomass.imagery.source import Source
-from phytomass.mapping.regions import PolygonRegions, pixel_box, read_classes
+from phytomass.geo.grid import Grid
+from phytomass.geo.regions import PolygonRegions, pixel_box
+from phytomass.imagery.source import Source, read_classes
 
 POINTS = 1000
 READ_WHOLE_UP_TO = 4_000_000  # pixels

@@ -12,10 +12,10 @@ import dask.threaded
 from threadpoolctl import threadpool_limits
 
 from phytomass.core.cache import read_stored, whole_file, write_stored
+from phytomass.core.errors import InputError
 from phytomass.core.parallel import progress_bar, thread_pool
-from phytomass.errors import InputError
-from phytomass.imagery.grid import Grid
-from phytomass.mapping.tally import Tally
+from phytomass.estimation.zonal import ZonalSums
+from phytomass.geo.grid import Grid
 from phytomass.mapping.tiles import Tile
 
 Task = Callable[[Grid], Tile]
@@ -51,7 +51,7 @@ class TileStore:
         paths = {window: self._path(window, "tif") for window in self.windows}
         return {window: path for window, path in paths.items() if path.exists()}
 
-    def tallies(self) -> Iterator[Tally]:
+    def tallies(self) -> Iterator[ZonalSums]:
         return filter(None, (self._record(window)["tally"] for window in self.windows))
 
     def flagged(self) -> tuple[float, float]:

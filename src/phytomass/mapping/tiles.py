@@ -7,22 +7,20 @@ import numpy as np
 import pandas as pd
 
 from phytomass.core.arrays import Array, Mask
+from phytomass.core.bands import MAP_BANDS
 from phytomass.core.columns import EAST, NORTH, STRATUM
-from phytomass.core.ground import GroundFrame
-from phytomass.core.storage import storable
+from phytomass.estimation.zonal import ZonalAccumulator, ZonalSums
 from phytomass.features.stack import FeatureStack
-from phytomass.imagery.grid import Grid
-from phytomass.imagery.source import Source
+from phytomass.geo.grid import Grid
+from phytomass.geo.projection import LocalProjection
+from phytomass.imagery.source import Source, read_classes
+from phytomass.io.geotiff import encode_tile
 from phytomass.mapping.population import Population
-from phytomass.mapping.raster import encode_tile
-from phytomass.mapping.regions import read_classes
-from phytomass.mapping.saved import BANDS, SavedModel
-from phytomass.mapping.tally import Census, Tally
+from phytomass.mapping.saved_model import SavedModel
 
 NODE_METRES = 2000  # over this distance, a change of projection is linear to within centimetres
 
 
-@storable
 @dataclass(frozen=True)
 class ColumnLink:
     """A column of the model is `feature * scale + offset`."""
@@ -35,7 +33,7 @@ class ColumnLink:
 @dataclass(frozen=True)
 class Tile:
     geotiff: bytes | None  # None where nothing is mapped
-    tally: Tally | None = None
+    tally: ZonalSums | None = None
     unclassified_ha: float = 0.0  # where the mask has no class
     unseen_class_pixels: int = 0  # where a predictor has a class that no plot had
 
@@ -48,8 +46,8 @@ class TileTask:
     date: dt.date | None = None
     strata: Source | None = None  # for a model fitted per stratum
     links: dict[str, ColumnLink] = field(default_factory=dict)  # for a model fitted on a table
-    census: Census | None = None
-    frame: GroundFrame | None = None  # of positions, for a distance term and for totals
+    census: ZonalAccumulator | None = None
+    frame: LocalProjection | None = None  # of positions, for a distance term and for totals
 
     def __call__(self, window: Grid) -> Tile:
         inside, unclassified = self.population.pixels(window)
@@ -59,7 +57,7 @@ class TileTask:
         if not inside.any():
             return Tile(None, None, unclassified_ha)
         mapped, inputs = self._inputs(window, inside)
-        bands = np.full((len(BANDS), *window.shape), np.nan, np.float32)
+        bands = np.full((len(MAP_BANDS), *window.shape), np.nan, np.float32)
         if len(inputs):
             for band, values in zip(bands, self.model.predict(inputs), strict=True):
                 band[mapped] = values
@@ -86,7 +84,7 @@ class TileTask:
         table = {name: layer.ravel()[kept] for name, layer in layers.items()}
         return mapped, pd.DataFrame(table, copy=False)
 
-    def _ground_positions(self, window: Grid, frame: GroundFrame) -> Array:
+    def _ground_positions(self, window: Grid, frame: LocalProjection) -> Array:
         """Projected at the nodes of a lattice that all tiles share, and interpolated between."""
         step = int(np.clip(NODE_METRES / max(self.population.grid.ground_pixel()), 1, 64))
         rows, down = _lattice(window.first_row, window.rows, step)

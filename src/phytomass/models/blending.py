@@ -7,12 +7,10 @@ from scipy.optimize import nnls
 from scipy.special import entr
 
 from phytomass.core.arrays import Array
-from phytomass.core.storage import storable
 from phytomass.models.fitted import Regressor
 from phytomass.models.settings import Weighting
 
 
-@storable
 @dataclass(frozen=True)
 class WeightedMean:
     members: tuple[Regressor, ...]

@@ -7,8 +7,13 @@ from typing import Any
 from phytomass.features.descriptors import Feature
 from phytomass.models.checks import check_steps, with_available_learners
 from phytomass.models.feature_sets import FeatureSet, on_rasters, resolve_sets
-from phytomass.models.procedure import Procedure
-from phytomass.models.settings import ModelSettings, Rival, SelectionSettings, TuningSettings
+from phytomass.models.pipeline import ModelPipeline
+from phytomass.models.settings import (
+    ComparisonModel,
+    ModelSettings,
+    SelectionSettings,
+    TuningSettings,
+)
 
 MEAN = "mean"
 PLAIN_FOREST = "plain forest"
@@ -20,7 +25,7 @@ Steps = tuple[SelectionSettings, ModelSettings, TuningSettings]
 class Candidate:
     model: str
     features: str
-    estimator: Procedure
+    estimator: ModelPipeline
     delivered: bool
 
 
@@ -42,7 +47,7 @@ def plan_candidates(
     for name, steps, set_name, columns in _every_candidate(
         selection, model, tuning, sets, features
     ):
-        estimator = Procedure(
+        estimator = ModelPipeline(
             *steps,
             columns=tuple(feature.name for feature in columns),
             categorical=tuple(feature.name for feature in columns if feature.categorical),
@@ -80,7 +85,7 @@ def _variants(
     yield model, tuning
     if model.strata and delivered_set:
         yield model.model_copy(update={"strata": None}), tuning
-    unkriged = [Rival(learner=model.learner)] if model.kriging != "none" else []
+    unkriged = [ComparisonModel(learner=model.learner)] if model.kriging != "none" else []
     for rival in (*unkriged, *model.compare):
         if rival.learner != "mean" and (rival.every_set or delivered_set):
             changes = {

@@ -4,7 +4,7 @@ from collections.abc import Mapping, Sequence
 from typing import Any
 
 from phytomass.core import journal
-from phytomass.errors import InputError, listing
+from phytomass.core.errors import InputError, listing
 from phytomass.models.fitting import SPATIAL_LEARNERS, new_learner
 from phytomass.models.learners.base import TreeLearner
 from phytomass.models.learners.catalogue import unavailable

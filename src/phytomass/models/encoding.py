@@ -8,10 +8,9 @@ import numpy as np
 import pandas as pd
 
 from phytomass.core.arrays import Array, Mask
-from phytomass.core.storage import storable
-from phytomass.errors import InputError, listing
+from phytomass.core.errors import InputError, listing
 
-MOST_CLASSES = 64  # rarer classes get no column of their own
+MAX_CLASSES = 64  # rarer classes get no column of their own
 
 
 def class_labels(column: pd.Series) -> pd.Categorical:
@@ -25,7 +24,6 @@ def _label(value: object) -> str:
     return f"{value:.15g}" if isinstance(value, float | np.floating) else str(value)
 
 
-@storable
 @dataclass(frozen=True)
 class Term:
     """A column of the matrix: a number, or whether a plot is of one class."""
@@ -39,7 +37,6 @@ class Term:
         return self.column if self.level is None else f"{self.column} = {self.level}"
 
 
-@storable
 @dataclass(frozen=True)
 class Encoding:
     terms: tuple[Term, ...]
@@ -113,5 +110,5 @@ def _median(column: pd.Series) -> float:
 def _class_terms(name: str, shares: pd.Series) -> Iterator[Term]:
     if shares.empty:
         yield Term(name, 0.0, "")
-    for level, share in shares.head(MOST_CLASSES).items():
+    for level, share in shares.head(MAX_CLASSES).items():
         yield Term(name, float(share), level)

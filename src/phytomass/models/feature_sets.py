@@ -5,7 +5,7 @@ from fnmatch import fnmatchcase
 from typing import get_args
 
 from phytomass.core import journal
-from phytomass.errors import InputError, listing
+from phytomass.core.errors import InputError, listing
 from phytomass.features.descriptors import Family, Feature, FeatureKind
 
 FeatureSet = tuple[Feature, ...]

@@ -8,8 +8,7 @@ import pandas as pd
 
 from phytomass.core.arrays import Array, Mask
 from phytomass.core.columns import STRATUM, location_of
-from phytomass.core.storage import storable
-from phytomass.errors import InputError
+from phytomass.core.errors import InputError
 from phytomass.models.encoding import Encoding, class_labels
 from phytomass.models.predictor import Predictor
 
@@ -26,9 +25,8 @@ class Regressor(Protocol):
         """The same with no distance term, holding no plot positions."""
 
 
-@storable
 @dataclass(frozen=True)
-class Placeless:
+class NonSpatialModel:
     """A predictor that sees the features alone."""
 
     predictor: Predictor
@@ -38,11 +36,10 @@ class Placeless:
     def predict(self, X: Array, location: Array | None) -> Array:
         return self.predictor.predict(X)
 
-    def without_location(self) -> "Placeless":
+    def without_location(self) -> "NonSpatialModel":
         return self
 
 
-@storable
 @dataclass(frozen=True)
 class Submodel:
     """A regressor, and where its inputs lie in the encoded matrix."""
@@ -60,7 +57,6 @@ class Submodel:
         return replace(self, regressor=self.regressor.without_location())
 
 
-@storable
 @dataclass(frozen=True)
 class FittedModel:
     """Predicts from a table of predictors and reserved columns."""
@@ -69,6 +65,7 @@ class FittedModel:
     pooled: Submodel  # fitted on all plots; it serves every stratum without a model of its own
     strata: dict[str, Submodel]
     encoded_importances: Array  # one for each column of `encode`, never negative
+    lower_bound: float = 0.0
 
     def __post_init__(self) -> None:
         slots = {slot for part in (self.pooled, *self.strata.values()) for slot in part.slots}
@@ -104,13 +101,15 @@ class FittedModel:
         matrix = self.encode(X) if encoded is None else encoded
         location = self._location(X)
         if not self.strata:
-            return np.maximum(self.pooled.predict(matrix, location), 0, dtype=np.float64)
+            return np.maximum(
+                self.pooled.predict(matrix, location), self.lower_bound, dtype=np.float64
+            )
         estimates = np.empty(len(X))
         for part, rows in self._rows_by_part(X):
             if rows.any():
                 places = None if location is None else location[rows]
                 estimates[rows] = part.predict(matrix[rows], places)
-        return np.maximum(estimates, 0)
+        return np.maximum(estimates, self.lower_bound)
 
     def _location(self, X: pd.DataFrame) -> Array | None:
         if not self.uses_location:

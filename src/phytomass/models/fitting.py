@@ -9,10 +9,10 @@ import numpy as np
 import pandas as pd
 
 from phytomass.core.arrays import Array
-from phytomass.errors import InputError, listing
+from phytomass.core.errors import InputError, listing
 from phytomass.models.ensemble.regressor import Ensemble
 from phytomass.models.explanation.importance import importance
-from phytomass.models.fitted import Placeless, Regressor
+from phytomass.models.fitted import NonSpatialModel, Regressor
 from phytomass.models.gaussian_process.regressor import GaussianProcess
 from phytomass.models.learners.base import TreeLearner
 from phytomass.models.learners.catalogue import make_learner
@@ -32,7 +32,11 @@ class Fit:
     @cached_property
     def regressor(self) -> Regressor:
         exported = self.estimator.export()
-        return cast("Regressor", exported) if self.name in SPATIAL_LEARNERS else Placeless(exported)
+        return (
+            cast("Regressor", exported)
+            if self.name in SPATIAL_LEARNERS
+            else NonSpatialModel(exported)
+        )
 
     @property
     def used_columns(self) -> Sequence[int]:

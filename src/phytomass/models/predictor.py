@@ -6,7 +6,7 @@ from typing import Protocol
 import numpy as np
 
 from phytomass.core.arrays import Array
-from phytomass.errors import InputError
+from phytomass.core.errors import InputError
 
 
 class Predictor(Protocol):

@@ -4,8 +4,8 @@ from typing import Annotated, Any, Literal
 
 from pydantic import AfterValidator, Field, field_validator
 
+from phytomass.core.errors import InputError
 from phytomass.core.settings import OneOrMany, Settings
-from phytomass.errors import InputError
 
 PlainLearner = Literal[
     "forest",
@@ -80,7 +80,7 @@ class SelectionSettings(Settings):
     """Arguments of `phytomass.VSURF`, such as its numbers of trees and forests."""
 
 
-class Rival(Settings):
+class ComparisonModel(Settings):
     """A model that is scored beside the delivered one, on the same selected features."""
 
     learner: Literal[Learner, "blend"]
@@ -135,7 +135,7 @@ class ModelSettings(Settings):
     """The importance that is reported; `shap` also draws a SHAP summary. By default the learner's
     own measure, or permutation if it has none."""
 
-    compare: tuple[Rival, ...] = Field(default=(), max_length=100)
+    compare: tuple[ComparisonModel, ...] = Field(default=(), max_length=100)
     """Other models to score: learner names, or tables such as
     `{ learner = "xgboost", tuning = "grid" }`. The mean and a plain forest are always added."""
 

@@ -11,9 +11,9 @@ import pandas as pd
 
 from phytomass.core.arrays import Array
 from phytomass.core.columns import location_of
-from phytomass.folds import LeaveOneOut, RandomFolds
-from phytomass.folds.units import units_of
 from phytomass.models.sharing import shared
+from phytomass.splitters import LeaveOneOut, RandomFolds
+from phytomass.splitters.groups import units_of
 
 Split = tuple[Array, Array]
 

@@ -6,71 +6,20 @@ from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path
 
-import numpy as np
 import pandas as pd
 
-from phytomass.core.arrays import Array
 from phytomass.core.columns import has_location
-from phytomass.core.ground import GroundFrame
 from phytomass.core.journal import Journal
 from phytomass.core.status import USED
 from phytomass.features.descriptors import Feature
 from phytomass.field.settings import PlotSettings, TreeSettings
-from phytomass.imagery.grid import Grid
+from phytomass.geo.grid import Grid
 from phytomass.imagery.settings import SourceSettings
 from phytomass.imagery.source import Source
-from phytomass.models.candidates import Candidate
-from phytomass.report.spacing import Spacing
+from phytomass.validation.assessment import Assessment
 from phytomass.validation.settings import ValidationSettings
 
 NOTABLE_GAPS = 0.001  # as a share of the mapped area
-
-
-@dataclass(frozen=True, eq=False)
-class Assessment:
-    """The models, and how they did on held-out plots."""
-
-    X: pd.DataFrame  # a row for each plot used: its features and the reserved columns
-    y: Array
-    candidates: Sequence[Candidate]  # fitted on all plots; the delivered one is first
-    metrics: pd.DataFrame  # as metrics.csv
-    predictions: pd.DataFrame  # as predictions.csv
-    held_out: pd.DataFrame  # as `scores.prediction_table`, for every protocol, headline first
-    classes: pd.DataFrame  # the headline's error and coverage by class and by fold
-    comparisons: pd.DataFrame | None  # paired tests
-    frame: GroundFrame | None  # of the location columns
-    prediction_points: Array | None  # in that frame, across the area to be mapped
-
-    @property
-    def headline(self) -> pd.Series:
-        """The delivered model's row of the metrics."""
-        return self.metrics.iloc[0]
-
-    @property
-    def contest(self) -> pd.DataFrame:
-        """Every model's metrics under the headline's protocol, the delivered model first."""
-        return self.metrics[self.metrics["validation"] == self.headline["validation"]]
-
-    def rmse_of(self, model: str) -> float | None:
-        """A baseline's, under the headline's protocol."""
-        rivals = self.contest.iloc[1:]
-        return next(iter(rivals.loc[rivals["model"] == model, "rmse"]), None)
-
-    @cached_property
-    def folds(self) -> dict[str, Array]:
-        """For each protocol, headline first, the fold that tests each row of `X`, or -1."""
-        delivered, folds = self.held_out[self.held_out["delivered"]], {}
-        for name, tested in delivered.groupby("validation", sort=False):
-            folds[name] = np.full(len(self.y), -1)
-            folds[name][tested["row"]] = tested["fold"]
-        return folds
-
-    @cached_property
-    def spacing(self) -> Spacing | None:
-        if not has_location(self.X):
-            return None
-        folds = self.folds[self.headline["validation"]]
-        return Spacing.measure(self.X, folds, self.prediction_points)
 
 
 @dataclass(frozen=True, eq=False)

@@ -8,11 +8,11 @@ from pyproj import CRS
 
 from phytomass.core.columns import GROUP
 from phytomass.core.units import Unit
+from phytomass.estimation.totals import MODEL_ASSISTED, MODEL_BASED
 from phytomass.field.allometry import BUILT_IN
 from phytomass.field.settings import PlotSettings, TreeSettings
 from phytomass.imagery.compositing import Imagery
 from phytomass.imagery.source import Source
-from phytomass.mapping.totals import MODEL_ASSISTED, MODEL_BASED
 from phytomass.report.findings import Findings, MapFindings
 from phytomass.report.model_methods import model_sentences
 from phytomass.report.tables.field import date_span, scene_dates

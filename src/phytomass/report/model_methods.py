@@ -3,7 +3,7 @@
 from collections.abc import Iterator
 
 from phytomass.models.chain import Chain
-from phytomass.models.procedure import Procedure
+from phytomass.models.pipeline import ModelPipeline
 from phytomass.models.settings import SelectionSettings
 from phytomass.report.wording import counted, distance, joined, measure_name, percent
 
@@ -37,7 +37,7 @@ SEARCHES = {
 }
 
 
-def model_sentences(procedure: Procedure) -> Iterator[str]:
+def model_sentences(procedure: ModelPipeline) -> Iterator[str]:
     chain = procedure.pooled_
     if chain.diagnostics["selection"].method != "none":
         yield f"{_selection(chain.selection)}; {counted(len(chain.kept), 'feature')} remained."

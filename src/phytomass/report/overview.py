@@ -10,7 +10,7 @@ from matplotlib import colormaps
 from matplotlib.colors import Colormap, ListedColormap
 
 from phytomass.core.arrays import Array
-from phytomass.imagery.grid import Grid
+from phytomass.geo.grid import Grid
 from phytomass.report.figures.chart import RED
 from phytomass.report.findings import Findings
 from phytomass.report.wording import labelled

@@ -6,7 +6,7 @@ import numpy as np
 import pandas as pd
 
 from phytomass.core.units import Unit
-from phytomass.mapping.totals import MODEL_ASSISTED
+from phytomass.estimation.totals import MODEL_ASSISTED
 from phytomass.models.candidates import MEAN, PLAIN_FOREST
 from phytomass.report.findings import NOTABLE_GAPS, Findings, MapFindings
 from phytomass.report.wording import (
@@ -23,7 +23,7 @@ SIMULATED = "SIMULATED data: these results describe no real place."
 NO_GAIN, LITTLE_GAIN = 0.01, 0.15  # shares of the mean's error that the model removes
 LITTLE_R2 = 0.2
 FEW_PLOTS = 30
-MOST_PROBES = 500  # plots at which a model is tried, to see whether it is a constant
+MAX_PROBES = 500  # plots at which a model is tried, to see whether it is a constant
 
 
 def verdict(findings: Findings) -> list[str]:
@@ -80,7 +80,7 @@ def _against_forest(findings: Findings) -> str:
 
 def _doubts(findings: Findings) -> Iterator[str]:
     assessment, unit = findings.assessment, findings.unit
-    probes = assessment.X.iloc[:: max(len(assessment.X) // MOST_PROBES, 1)]
+    probes = assessment.X.iloc[:: max(len(assessment.X) // MAX_PROBES, 1)]
     if np.ptp(assessment.candidates[0].estimator.predict(probes)) == 0:
         yield "The model gives every plot the same estimate."
     if findings.map is None:

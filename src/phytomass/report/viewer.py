@@ -9,8 +9,8 @@ from matplotlib.ticker import MaxNLocator
 from PIL import Image
 
 from phytomass.core.columns import LOCATION
-from phytomass.core.ground import transformer
-from phytomass.imagery.grid import Grid
+from phytomass.geo.grid import Grid
+from phytomass.geo.projection import transformer
 from phytomass.report.figures.chart import thinned
 from phytomass.report.figures.rendering import data_address
 from phytomass.report.findings import Findings

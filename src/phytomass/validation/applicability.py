@@ -7,16 +7,14 @@ import numpy as np
 from scipy.spatial.distance import cdist, pdist
 
 from phytomass.core.arrays import Array
-from phytomass.core.storage import storable
 from phytomass.models.predictor import in_blocks
 from phytomass.validation.nearest import NearestPlots
 
-MOST_PLOTS = 4000  # beyond this, a sample stands for the plots, in the threshold as in the map
+MAX_PLOTS = 4000  # beyond this, a sample stands for the plots, in the threshold as in the map
 BLOCK = 2048  # rows at once: few enough to stay in the processor's cache
 FARTHEST = 100.0  # thresholds; it keeps the bounds of an absurd pixel finite
 
 
-@storable
 @dataclass(frozen=True)
 class Applicability:
     """Features are standardised, weighted by importance, and scaled to a threshold of 1."""
@@ -37,14 +35,14 @@ class Applicability:
         varies = np.ptp(features, axis=0) > 0
         importances = np.where(varies, importances, 0)
         weights = (importances if importances.any() else varies) / np.where(varies, deviation, 1)
-        sample = np.random.default_rng(0).permutation(len(features))[:MOST_PLOTS]
+        sample = np.random.default_rng(0).permutation(len(features))[:MAX_PLOTS]
         plots = (features[sample] - centre) * weights
         threshold = _threshold(plots, folds[sample])
         return cls(
             *(a.astype(np.float32) for a in (centre, weights / threshold, plots / threshold))
         )
 
-    def unfamiliarity(self, features: Array) -> Array:
+    def dissimilarity_index(self, features: Array) -> Array:
         """Dissimilarity over its threshold: applicable up to 1."""
 
         def distances(block: Array) -> Array:

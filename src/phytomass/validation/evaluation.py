@@ -12,23 +12,21 @@ from phytomass.core.cache import Cache
 from phytomass.core.columns import GROUP
 from phytomass.core.fingerprint import digest
 from phytomass.core.parallel import thread_map
-from phytomass.core.storage import storable
 from phytomass.models.candidates import Candidate
 from phytomass.models.fitted import FittedModel
-from phytomass.models.procedure import Procedure
+from phytomass.models.pipeline import ModelPipeline
 from phytomass.models.sharing import shared_work
 from phytomass.models.training import Split
 from phytomass.validation.applicability import Applicability
-from phytomass.validation.protocols import Protocol
+from phytomass.validation.schemes import CVScheme
 
 
-@storable
 @dataclass(frozen=True)
 class FoldOutcome:
     predicted: dict[int, Array]  # by the candidate's position
     # The rest concern the delivered candidate.
-    placeless: Array  # its predictions without the distance term
-    unfamiliarity: Array
+    non_spatial: Array  # its predictions without the distance term
+    dissimilarity: Array
     model: FittedModel | None
 
 
@@ -36,19 +34,19 @@ class FoldOutcome:
 class HeldOut:
     """The outcome of one protocol. Arrays follow the order of `protocol.tested`."""
 
-    protocol: Protocol
+    protocol: CVScheme
     outcomes: tuple[FoldOutcome, ...]
 
     def predicted(self, candidate: int) -> Array:
         return self._pooled([outcome.predicted[candidate] for outcome in self.outcomes])
 
     @property
-    def placeless(self) -> Array:
-        return self._pooled([outcome.placeless for outcome in self.outcomes])
+    def non_spatial(self) -> Array:
+        return self._pooled([outcome.non_spatial for outcome in self.outcomes])
 
     @property
-    def unfamiliarity(self) -> Array:
-        return self._pooled([outcome.unfamiliarity for outcome in self.outcomes])
+    def dissimilarity(self) -> Array:
+        return self._pooled([outcome.dissimilarity for outcome in self.outcomes])
 
     def _pooled(self, parts: list[Array]) -> Array:
         order = np.argsort(np.concatenate([test for _, test in self.protocol.splits]))
@@ -64,13 +62,13 @@ class Evaluation:
 
     def run(
         self,
-        compared: Sequence[Protocol],
-        supporting: Sequence[Protocol],
+        compared: Sequence[CVScheme],
+        supporting: Sequence[CVScheme],
         *,
         workers: int,
         cache: Cache,
         key: str,
-    ) -> tuple[list[Candidate], dict[Protocol, HeldOut]]:
+    ) -> tuple[list[Candidate], dict[CVScheme, HeldOut]]:
         """Every candidate fitted on all plots, and the held-out predictions of each protocol.
 
         `supporting` protocols fit only the delivered candidate, and keep its models. A split that
@@ -79,7 +77,7 @@ class Evaluation:
         splits = {digest(split): split for p in [*compared, *supporting] for split in p.splits}
         to_compare, to_keep = _split_names(compared), _split_names(supporting)
         key = digest(key, self.X, self.y, self.spacing)
-        final: list[Procedure] = []
+        final: list[ModelPipeline] = []
 
         def run_split(name: str | None) -> FoldOutcome | None:
             if name is None:
@@ -102,7 +100,7 @@ class Evaluation:
             folds = self.X[GROUP].to_numpy()[rows]
         return Applicability.fit(model.encode(self.X.iloc[rows]), model.encoded_importances, folds)
 
-    def _fit(self, rows: Array, compare: bool) -> dict[int, Procedure]:
+    def _fit(self, rows: Array, compare: bool) -> dict[int, ModelPipeline]:
         X, y = self.X.iloc[rows].reset_index(drop=True), self.y[rows]
         with shared_work():
             return {
@@ -120,10 +118,10 @@ class Evaluation:
         return FoldOutcome(
             predicted,
             model.without_location().predict(X, encoded),
-            self.applicability(model, train).unfamiliarity(encoded),
+            self.applicability(model, train).dissimilarity_index(encoded),
             model if keep_model else None,
         )
 
 
-def _split_names(protocols: Sequence[Protocol]) -> set[str]:
+def _split_names(protocols: Sequence[CVScheme]) -> set[str]:
     return {digest(split) for protocol in protocols for split in protocol.splits}

@@ -7,58 +7,61 @@ import numpy as np
 from scipy.optimize import minimize
 
 from phytomass.core.arrays import Array
-from phytomass.core.storage import storable
 
 # Plots show little of how errors grow beyond their own range, so some growth is assumed.
-LEAST_UNFAMILIARITY_POWER = 0.25
-MOST_CALIBRATION_FOLDS = 10
+MIN_DISSIMILARITY_POWER = 0.25
+MAX_CALIBRATION_FOLDS = 10
 
 
-@storable
 @dataclass(frozen=True)
 class Intervals:
     """Bounds are the estimate plus a quantile of scaled held-out residuals times a spread.
 
-    The spread is (estimate + offset)^size_power * (1 + unfamiliarity)^unfamiliarity_power, where
-    unfamiliarity is dissimilarity over the threshold of applicability. It counts as no less than
-    `familiar`, or intervals would shrink at the plots' own pixels, and point them out.
+    The spread is (estimate + offset)^size_power * (1 + dissimilarity)^dissimilarity_power, where
+    dissimilarity is dissimilarity over the threshold of applicability. It counts as no less than
+    `min_dissimilarity`, or intervals would shrink at the plots' own pixels, and point them out.
     """
 
     level: float
     offset: float
-    familiar: float
+    min_dissimilarity: float
     size_power: float
-    unfamiliarity_power: float
+    dissimilarity_power: float
     low: float
     high: float
+    lower_bound: float = 0.0
 
     @classmethod
     def calibrate(
-        cls, observed: Array, predicted: Array, unfamiliarity: Array, level: float
+        cls, observed: Array, predicted: Array, dissimilarity: Array, level: float
     ) -> "Intervals":
         """`predicted` must be held out."""
         residuals, offset = observed - predicted, float(np.mean(observed)) / 4 or 1.0
-        familiar = float(np.percentile(unfamiliarity, 25))
-        terms = np.log(np.column_stack([predicted + offset, 1 + unfamiliarity.clip(familiar)]))
+        min_dissimilarity = float(np.percentile(dissimilarity, 25))
+        terms = np.log(
+            np.column_stack([predicted + offset, 1 + dissimilarity.clip(min_dissimilarity)])
+        )
         powers = _spread_powers(np.abs(residuals), terms)
         low, high = _conformal_quantiles(residuals / np.exp(terms @ powers), level)
-        return cls(level, offset, familiar, float(powers[0]), float(powers[1]), low, high)
+        return cls(level, offset, min_dissimilarity, float(powers[0]), float(powers[1]), low, high)
 
-    def around(self, predicted: Array, unfamiliarity: Array) -> tuple[Array, Array]:
+    def around(self, predicted: Array, dissimilarity: Array) -> tuple[Array, Array]:
         spread = (predicted + self.offset) ** self.size_power
-        spread *= (1 + unfamiliarity.clip(self.familiar)) ** self.unfamiliarity_power
-        return np.maximum(predicted + self.low * spread, 0), predicted + self.high * spread
+        spread *= (1 + dissimilarity.clip(self.min_dissimilarity)) ** self.dissimilarity_power
+        return np.maximum(
+            predicted + self.low * spread, self.lower_bound
+        ), predicted + self.high * spread
 
 
 def cross_calibrated(
-    observed: Array, predicted: Array, unfamiliarity: Array, folds: Array, level: float
+    observed: Array, predicted: Array, dissimilarity: Array, folds: Array, level: float
 ) -> tuple[Array, Array]:
     """Each plot's bounds, calibrated on the plots of other folds alone."""
-    folds = np.unique(folds, return_inverse=True)[1] % MOST_CALIBRATION_FOLDS
+    folds = np.unique(folds, return_inverse=True)[1] % MAX_CALIBRATION_FOLDS
     lower, upper = np.full((2, len(observed)), np.nan)
     for own in (folds == fold for fold in np.unique(folds) if folds.any()):
-        others = Intervals.calibrate(observed[~own], predicted[~own], unfamiliarity[~own], level)
-        lower[own], upper[own] = others.around(predicted[own], unfamiliarity[own])
+        others = Intervals.calibrate(observed[~own], predicted[~own], dissimilarity[~own], level)
+        lower[own], upper[own] = others.around(predicted[own], dissimilarity[own])
     return lower, upper
 
 
@@ -76,7 +79,7 @@ def _spread_powers(sizes: Array, terms: Array) -> Array:
         scaled = sizes * np.exp(-centred @ powers)
         return np.log(scaled.mean()), -scaled @ centred / scaled.sum()
 
-    bounds = [(0, 1), (LEAST_UNFAMILIARITY_POWER, 1.5)]
+    bounds = [(0, 1), (MIN_DISSIMILARITY_POWER, 1.5)]
     return np.asarray(minimize(loss, [0.5, 0.5], jac=True, bounds=bounds, method="L-BFGS-B").x)
 
 

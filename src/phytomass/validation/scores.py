@@ -7,11 +7,11 @@ import pandas as pd
 from scipy import stats
 
 from phytomass.core.columns import GROUP
-from phytomass.metrics import accuracy, coverage
 from phytomass.validation.evaluation import Evaluation, HeldOut
 from phytomass.validation.intervals import cross_calibrated
+from phytomass.validation.metrics import accuracy, coverage
 
-FEWEST_IN_SUBSET = 5
+MIN_IN_SUBSET = 5
 CLASSES = 5
 
 
@@ -24,8 +24,8 @@ def prediction_table(evaluation: Evaluation, held_out: HeldOut, level: float) ->
     tables = []
     for position, candidate in enumerate(evaluation.candidates):
         predicted = held_out.predicted(position)
-        unfamiliarity = held_out.unfamiliarity * candidate.delivered
-        lower, upper = cross_calibrated(observed, predicted, unfamiliarity, peers, level)
+        dissimilarity = held_out.dissimilarity * candidate.delivered
+        lower, upper = cross_calibrated(observed, predicted, dissimilarity, peers, level)
         names = {"model": candidate.model, "features": candidate.features}
         values = {"observed": observed, "predicted": predicted, "lower": lower, "upper": upper}
         about = {"validation": held_out.protocol.name, "delivered": candidate.delivered}
@@ -58,7 +58,7 @@ def metric_table(predictions: Sequence[pd.DataFrame], subsets: pd.DataFrame) -> 
 
 def class_table(predictions: pd.DataFrame) -> pd.DataFrame:
     """Error and coverage by fifths of the predicted and of the observed values, and by fold."""
-    classes = min(CLASSES, max(len(predictions) // FEWEST_IN_SUBSET, 1))
+    classes = min(CLASSES, max(len(predictions) // MIN_IN_SUBSET, 1))
     rows = []
     for by in ("predicted", "observed"):
         rank = predictions[by].rank(method="min") - 1
@@ -102,7 +102,7 @@ def _subsets(
 ) -> Iterator[tuple[str, pd.DataFrame]]:
     for column, labels in subsets.items():
         for label, part in predictions.groupby(labels.to_numpy()[predictions["row"]]):
-            if FEWEST_IN_SUBSET <= len(part) < len(predictions):
+            if MIN_IN_SUBSET <= len(part) < len(predictions):
                 yield f"{name}, {column} = {label}", part
 
 

@@ -11,9 +11,10 @@ from sklearn.ensemble import RandomForestRegressor
 
 from phytomass.core.columns import EAST, GROUP, LOCATION, predictors
 from phytomass.core.storage import pack, unpack
-from phytomass.folds import SpatialFolds
+from phytomass.mapping.model_format import MODEL_TYPES
 from phytomass.models.ensemble import networks, oblique_trees
 from phytomass.models.ensemble.regressor import Ensemble, shrunk_weights
+from phytomass.splitters import SpatialFolds
 from tests.models.gaussian_process.surface import inputs_of, simulated
 from tests.models.simulated import rmse
 
@@ -104,7 +105,9 @@ def test_fits_are_the_same_on_threads(plots, fitted):
 
 def test_a_stored_model_predicts_the_same(plots, fitted):
     arrays = {}
-    restored = unpack(json.loads(json.dumps(pack(fitted.export(), arrays))), arrays)
+    restored = unpack(
+        json.loads(json.dumps(pack(fitted.export(), arrays, MODEL_TYPES))), arrays, MODEL_TYPES
+    )
     X = plots[0]
     estimates = restored.predict(predictors(X).to_numpy(), X[LOCATION].to_numpy())
     np.testing.assert_array_equal(estimates, fitted.predict(X))
@@ -112,7 +115,7 @@ def test_a_stored_model_predicts_the_same(plots, fitted):
 
 def test_without_location_holds_no_positions(plots, fitted):
     def holds_positions(model):
-        pack(model, arrays := {})
+        pack(model, arrays := {}, MODEL_TYPES)
         return any(np.isin(plots[0][EAST], array).any() for array in arrays.values())
 
     model = fitted.export()

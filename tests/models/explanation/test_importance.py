@@ -2,7 +2,7 @@ import numpy as np
 import pytest
 from sklearn.ensemble import RandomForestRegressor
 
-from phytomass.errors import InputError
+from phytomass.core.errors import InputError
 from phytomass.models.explanation.importance import importance
 from phytomass.models.explanation.shap import shap_values
 from phytomass.models.learners.catalogue import LEARNERS, make_learner, unavailable

@@ -132,8 +132,8 @@ def test_it_recovers_a_known_surface_and_position_helps():
     fresh, _, truth = simulated(1000, seed=1)
     process = GaussianProcess().fit(X, y)
     assert rmse(process.predict(fresh), truth) < 5  # under the noise of a single plot
-    placeless = process.export().without_location().predict(fresh.to_numpy(), None)
-    assert 13 < rmse(placeless, truth) < 18  # the pattern alone has a deviation of 15
+    non_spatial = process.export().without_location().predict(fresh.to_numpy(), None)
+    assert 13 < rmse(non_spatial, truth) < 18  # the pattern alone has a deviation of 15
 
 
 def test_few_inducing_points_lose_little(monkeypatch):

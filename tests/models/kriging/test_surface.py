@@ -5,8 +5,8 @@ import pytest
 from pykrige import OrdinaryKriging
 from scipy.spatial.distance import cdist
 
+from phytomass.geo.variogram import Variogram
 from phytomass.models.kriging.surface import krige
-from phytomass.models.kriging.variogram import Variogram
 from tests.models.simulated import rmse, smooth_field
 
 PYKRIGE_RANGE = {"exponential": 3, "gaussian": 7 / 4, "spherical": 1}  # in scales
@@ -64,7 +64,7 @@ def test_merging_many_plots_into_cells_costs_little(monkeypatch):
     known = points[:1000], truth[:1000] + rng.normal(0, 0.7, 1000)
     variogram = Variogram("exponential", 0.49, 1, 3000)
     exact = krige(*known, variogram, True)
-    monkeypatch.setattr("phytomass.models.kriging.surface.MOST_KNOTS", 300)
+    monkeypatch.setattr("phytomass.models.kriging.surface.MAX_KNOTS", 300)
     merged = krige(*known, variogram, True)
     assert len(merged.knots) <= 300
     errors = [rmse(surface.predict(points[1000:]), truth[1000:]) for surface in (merged, exact)]

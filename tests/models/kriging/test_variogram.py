@@ -2,7 +2,7 @@ import numpy as np
 import pytest
 from scipy.spatial.distance import pdist
 
-from phytomass.models.kriging.variogram import Variogram, empirical_lags, fit_lags
+from phytomass.geo.variogram import Variogram, empirical_lags, fit_lags
 from tests.models.simulated import smooth_field
 
 

@@ -3,8 +3,8 @@
 import numpy as np
 import pandas as pd
 
+from phytomass.models.trees.predict_traverse import LEAF, Nodes
 from phytomass.models.trees.table import TreeTable
-from phytomass.models.trees.walking import LEAF, Nodes
 
 
 def planted(rows, features, seed=0):

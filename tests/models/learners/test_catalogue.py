@@ -8,9 +8,10 @@ import pytest
 from sklearn.base import clone
 from sklearn.metrics import r2_score
 
+from phytomass.core.errors import InputError
 from phytomass.core.parallel import thread_map
 from phytomass.core.storage import pack, unpack
-from phytomass.errors import InputError
+from phytomass.mapping.model_format import MODEL_TYPES
 from phytomass.models.learners import catalogue
 from phytomass.models.learners.catalogue import LEARNERS, make_learner, unavailable
 from tests.models.learners.oracles import planted
@@ -27,7 +28,7 @@ def name(request):
 
 def reloaded(predictor):
     arrays = {}
-    return unpack(json.loads(json.dumps(pack(predictor, arrays))), arrays)
+    return unpack(json.loads(json.dumps(pack(predictor, arrays, MODEL_TYPES))), arrays, MODEL_TYPES)
 
 
 def test_a_saved_learner_predicts_as_the_fitted_one_and_fitting_leaves_no_trace(

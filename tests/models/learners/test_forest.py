@@ -11,13 +11,13 @@ from sklearn.model_selection import PredefinedSplit, cross_val_predict
 from sklearn.tree import DecisionTreeRegressor
 from sklearn.utils.estimator_checks import check_estimator
 
-from phytomass.errors import InputError
+from phytomass.core.errors import InputError
 from phytomass.models.learners.forest import RandomForest, count_candidates
 from phytomass.models.trees.bags import Bag
 from phytomass.models.trees.bins import bin_features
 from phytomass.models.trees.growth import Grower, Rules
+from phytomass.models.trees.predict_traverse import LEAF
 from phytomass.models.trees.table import TreeTable
-from phytomass.models.trees.walking import LEAF
 from tests.models.learners.oracles import planted
 
 

@@ -8,10 +8,10 @@ from hypothesis import strategies as st
 from sklearn.ensemble import ExtraTreesRegressor
 from sklearn.tree import DecisionTreeRegressor
 
-from phytomass.errors import InputError
+from phytomass.core.errors import InputError
 from phytomass.models.learners.forest import RandomForest
+from phytomass.models.trees.predict_traverse import LEAF, Nodes
 from phytomass.models.trees.table import TreeTable
-from phytomass.models.trees.walking import LEAF, Nodes
 from tests.models.learners.oracles import from_scikit_learn, planted
 
 

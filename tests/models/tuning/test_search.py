@@ -7,7 +7,7 @@ from sklearn.gaussian_process import GaussianProcessRegressor
 from sklearn.gaussian_process.kernels import Matern
 from sklearn.model_selection import cross_val_predict
 
-from phytomass.errors import InputError
+from phytomass.core.errors import InputError
 from phytomass.models.learners.catalogue import make_learner, unavailable
 from phytomass.models.settings import PlainLearner, TuningSettings
 from phytomass.models.tuning import acquisition, search

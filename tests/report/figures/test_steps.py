@@ -3,7 +3,7 @@ from io import BytesIO
 import pytest
 
 from phytomass.core.columns import LOCATION
-from phytomass.models.procedure import Procedure
+from phytomass.models.pipeline import ModelPipeline
 from phytomass.models.settings import ModelSettings, SelectionSettings, TuningSettings
 from phytomass.report.figures.steps import step_charts
 from tests.models.simulated import plots
@@ -13,7 +13,7 @@ FEW_TREES = {"forest": {"n_estimators": 20}}
 
 def charts_of(X, y, method="none", tuning="none", **model):
     vsurf = {"threshold_trees": 20, "threshold_forests": 3, "interpretation_forests": 2}
-    procedure = Procedure(
+    procedure = ModelPipeline(
         SelectionSettings(method=method, parameters=FEW_TREES, vsurf=vsurf),
         ModelSettings(parameters=FEW_TREES, **model),
         TuningSettings(method=tuning, trials=3),
@@ -54,7 +54,7 @@ def test_the_trials_of_a_grid_are_named_by_the_settings_that_vary():
     X, y = plots(40)
     grid = {"knn": {"n_neighbors": [3, 9], "p": [2]}}
     tuning = TuningSettings(method="grid", grid=grid)
-    procedure = Procedure(model=ModelSettings(learner="knn"), tuning=tuning).fit(X, y)
+    procedure = ModelPipeline(model=ModelSettings(learner="knn"), tuning=tuning).fit(X, y)
     (panel,) = next(step_charts(procedure, X, "")).figure.axes
     assert panel.get_xlabel() == "n_neighbors"
     assert [label.get_text() for label in panel.get_xticklabels()] == ["3", "9"]

@@ -8,7 +8,7 @@ from dataclasses import replace
 
 import numpy as np
 
-from phytomass.errors import InputError
+from phytomass.core.errors import InputError
 from phytomass.imagery.files import Entry
 from phytomass.imagery.scene import Scene
 from phytomass.imagery.sensors import products, stac

@@ -6,9 +6,9 @@ from itertools import combinations
 
 import numpy as np
 
-from phytomass.errors import InputError, listing
+from phytomass.core.errors import InputError, listing
+from phytomass.geo.window import extent, shared_bounds, unit_metres
 from phytomass.imagery.files import Entry, day_in, without_days
-from phytomass.imagery.frame import extent, shared_bounds, unit_metres
 from phytomass.imagery.layer import COMMON_FILLS, Layer
 from phytomass.imagery.scene import Scene
 from phytomass.imagery.sensors import stac

@@ -5,7 +5,7 @@ from collections import defaultdict
 from collections.abc import Callable, Sequence
 from dataclasses import replace
 
-from phytomass.errors import InputError, listing
+from phytomass.core.errors import InputError, listing
 from phytomass.imagery.files import Entry, day_in
 from phytomass.imagery.layer import Layer
 from phytomass.imagery.scene import Scene

@@ -6,7 +6,7 @@ from collections import defaultdict
 
 import numpy as np
 
-from phytomass.errors import InputError, listing
+from phytomass.core.errors import InputError, listing
 from phytomass.imagery.layer import COMMON_FILLS, Layer
 from phytomass.imagery.scene import Scene
 from phytomass.imagery.sensors import products, stac

@@ -5,7 +5,7 @@ from typing import Literal
 import numpy as np
 
 from phytomass.core.arrays import Array
-from phytomass.errors import InputError
+from phytomass.core.errors import InputError
 from phytomass.imagery.scene import Scene
 
 Evidence = Literal["absent", "present", "unclear", "no pixels"]

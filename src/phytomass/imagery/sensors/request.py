@@ -11,10 +11,10 @@ from shapely.geometry.base import BaseGeometry
 
 from phytomass.core import journal
 from phytomass.core.arrays import Array
-from phytomass.core.ground import LONLAT
-from phytomass.errors import InputError, listing
+from phytomass.core.errors import InputError, listing
+from phytomass.geo.projection import LONLAT
+from phytomass.geo.window import Bounds, reproject_bounds
 from phytomass.imagery.files import Entry, find_rasters
-from phytomass.imagery.frame import Bounds, reproject_bounds
 from phytomass.imagery.layer import Layer
 from phytomass.imagery.raster import Raster, describe
 from phytomass.imagery.scene import Scene

@@ -7,7 +7,7 @@ from collections.abc import Mapping
 from dataclasses import dataclass, field
 from xml.etree import ElementTree
 
-from phytomass.errors import InputError
+from phytomass.core.errors import InputError
 from phytomass.imagery.files import Entry, day_in
 from phytomass.imagery.sensors import stac
 

@@ -6,7 +6,7 @@ from dataclasses import replace
 import numpy as np
 
 from phytomass.core.arrays import Array
-from phytomass.errors import InputError
+from phytomass.core.errors import InputError
 from phytomass.imagery.scene import Scene
 from phytomass.imagery.sensors import products, stac
 from phytomass.imagery.sensors.reflectance import Evidence, check_plausible, offset_evidence

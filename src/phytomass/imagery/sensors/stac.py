@@ -4,8 +4,8 @@ import datetime as dt
 from collections.abc import Callable, Mapping
 from typing import Any
 
+from phytomass.core.errors import InputError, listing
 from phytomass.core.parallel import thread_map
-from phytomass.errors import InputError, listing
 from phytomass.imagery.files import day_in
 from phytomass.imagery.handles import is_remote
 from phytomass.imagery.scene import Scene
@@ -25,7 +25,7 @@ COLLECTIONS = {
     "dem": "cop-dem-glo-30",
     "classes": "esa-worldcover",
 }
-MOST_ITEMS = 1000
+MAX_ITEMS = 1000
 RETRIES, BACKOFF_SECONDS, TIMEOUT_SECONDS = 8, 0.25, 60
 
 _CONNECTIONS = 4  # headers are fetched side by side, since the time goes in waiting
@@ -36,7 +36,7 @@ def search(
 ) -> list[tuple[Item, Scene]]:
     """Each item that the study's area and dates find, with its assets that are `wanted` bands."""
     items = sorted(_items(request), key=lambda item: str(item["id"]))
-    request.decide(f"the catalogue gave {listing((item['id'] for item in items), MOST_ITEMS)}.")
+    request.decide(f"the catalogue gave {listing((item['id'] for item in items), MAX_ITEMS)}.")
 
     def open_item(item: Item) -> tuple[Item, Scene]:
         assets = _assets(item, namer, wanted)
@@ -110,8 +110,8 @@ def _items(request: Request) -> list[Item]:
             f"{address} has no scene of {query['collections'][0]} for this area. "
             "Widen `dates`, raise `max_cloud`, or check `collection`."
         )
-    if len(items) > MOST_ITEMS:
-        raise InputError(f"The search finds over {MOST_ITEMS} scenes. Narrow `dates` or the area.")
+    if len(items) > MAX_ITEMS:
+        raise InputError(f"The search finds over {MAX_ITEMS} scenes. Narrow `dates` or the area.")
     return items
 
 
@@ -131,13 +131,13 @@ def _fetch(address: str, query: dict[str, Any]) -> list[Item]:
     connection = StacApiIO(max_retries=retry, timeout=TIMEOUT_SECONDS)
     try:
         client = Client.open(address, stac_io=connection, timeout=TIMEOUT_SECONDS)
-        found = client.search(**query, limit=100, max_items=10 * MOST_ITEMS).items_as_dicts()
+        found = client.search(**query, limit=100, max_items=10 * MAX_ITEMS).items_as_dicts()
         items = {i["id"]: {key: i[key] for key in ("id", "properties", "assets")} for i in found}
     except (APIError, DoesNotConformTo, STACError, STACTypeError, KeyError, ValueError) as error:
         raise InputError(
             f"The search of {address} failed ({error}). "
             "Check the address and the connection, or try again later."
         ) from error
-    if len(items) == 10 * MOST_ITEMS:
+    if len(items) == 10 * MAX_ITEMS:
         raise InputError("The search finds too many scenes to list. Narrow `dates` or the area.")
     return list(items.values())

@@ -10,12 +10,12 @@ from typing import Self
 import numpy as np
 
 from phytomass.core.arrays import Array
-from phytomass.core.ground import LONLAT
-from phytomass.errors import InputError
-from phytomass.imagery.frame import Frame
+from phytomass.core.errors import InputError
+from phytomass.geo.projection import LONLAT
+from phytomass.geo.window import PixelWindow
 from phytomass.imagery.layer import Layer
 from phytomass.imagery.raster import Raster
-from phytomass.imagery.scene import Scene, Sheet
+from phytomass.imagery.scene import AlignedMosaic, Scene
 from phytomass.imagery.sensors.request import Request
 
 _VARIABLES = "pdsi|soil|ppt|tmax|tmin|aet|pet|def|q|swe|srad|vap|vpd|ws"
@@ -33,10 +33,10 @@ class Month(Scene):
     def only(self, names: Iterable[str]) -> Self:
         return super().only([*names, *_EXTREMES])
 
-    def _holds(self, sheet: Sheet, name: str) -> bool:
+    def _holds(self, sheet: AlignedMosaic, name: str) -> bool:
         return sheet.bands.issuperset(_EXTREMES if name == "tmean" else [name])
 
-    def _read_native(self, sheet: Sheet, names: Sequence[str], block: Frame) -> Array:
+    def _read_native(self, sheet: AlignedMosaic, names: Sequence[str], block: PixelWindow) -> Array:
         parts = (sheet.read(_EXTREMES if name == "tmean" else [name], block) for name in names)
         return np.array([part.mean(axis=0) for part in parts])
 

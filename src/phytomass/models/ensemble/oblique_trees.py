@@ -6,7 +6,6 @@ from dataclasses import dataclass
 import numpy as np
 
 from phytomass.core.arrays import Array
-from phytomass.core.storage import storable
 from phytomass.models.gaussian_process.axes import principal_axes, project
 from phytomass.models.gaussian_process.inputs import Inputs, leaf_size
 from phytomass.models.learners.forest import RandomForest
@@ -14,12 +13,11 @@ from phytomass.models.predictor import Predictor, check_array
 
 _TREES = 100
 _TREES_PER_FOLD = 40
-_MOST_AXES = 8
-_MOST_RIDGES = 12
-_MOST_RIDGE_FEATURES = 30
+_MAX_AXES = 8
+_MAX_RIDGES = 12
+_MAX_RIDGE_FEATURES = 30
 
 
-@storable
 @dataclass(frozen=True, eq=False)
 class ObliqueTrees:
     """Trees that cut along some combinations of the features, as well as along each one."""
@@ -45,7 +43,7 @@ def fit_trees(inputs: Inputs, folds: Sequence[Array]) -> tuple[Predictor, Array]
 
 
 def _grow(scores: Array, target: Array, count: int, seed: int) -> ObliqueTrees:
-    axes = principal_axes(scores)[1][:, : min(_MOST_AXES, scores.shape[1] // 2)]
+    axes = principal_axes(scores)[1][:, : min(_MAX_AXES, scores.shape[1] // 2)]
     directions = np.hstack([axes, _ridge_directions(scores, target, seed)])
     forest = RandomForest(
         count,
@@ -65,8 +63,8 @@ def _ridge_directions(scores: Array, target: Array, seed: int) -> Array:
     plots, features = scores.shape
     centred, target = scores - scores.mean(axis=0, dtype=np.float64), target - target.mean()
     penalty = _ridge_penalty(centred, target)
-    size = min(-(-features // 2), _MOST_RIDGE_FEATURES)
-    directions = np.zeros((features, min(size, _MOST_RIDGES)))
+    size = min(-(-features // 2), _MAX_RIDGE_FEATURES)
+    directions = np.zeros((features, min(size, _MAX_RIDGES)))
     for direction in directions.T:
         rows = generator.integers(plots, size=plots)
         columns = generator.choice(features, size, replace=False)

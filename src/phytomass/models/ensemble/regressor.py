@@ -22,7 +22,7 @@ PRIOR_WEIGHTS = {
     "plots' mean": 0.0,
 }
 _SHRINKAGE = 20.0  # a weight is then uncertain by about 0.2 before the plots are seen
-_LEAST_WEIGHT = 0.05
+_MIN_WEIGHT = 0.05
 
 
 @dataclass(eq=False, repr=False)
@@ -71,5 +71,5 @@ def shrunk_weights(errors: Array, prior: Array) -> Array:
     # Given that w sums to 1, w − prior is (I − prior·1ᵀ)w: the penalty acts as further errors.
     penalty = np.sqrt(_SHRINKAGE) * (np.eye(len(prior)) - prior[:, None])
     weights = least_squares_weights(np.vstack([scaled, penalty]))
-    weights[weights < _LEAST_WEIGHT] = 0
+    weights[weights < _MIN_WEIGHT] = 0
     return np.asarray(weights / weights.sum())

@@ -5,7 +5,7 @@ from typing import Any, get_args
 import numpy as np
 
 from phytomass.core.arrays import Array
-from phytomass.errors import InputError, suggestion
+from phytomass.core.errors import InputError, suggestion
 from phytomass.models.explanation.shap import shap_values
 from phytomass.models.learners.forest import RandomForest
 from phytomass.models.predictor import Predictor
@@ -13,7 +13,7 @@ from phytomass.models.settings import Importance
 
 KINDS = get_args(Importance)
 
-_MOST_EXPLAINED_ROWS = 256
+_MAX_EXPLAINED_ROWS = 256
 _PERMUTED_ROWS = 2048  # per feature: small tables are shuffled many times, large ones sampled
 
 
@@ -28,7 +28,7 @@ def importance(learner: Any, X: Array, y: Array, kind: str, random_state: int = 
         raise InputError(f"There is no importance named '{kind}'. {suggestion(kind, KINDS)}")
     X, y, random = np.asarray(X, np.float32), np.asarray(y), np.random.default_rng(random_state)
     if kind == "shap":
-        rows = X[random.permutation(len(X))[:_MOST_EXPLAINED_ROWS]]
+        rows = X[random.permutation(len(X))[:_MAX_EXPLAINED_ROWS]]
         values = shap_values(learner.export(), rows, random_state=random_state)
         return np.asarray(np.abs(values).mean(axis=0))
     if kind == "permutation":

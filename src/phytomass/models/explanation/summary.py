@@ -8,9 +8,9 @@ import pandas as pd
 from phytomass.core.arrays import Array
 from phytomass.models.blending import WeightedMean
 from phytomass.models.explanation.shap import shap_values
-from phytomass.models.fitted import FittedModel, Placeless, Regressor, Submodel
+from phytomass.models.fitted import FittedModel, NonSpatialModel, Regressor, Submodel
 
-MOST_EXPLAINED_PLOTS = 400
+MAX_EXPLAINED_PLOTS = 400
 
 
 @dataclass(frozen=True)
@@ -32,7 +32,7 @@ class _AsPredictor:
 
 def explain(model: FittedModel, X: pd.DataFrame) -> Explanation:
     """For the pooled model without its distance term, on a fixed sample of the plots."""
-    rows = np.sort(np.random.default_rng(0).permutation(len(X))[:MOST_EXPLAINED_PLOTS])
+    rows = np.sort(np.random.default_rng(0).permutation(len(X))[:MAX_EXPLAINED_PLOTS])
     values, pooled = model.encode(X.iloc[rows]), model.pooled.without_location()
     names = tuple(term.name for term in model.encoding.terms)
     return Explanation(names, values, _shap(pooled.regressor, pooled.slots, values))
@@ -42,7 +42,7 @@ def _shap(regressor: Regressor, slots: tuple[int, ...], matrix: Array) -> Array:
     if isinstance(regressor, WeightedMean):
         members = [_shap(member, slots, matrix) for member in regressor.members]
         return np.asarray(np.average(members, axis=0, weights=regressor.weights))
-    if not isinstance(regressor, Placeless):
+    if not isinstance(regressor, NonSpatialModel):
         return shap_values(_AsPredictor(Submodel(regressor, slots)), matrix)
     values = np.zeros(matrix.shape)
     values[:, slots] = shap_values(regressor.predictor, matrix[:, slots])

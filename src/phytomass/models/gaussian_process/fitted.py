@@ -5,7 +5,6 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from phytomass.core.arrays import Array
-from phytomass.core.storage import storable
 from phytomass.models.gaussian_process.link import SoftplusLink
 from phytomass.models.gaussian_process.posterior import FeatureTrend
 from phytomass.models.gaussian_process.scaling import FeatureScaling
@@ -15,7 +14,6 @@ from phytomass.models.predictor import Predictor, check_numbers
 _ROWS = 16_384  # predicted at once, which bounds memory
 
 
-@storable
 @dataclass(frozen=True, eq=False)
 class ProcessMean:
     """The process's estimate of the standardised target, from scaled features and position."""
@@ -35,7 +33,6 @@ class ProcessMean:
         return replace(self, surfaces=(), link=self.link_without_location)
 
 
-@storable
 @dataclass(frozen=True, eq=False)
 class ScaledBlend:
     """A weighted sum of the process and any other members, which share its scaled features."""

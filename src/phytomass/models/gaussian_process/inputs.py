@@ -10,7 +10,7 @@ from phytomass.models.learners.base import centre_and_spread
 from phytomass.models.learners.forest import RandomForest
 from phytomass.models.training import Training
 
-MOST_FEATURES = 128
+MAX_FEATURES = 128
 _PILOT_ROWS = 500_000  # over all trees: small samples get more, as their ranking is less steady
 _PILOT_TREES = 100, 1000
 _CHANCE_QUANTILE = 0.9
@@ -82,7 +82,7 @@ def _best_columns(X: Array, relevance: Array, seed: int) -> Array:
     varying = ranked[np.ptp(X, axis=0)[ranked] > 0]
     distinct: dict[bytes, int] = {}
     for column in varying:
-        if len(distinct) < MOST_FEATURES:
+        if len(distinct) < MAX_FEATURES:
             distinct.setdefault(X[:, column].tobytes(), column)
     return np.sort(list(distinct.values()) or [0])
 

@@ -5,7 +5,6 @@ from dataclasses import dataclass
 import numpy as np
 
 from phytomass.core.arrays import Array, kernel
-from phytomass.core.storage import storable
 from phytomass.models.kriging.exponential import fast_decay
 from phytomass.models.predictor import check_array, feature_rows
 
@@ -13,7 +12,6 @@ _BLOCK = 128  # points abreast; their coordinates stay in the first-level cache
 _STRIDE = 4  # dimensions added in one pass over a block
 
 
-@storable
 @dataclass(frozen=True, eq=False)
 class MaternSum:
     """Σ weight · (1 + r) · exp(−r), where r is the distance to a row of `centres`."""

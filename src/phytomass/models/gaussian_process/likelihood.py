@@ -16,9 +16,9 @@ from phytomass.models.gaussian_process.inputs import Inputs
 from phytomass.models.learners.base import centre_and_spread
 
 LEVEL_VARIANCE = 1.0  # of the unknown mean; like all variances here, in that of the target
-_LEAST_NOISE = 1e-3
+_MIN_NOISE = 1e-3
 _BLOCK_PLOTS = 500
-_MOST_BLOCKS = 4
+_MAX_BLOCKS = 4
 _EVALUATIONS = 30
 
 # Log-normal priors, as a median and the standard deviation of the logarithm. Pairs are for the
@@ -81,7 +81,7 @@ class Likelihood:
             linear_map=self.views * np.sqrt(slopes[self.view_of]),
             sills=sills[: len(self.spacings)],
             ranges=ranges[: len(self.spacings)] * self.spacings,
-            noise=noise * self.inputs.noise_scale * growth**self.level + _LEAST_NOISE,
+            noise=noise * self.inputs.noise_scale * growth**self.level + _MIN_NOISE,
         )
 
     def __call__(self, free: Array) -> tuple[float, Array]:
@@ -116,7 +116,7 @@ class Likelihood:
         pull -= np.outer(weights, weights)
         fading *= pull
         by_scale = (points * (fading @ points)).sum(axis=0) - fading.sum(axis=0) @ points**2
-        by_noise = np.diag(pull) * (given.noise[rows] - _LEAST_NOISE)
+        by_noise = np.diag(pull) * (given.noise[rows] - _MIN_NOISE)
         shared = np.zeros(_SHARED)
         shared[:3] = np.vdot(pull, smooth), by_noise.sum(), by_noise @ self.level[rows]
         shared[3:5] = np.bincount(self.view_of, by_scale)
@@ -144,7 +144,7 @@ def fit_covariance(inputs: Inputs) -> Covariance:
 def _blocks(inputs: Inputs) -> list[Array]:
     """A random sample of the plots, cut into blocks that mostly keep groups together."""
     generator = np.random.default_rng(inputs.seed)
-    rows = generator.permutation(len(inputs.target))[: _MOST_BLOCKS * _BLOCK_PLOTS]
+    rows = generator.permutation(len(inputs.target))[: _MAX_BLOCKS * _BLOCK_PLOTS]
     if inputs.groups is not None:
         turns = generator.permutation(inputs.groups.max() + 1)
         rows = rows[np.argsort(turns[inputs.groups[rows]], kind="stable")]

@@ -6,16 +6,14 @@ import numpy as np
 from scipy.optimize import brentq
 
 from phytomass.core.arrays import Array
-from phytomass.core.storage import storable
 from phytomass.models.gaussian_process.inputs import Inputs
 from phytomass.models.predictor import check_numbers
 
-_LEAST_DEPTH = 1e-3
-_LEAST_LEVEL = 0.1  # of the mean; lower down, the link is too flat to be linearised
+_MIN_DEPTH = 1e-3
+_MIN_LEVEL = 0.1  # of the mean; lower down, the link is too flat to be linearised
 _PILOT_TRUST = 0.9
 
 
-@storable
 @dataclass(frozen=True)
 class SoftplusLink:
     """From the process to the standardised target, which cannot fall below −`depth`.
@@ -31,7 +29,7 @@ class SoftplusLink:
 
     @classmethod
     def above(cls, floor: float) -> "SoftplusLink":
-        return cls(max(-floor, _LEAST_DEPTH))
+        return cls(max(-floor, _MIN_DEPTH))
 
     def __call__(self, latent: Array) -> Array:
         argument = latent / _slope(self.depth) + (_argument(self.depth) + self.shift)
@@ -42,7 +40,7 @@ class SoftplusLink:
 
         The target itself is not transformed, so it is still its mean that is estimated.
         """
-        height = np.maximum(_PILOT_TRUST * inputs.pilot + self.depth, _LEAST_LEVEL * self.depth)
+        height = np.maximum(_PILOT_TRUST * inputs.pilot + self.depth, _MIN_LEVEL * self.depth)
         stretch = _slope(self.depth) / _slope(height)
         start = _slope(self.depth) * (_argument(height) - _argument(self.depth))
         working = start + stretch * (inputs.target + self.depth - height)

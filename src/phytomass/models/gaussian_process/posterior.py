@@ -11,7 +11,7 @@ import numpy as np
 from scipy.spatial.distance import cdist
 
 from phytomass.core.arrays import Array
-from phytomass.core.storage import storable
+from phytomass.geo.variogram import Variogram
 from phytomass.models.gaussian_process.algebra import (
     inverse_and_half_log_det,
     inverse_root,
@@ -22,20 +22,18 @@ from phytomass.models.gaussian_process.inputs import Inputs
 from phytomass.models.gaussian_process.kernels import MaternSum
 from phytomass.models.gaussian_process.likelihood import LEVEL_VARIANCE, Covariance
 from phytomass.models.kriging.surface import KrigedSurface
-from phytomass.models.kriging.variogram import Variogram
 from phytomass.models.predictor import check_array, check_numbers
 
 EXACT_PLOTS = 3000
 FEATURE_CENTRES = 512
 PLACE_CENTRES = 1536
-_MOST_AXES = 32
+_MAX_AXES = 32
 _KEPT_VARIANCE = 0.99
 _JITTER = 1e-5
 _STRIP = 64  # places whose distances are worked on at once, which keeps them in the cache
 _CHUNK = 2048  # plots whose basis is held at once
 
 
-@storable
 @dataclass(frozen=True, eq=False)
 class FeatureTrend:
     """The part of the posterior mean that depends on the scaled features."""
@@ -182,7 +180,7 @@ def _leading_axes(scores: Array, mapping: Array) -> Array:
     """The few directions that make up nearly all of the distances after `mapping`."""
     variances, axes = principal_axes(scores @ mapping)
     needed = np.searchsorted(np.cumsum(variances), _KEPT_VARIANCE * variances.sum()) + 1
-    return np.asarray(mapping @ axes[:, : min(needed, _MOST_AXES)])
+    return np.asarray(mapping @ axes[:, : min(needed, _MAX_AXES)])
 
 
 def _moments(chunks: Iterator[tuple[Array, Array, Array]], target: Array) -> Array:

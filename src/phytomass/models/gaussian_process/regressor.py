@@ -38,9 +38,9 @@ def fit_process(inputs: Inputs, folds: Sequence[Array]) -> tuple[ProcessMean, Ar
     link = SoftplusLink.above(zero if lowest >= zero else lowest - _NO_FLOOR)
     working = link.linearised(inputs)
     fitted = condition(working, fit_covariance(working), folds)
-    placed, placeless = link.unbiased(fitted.held_out), link.unbiased(fitted.held_out_trend)
-    process = ProcessMean(fitted.trend, fitted.surfaces, placed, placeless)
-    return process, placed(fitted.held_out), placeless(fitted.held_out_trend)
+    placed, non_spatial = link.unbiased(fitted.held_out), link.unbiased(fitted.held_out_trend)
+    process = ProcessMean(fitted.trend, fitted.surfaces, placed, non_spatial)
+    return process, placed(fitted.held_out), non_spatial(fitted.held_out_trend)
 
 
 @dataclass(eq=False, repr=False)

@@ -5,7 +5,6 @@ from dataclasses import dataclass
 import numpy as np
 
 from phytomass.core.arrays import Array
-from phytomass.core.storage import storable
 from phytomass.models.learners.base import centre_and_spread
 from phytomass.models.predictor import check_array
 
@@ -15,7 +14,6 @@ _FARTHEST = 10.0  # standard deviations
 _MARGIN = 0.5  # standard deviations beyond the plots' range, at which features are held
 
 
-@storable
 @dataclass(frozen=True)
 class FeatureScaling:
     """Logarithms of non-negative features, so that their ratios become differences; then

@@ -5,16 +5,14 @@ from dataclasses import dataclass
 import numpy as np
 
 from phytomass.core.arrays import Array
-from phytomass.core.storage import storable
+from phytomass.geo.variogram import Lags, Variogram, empirical_lags, fit_lags
 from phytomass.models.fitted import Regressor
 from phytomass.models.kriging.surface import KrigedSurface, krige
-from phytomass.models.kriging.variogram import Lags, Variogram, empirical_lags, fit_lags
 from phytomass.models.training import Split
 
-LEAST_EVIDENCE = 1.5  # standard errors by which kriging must lower the held-out squared error
+MIN_EVIDENCE = 1.5  # standard errors by which kriging must lower the held-out squared error
 
 
-@storable
 @dataclass(frozen=True)
 class Kriged:
     """A trend plus its kriged residuals."""
@@ -75,6 +73,6 @@ def krige_if_helpful(
     if groups is not None:  # the plots of a group are one piece of evidence
         saved = np.bincount(groups, saved)
     gain = float(1 - np.linalg.norm(left) / np.linalg.norm(residuals))
-    kept = bool(gain > 1e-3 and saved.mean() > LEAST_EVIDENCE * saved.std() / len(saved) ** 0.5)
+    kept = bool(gain > 1e-3 and saved.mean() > MIN_EVIDENCE * saved.std() / len(saved) ** 0.5)
     summary = KrigingSummary(lags, variogram, gain, kept)
     return (krige(points, residuals, variogram, ordinary) if kept else None), summary

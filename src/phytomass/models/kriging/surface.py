@@ -7,13 +7,12 @@ from scipy.linalg import cho_factor, cho_solve
 from scipy.spatial.distance import cdist
 
 from phytomass.core.arrays import Array, kernel
-from phytomass.core.storage import storable
-from phytomass.folds.units import pair_key
+from phytomass.geo.variogram import Variogram
 from phytomass.models.kriging.exponential import fast_decay
-from phytomass.models.kriging.variogram import Variogram
 from phytomass.models.predictor import check_array, check_numbers
+from phytomass.splitters.groups import pair_key
 
-MOST_KNOTS = 3000  # more locations are merged in square cells, to bound the solve and the sums
+MAX_KNOTS = 3000  # more locations are merged in square cells, to bound the solve and the sums
 
 BLOCK = 256  # places summed abreast
 EXPONENTIAL, GAUSSIAN, SPHERICAL = range(3)
@@ -26,7 +25,6 @@ SHAPES = {
 }
 
 
-@storable
 @dataclass(frozen=True)
 class KrigedSurface:
     """The smooth part of the residuals. The nugget counts as noise, so plots leave no spikes."""
@@ -76,10 +74,10 @@ def _merge(points: Array, residuals: Array, variogram: Variogram) -> tuple[Array
 
 
 def _knot_numbers(points: Array) -> Array:
-    cells, side = points, np.ptp(points, axis=0).max() / MOST_KNOTS / 16
+    cells, side = points, np.ptp(points, axis=0).max() / MAX_KNOTS / 16
     while True:
         distinct, numbers = np.unique(pair_key(cells), return_inverse=True)
-        if len(distinct) <= MOST_KNOTS:
+        if len(distinct) <= MAX_KNOTS:
             return np.asarray(numbers)
         side *= 1.25
         cells = np.floor(points / side)

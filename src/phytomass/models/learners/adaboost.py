@@ -8,16 +8,15 @@ import numpy as np
 from sklearn.utils import check_random_state
 
 from phytomass.core.arrays import Array, kernel
-from phytomass.core.storage import storable
 from phytomass.models.learners.base import Count, Positive, Seed, StagedLearner
 from phytomass.models.learners.forest import MaxFeatures, count_candidates
 from phytomass.models.predictor import check_array, feature_rows, in_blocks
+from phytomass.models.trees.bagged_trees import tree_seeds
 from phytomass.models.trees.bags import Bag
 from phytomass.models.trees.bins import bin_features
-from phytomass.models.trees.grove import tree_seeds
 from phytomass.models.trees.growth import UNLIMITED, Grower, Rules
+from phytomass.models.trees.predict_traverse import Nodes, sum_leaves
 from phytomass.models.trees.table import TreeTable
-from phytomass.models.trees.walking import Nodes, sum_leaves
 
 _LOSSES: dict[str, Callable[[Array], Array]] = {
     "linear": lambda errors: errors,
@@ -27,7 +26,6 @@ _LOSSES: dict[str, Callable[[Array], Array]] = {
 _ABREAST = 64
 
 
-@storable
 @dataclass(frozen=True, eq=False)
 class WeightedMedian:
     """The weighted median of members, each of which is an equal run of the table's trees."""

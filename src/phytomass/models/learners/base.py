@@ -12,7 +12,7 @@ from sklearn.utils import check_random_state
 from sklearn.utils.validation import check_is_fitted, validate_data
 
 from phytomass.core.arrays import Array
-from phytomass.errors import InputError
+from phytomass.core.errors import InputError
 from phytomass.models.predictor import Predictor
 
 Count = Annotated[int, Field(ge=1, le=100_000)]

@@ -22,10 +22,10 @@ from phytomass.models.learners.base import (
     library_seed,
 )
 from phytomass.models.learners.conversion import catboost_nodes, lightgbm_nodes, xgboost_nodes
+from phytomass.models.trees.predict_traverse import LEAF, Nodes
 from phytomass.models.trees.table import TreeTable
-from phytomass.models.trees.walking import LEAF, Nodes
 
-_LEAST_SAMPLED_ROWS = 20  # a smaller table is used whole: a part of it may hold nothing to split
+_MIN_SAMPLED_ROWS = 20  # a smaller table is used whole: a part of it may hold nothing to split
 
 
 class LibraryBooster(StagedLearner):
@@ -38,7 +38,7 @@ class LibraryBooster(StagedLearner):
         self.centre_, self.spread_ = centre_and_spread(y)
         settings = asdict(self)
         settings["random_state"] = library_seed(self.random_state)
-        if len(y) * settings["subsample"] < _LEAST_SAMPLED_ROWS:
+        if len(y) * settings["subsample"] < _MIN_SAMPLED_ROWS:
             settings["subsample"] = 1.0
         learnable = np.ptp(y) > 0 and np.ptp(X, axis=0).any()
         standard = (y - self.centre_) / self.spread_

@@ -4,7 +4,7 @@ from dataclasses import fields
 from importlib import import_module
 from typing import Any
 
-from phytomass.errors import InputError, suggestion
+from phytomass.core.errors import InputError, suggestion
 from phytomass.models.learners.adaboost import AdaBoost, AdaBoostForest
 from phytomass.models.learners.base import Learner, check_parameters
 from phytomass.models.learners.boosters import CatBoost, LightGBM, XGBoost

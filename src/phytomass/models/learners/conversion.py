@@ -8,7 +8,7 @@ from typing import Any
 
 import numpy as np
 
-from phytomass.models.trees.walking import LEAF, Nodes
+from phytomass.models.trees.predict_traverse import LEAF, Nodes
 
 _LIGHTGBM_ZERO = float(np.float32(1e-35))  # it reads values no larger than this as zero
 

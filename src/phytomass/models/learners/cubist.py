@@ -8,7 +8,6 @@ import numpy as np
 from pydantic import Field
 
 from phytomass.core.arrays import Array, kernel
-from phytomass.core.storage import storable
 from phytomass.models.learners.base import Count, Learner, Seed, centre_and_spread, library_seed
 from phytomass.models.learners.layers import mean_of
 from phytomass.models.predictor import Predictor, check_array, check_numbers, feature_rows
@@ -17,7 +16,6 @@ _OPEN = float(np.finfo(np.float64).max)  # the bound of a feature that a rule do
 _ABREAST = 256
 
 
-@storable
 @dataclass(frozen=True, eq=False)
 class RuleCommittees:
     """A committee predicts the mean of its rules that apply, and the model the mean of those."""

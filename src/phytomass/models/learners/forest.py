@@ -10,12 +10,12 @@ from sklearn.utils import check_array, check_random_state
 from sklearn.utils.validation import check_is_fitted
 
 from phytomass.core.arrays import Array
+from phytomass.core.errors import InputError
 from phytomass.core.parallel import thread_map
-from phytomass.errors import InputError
 from phytomass.models.learners.base import Count, Seed, Share, TreeLearner
+from phytomass.models.trees.bagged_trees import BaggedTrees, tree_seeds
 from phytomass.models.trees.bags import Bag
 from phytomass.models.trees.bins import bin_features
-from phytomass.models.trees.grove import Grove, tree_seeds
 from phytomass.models.trees.growth import UNLIMITED, Rules
 from phytomass.models.trees.table import TreeTable
 
@@ -95,7 +95,7 @@ class RandomForest(TreeLearner):
         binned, workers = bin_features(X, weights), effective_n_jobs(self.n_jobs)
         bag = Bag.whole(weights) if self.extremely_randomized else bootstrap_bag(weights, groups)
         rules = self._rules(*X.shape)
-        self._grove = Grove(binned, y, bag, rules, seeds, weights=weights, workers=workers)
+        self._grove = BaggedTrees(binned, y, bag, rules, seeds, weights=weights, workers=workers)
         self.predictor_ = TreeTable(*self._grove.nodes, X.shape[1], scale=1 / len(seeds))
         return self
 
@@ -122,7 +122,7 @@ class RandomForest(TreeLearner):
         """Whether out-of-bag figures exist, and are for the rows of this float32 matrix."""
         return bool(len(self._grove.bag.slots)) and np.array_equal(X, self._grove.X)
 
-    def _bagged_grove(self) -> Grove:
+    def _bagged_grove(self) -> BaggedTrees:
         check_is_fitted(self)
         if not len(self._grove.bag.slots):
             raise AttributeError("Extremely randomized trees leave no rows out of bag.")

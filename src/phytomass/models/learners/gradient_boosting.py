@@ -9,12 +9,12 @@ from phytomass.core.arrays import Array
 from phytomass.models.learners.base import Count, Seed, Share, StagedLearner
 from phytomass.models.learners.forest import MaxFeatures, count_candidates
 from phytomass.models.predictor import feature_rows
+from phytomass.models.trees.bagged_trees import tree_seeds
 from phytomass.models.trees.bags import Bag
 from phytomass.models.trees.bins import bin_features
-from phytomass.models.trees.grove import tree_seeds
 from phytomass.models.trees.growth import Grower, Rules
+from phytomass.models.trees.predict_traverse import Nodes, sum_leaves
 from phytomass.models.trees.table import TreeTable
-from phytomass.models.trees.walking import Nodes, sum_leaves
 
 
 @dataclass(eq=False, repr=False)

@@ -13,7 +13,6 @@ from sklearn.linear_model import RidgeCV
 from sklearn.neural_network import MLPRegressor
 
 from phytomass.core.arrays import Array
-from phytomass.core.storage import storable
 from phytomass.models.learners.base import (
     Count,
     Learner,
@@ -42,7 +41,6 @@ _ACTIVATIONS: dict[str, Callable[..., Array]] = {
 }
 
 
-@storable
 @dataclass(frozen=True, eq=False)
 class Layers:
     """Affine maps with an activation between them. One alone is a linear model."""

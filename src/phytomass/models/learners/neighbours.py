@@ -6,12 +6,10 @@ from typing import Literal
 import numpy as np
 
 from phytomass.core.arrays import Array, kernel
-from phytomass.core.storage import storable
 from phytomass.models.learners.base import Count, Learner, Scaling, centre_and_spread
 from phytomass.models.predictor import check_array, feature_rows, in_blocks
 
 
-@storable
 @dataclass(frozen=True, eq=False)
 class Neighbours:
     """The mean target of the nearest points. Of points equally near, the earlier is taken."""

@@ -7,7 +7,6 @@ import numpy as np
 from sklearn import svm
 
 from phytomass.core.arrays import Array
-from phytomass.core.storage import storable
 from phytomass.models.learners.base import (
     Learner,
     NonNegative,
@@ -25,7 +24,6 @@ from phytomass.models.predictor import (
 )
 
 
-@storable
 @dataclass(frozen=True, eq=False)
 class GaussianKernels:
     """`intercept` plus the sum of `weights * exp(-|(x - centre) / spread - point|^2)`."""

@@ -11,9 +11,9 @@ from sklearn.model_selection import check_cv
 from sklearn.utils.validation import check_is_fitted, has_fit_parameter, validate_data
 
 from phytomass.core.arrays import Array, Mask
-from phytomass.folds import RandomFolds
 from phytomass.models.explanation.importance import importance
 from phytomass.models.learners.catalogue import make_learner
+from phytomass.splitters import RandomFolds
 
 
 class _RankingSelector(SelectorMixin, BaseEstimator):

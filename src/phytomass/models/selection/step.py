@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 
 from phytomass.core.arrays import Array
-from phytomass.errors import InputError, suggestion
+from phytomass.core.errors import InputError, suggestion
 from phytomass.models.fitting import new_learner
 from phytomass.models.selection.selectors import ImportantAndCorrelated, RecursiveElimination, TopK
 from phytomass.models.selection.vsurf import VSURF

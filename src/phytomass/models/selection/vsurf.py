@@ -17,8 +17,8 @@ from phytomass.core.parallel import thread_map
 from phytomass.models.learners.base import Count, NonNegative, Seed, check_parameters
 from phytomass.models.learners.forest import bootstrap_bag, count_candidates
 from phytomass.models.selection.pruning import pruned_fit
+from phytomass.models.trees.bagged_trees import BaggedTrees, tree_seeds
 from phytomass.models.trees.bins import bin_features
-from phytomass.models.trees.grove import Grove, tree_seeds
 from phytomass.models.trees.growth import Rules
 
 Repeats = Annotated[int, Field(ge=2, le=1000)]  # a standard deviation needs two
@@ -51,12 +51,14 @@ class _Forests:
         self.random, self.workers = check_random_state(random_state), workers
 
     def measure(
-        self, measure: Callable[[Grove], Any], columns: Array, forests: int, trees: int
+        self, measure: Callable[[BaggedTrees], Any], columns: Array, forests: int, trees: int
     ) -> Array:
         rules = Rules(count_candidates(1 / 3, len(columns)))
 
         def grow(seeds: Array) -> Any:
-            return measure(Grove(self.binned, self.y, self.bag, rules, seeds, features=columns))
+            return measure(
+                BaggedTrees(self.binned, self.y, self.bag, rules, seeds, features=columns)
+            )
 
         seeds = list(tree_seeds(self.random, forests, trees))
         return np.array(thread_map(grow, seeds, self.workers))
@@ -64,7 +66,7 @@ class _Forests:
     def errors(self, columns: Array, forests: int, trees: int) -> Array:
         return self.measure(self._error, columns, forests, trees)
 
-    def _error(self, grove: Grove) -> float:
+    def _error(self, grove: BaggedTrees) -> float:
         squares = (grove.predictions - self.y) ** 2
         scored = squares[~np.isnan(squares)]
         return float(scored.mean() if len(scored) else self.y.var())

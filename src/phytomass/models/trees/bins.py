@@ -5,10 +5,10 @@ from typing import NamedTuple
 import numpy as np
 
 from phytomass.core.arrays import Array, kernel
-from phytomass.errors import InputError
+from phytomass.core.errors import InputError
 
 BINS = 256
-_MOST_ROWS = 10_000_000  # single precision must count them exactly
+_MAX_ROWS = 10_000_000  # single precision must count them exactly
 _EVEN_SHARE = 0.25  # of the cuts are spaced by value, not rank, so that long tails are resolved
 
 
@@ -22,8 +22,8 @@ class Binned(NamedTuple):
 
 def bin_features(X: Array, weights: Array | None = None) -> Binned:
     """Bin the finite matrix `X`. Rows without weight have no say in where the cuts fall."""
-    if len(X) > _MOST_ROWS:
-        raise InputError(f"Trees take at most {_MOST_ROWS:,} rows, not {len(X):,}. Use a sample.")
+    if len(X) > _MAX_ROWS:
+        raise InputError(f"Trees take at most {_MAX_ROWS:,} rows, not {len(X):,}. Use a sample.")
     X = np.array(X, np.float32, order="C")
     ordered = np.array((X if weights is None else X[weights > 0]).T, order="C")
     ordered.sort()

@@ -8,8 +8,8 @@ from phytomass.core.arrays import Array, kernel
 from phytomass.models.simd import inner_kernel
 from phytomass.models.trees.bags import Bag, draw_to_front, fill_bag
 from phytomass.models.trees.bins import BINS, Binned
+from phytomass.models.trees.predict_traverse import LEAF, Nodes
 from phytomass.models.trees.splits import LANES, Search, best_cuts, random_cuts
-from phytomass.models.trees.walking import LEAF, Nodes
 
 UNLIMITED = 2**31
 

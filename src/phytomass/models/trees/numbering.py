@@ -3,16 +3,16 @@
 import numpy as np
 
 from phytomass.core.arrays import Array, kernel
-from phytomass.models.trees.walking import LEAF, Nodes, deepest
+from phytomass.models.trees.predict_traverse import LEAF, Nodes, deepest
 
-_MOST_SYMMETRIC_LEVELS = 10
+_MAX_SYMMETRIC_LEVELS = 10
 
 
 @kernel()
 def as_symmetric(nodes: Nodes, left: Array, split_cuts: Array) -> tuple[Array, Array]:
     """Each tree's cut by level and its leaves as if every branch went to full depth, or nothing."""
     trees, depth = len(nodes.starts) - 1, deepest(nodes.starts, nodes.feature)
-    if depth > _MOST_SYMMETRIC_LEVELS:
+    if depth > _MAX_SYMMETRIC_LEVELS:
         return np.zeros((trees, 0), np.uint32), np.empty(0)
     level_cuts, leaves = np.zeros((trees, depth), np.uint32), np.empty(trees << depth)
     levels, first, split = np.zeros(len(left), np.int64), np.zeros(len(left), np.int64), 0

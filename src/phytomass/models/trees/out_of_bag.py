@@ -7,7 +7,7 @@ import numpy as np
 from phytomass.core.arrays import Array, kernel
 from phytomass.models.simd import inner_kernel
 from phytomass.models.trees.bags import Bag, draw_to_front, fill_bag, uniform
-from phytomass.models.trees.walking import LEAF, Nodes, left_children
+from phytomass.models.trees.predict_traverse import LEAF, Nodes, left_children
 
 # A walker is a row on its way down a tree, which may take one feature from a donor row.
 _NODE, _ROW, _SWAPPED, _DONOR = range(4)

@@ -17,8 +17,8 @@ import numpy as np
 from phytomass.core.arrays import Array, kernel
 from phytomass.models.predictor import feature_rows
 from phytomass.models.simd import aligned_zeros, inner_kernel, load, store
+from phytomass.models.trees.predict_traverse import LEAF, Nodes, deepest, right_share
 from phytomass.models.trees.table import TreeTable
-from phytomass.models.trees.walking import LEAF, Nodes, deepest, right_share
 
 _POINTS = 8
 _CASES = 3  # the row had left the feature's splits already, leaves them at this one, or stays

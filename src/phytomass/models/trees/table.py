@@ -7,17 +7,15 @@ from typing import Any
 import numpy as np
 
 from phytomass.core.arrays import Array, kernel
-from phytomass.core.storage import storable
 from phytomass.models.predictor import check_array, check_numbers, feature_rows
-from phytomass.models.trees.slicing import MOST_LEAVES, Slices
-from phytomass.models.trees.walking import LEAF, Nodes, left_children, right_share, walk
+from phytomass.models.trees.predict_bitset import MAX_LEAVES, Slices
+from phytomass.models.trees.predict_traverse import LEAF, Nodes, left_children, right_share, walk
 
 _ROWS_TO_PREPARE_SLICES = 2048  # for fewer, walking is done before slices would be ready
 _ROWS_TO_USE_SLICES = 64
-_MOST_SLICED_NODES = 12_000  # per tree, on average: slices visit every node, a walk only a path
+_MAX_SLICED_NODES = 12_000  # per tree, on average: slices visit every node, a walk only a path
 
 
-@storable
 @dataclass(frozen=True, eq=False)
 class TreeTable:
     """Predicts `offset + scale * (sum of the leaves reached)`, from features rounded to float32.
@@ -89,7 +87,7 @@ class TreeTable:
     @cached_property
     def _slices(self) -> Slices | None:
         sizes = np.diff(self.starts)
-        if sizes.mean() > _MOST_SLICED_NODES or sizes.max() > 2 * MOST_LEAVES:
+        if sizes.mean() > _MAX_SLICED_NODES or sizes.max() > 2 * MAX_LEAVES:
             return None
         return Slices.of(self.nodes, self.left, self.n_features)
 

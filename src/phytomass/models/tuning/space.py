@@ -9,10 +9,10 @@ from typing import Any
 import numpy as np
 
 from phytomass.core.arrays import Array
-from phytomass.errors import InputError
+from phytomass.core.errors import InputError
 from phytomass.models.settings import Number, TuningSettings
 
-MOST_GRID_POINTS = 10_000
+MAX_GRID_POINTS = 10_000
 
 Ranges = Mapping[str, tuple[Number, Number]]
 
@@ -67,10 +67,10 @@ def grid_points(
     given: Mapping[Any, dict[str, tuple[Any, ...]]] = tuning.grid
     axes = given.get(learner) or SearchSpace.of(learner, tuning, fixed).even_axes(tuning.trials)
     axes = {name: values for name, values in axes.items() if name not in fixed}
-    if (size := prod(map(len, axes.values()))) > MOST_GRID_POINTS:
+    if (size := prod(map(len, axes.values()))) > MAX_GRID_POINTS:
         raise InputError(
             f"[tuning.grid.{learner}] has {size:,} combinations; the limit is "
-            f'{MOST_GRID_POINTS:,}. List fewer values, or use method = "bayesian".'
+            f'{MAX_GRID_POINTS:,}. List fewer values, or use method = "bayesian".'
         )
     return [dict(zip(axes, values, strict=True)) for values in product(*axes.values())]
 

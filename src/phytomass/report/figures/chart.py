@@ -13,7 +13,7 @@ from phytomass.report.wording import labelled, rounded
 BLUE, ORANGE, GREEN, RED, GREY = "#0072B2", "#E69F00", "#009E73", "#D55E00", "#777777"
 COLOURS = (BLUE, ORANGE, GREEN, RED)
 PALE_GREY = "#CCCCCC"
-MOST_POINTS = 3000  # in one scatter
+MAX_POINTS = 3000  # in one scatter
 TICKS = FuncFormatter(lambda value, _: rounded(round(value, 12), 8).replace("-", "−"))
 
 
@@ -56,7 +56,7 @@ def marker_size(count: int) -> float:
     return float(np.clip(90 / np.sqrt(count), 2.3, 5.5))
 
 
-def thinned(count: int, most: int = MOST_POINTS) -> tuple[Array, str]:
+def thinned(count: int, most: int = MAX_POINTS) -> tuple[Array, str]:
     """The rows to draw, and a sentence for the caption if they are not all."""
     rows = np.sort(np.random.default_rng(0).permutation(count)[:most])
     return rows, f" A random {most:,} of the {count:,} plots are drawn." if count > most else ""

@@ -11,7 +11,7 @@ from matplotlib.ticker import MaxNLocator
 from pyproj import CRS
 from rasterio.io import MemoryFile
 
-from phytomass.imagery.grid import Grid
+from phytomass.geo.grid import Grid
 from phytomass.report.figures.chart import TICKS, Chart, axis_label
 from phytomass.report.findings import MapFindings
 from phytomass.report.overview import Layer, Overview, colour_limits

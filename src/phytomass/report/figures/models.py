@@ -26,8 +26,8 @@ from phytomass.report.figures.chart import (
 from phytomass.report.findings import Findings
 from phytomass.report.wording import joined, measure_name, on_scale_of, percent, two_decimals
 
-MOST_MODELS, ACROSS = 24, 4  # small multiples, and how many stand in a row
-MOST_FEATURES, FEW_FEATURES = 12, 6
+MAX_MODELS, ACROSS = 24, 4  # small multiples, and how many stand in a row
+MAX_FEATURES, FEW_FEATURES = 12, 6
 FEW_POINTS = 500
 PALE_BLUE, PALE_ORANGE = "#B5D6EA", "#F7DCA1"
 
@@ -59,15 +59,15 @@ def accuracy_chart(findings: Findings) -> Chart:
 def comparison_charts(findings: Findings) -> Iterator[Chart]:
     models = [c for c in findings.assessment.candidates if c.model != MEAN]
     if len(models) > 1:
-        rest = len(models) - MOST_MODELS
+        rest = len(models) - MAX_MODELS
         cut = f" {rest} more models are not drawn." if rest > 0 else ""
-        yield _scatters(findings, models[:MOST_MODELS], cut)
-        yield _importances(models[:MOST_MODELS], cut)
+        yield _scatters(findings, models[:MAX_MODELS], cut)
+        yield _importances(models[:MAX_MODELS], cut)
 
 
 def importance_charts(findings: Findings) -> Iterator[Chart]:
     delivered = findings.assessment.candidates[0]
-    shares = _leading(delivered, MOST_FEATURES)
+    shares = _leading(delivered, MAX_FEATURES)
     if shares.empty:
         return
     figure = new_figure(6, 0.9 + 0.22 * len(shares))

@@ -24,8 +24,8 @@ from phytomass.report.figures.chart import (
     thinned,
 )
 from phytomass.report.findings import Findings
-from phytomass.report.spacing import Spacing
 from phytomass.report.wording import protocol_title
+from phytomass.validation.spacing import Spacing
 
 # Five colours and four shapes, in step, so that folds differ in both for as long as they can.
 FOLD_MARKS = list(zip("o^sv" * 5, (*COLOURS, "#222222") * 4, strict=True))

@@ -25,7 +25,7 @@ from phytomass.report.figures.chart import (
 from phytomass.report.wording import counted, measure_name
 
 MARKERS = "osD^"
-MOST_NAMED = 30  # features in a panel
+MAX_NAMED = 30  # features in a panel
 
 
 def selection_charts(selection: Selection, names: list[str], unit: str) -> Iterator[Chart]:
@@ -102,7 +102,7 @@ def _subset_chart(selection: Selection, unit: str) -> Chart:
 
 def _pearson_chart(selection: Selection, names: Sequence[str]) -> Chart:
     evidence = selection.evidence
-    shown = np.argsort(-evidence["scores"], kind="stable")[:MOST_NAMED][::-1]
+    shown = np.argsort(-evidence["scores"], kind="stable")[:MAX_NAMED][::-1]
     figure = new_figure(7.5, 1.4 + 0.2 * len(shown))
     importance, correlation = figure.subplots(1, 2, sharey=True)
     colours = [BLUE if column in selection.kept else PALE_GREY for column in shown]

@@ -11,7 +11,7 @@ from scipy.stats import rankdata
 from phytomass.models.blending import BlendSummary
 from phytomass.models.explanation.summary import Explanation, explain
 from phytomass.models.kriging.residuals import KrigingSummary
-from phytomass.models.procedure import Procedure
+from phytomass.models.pipeline import ModelPipeline
 from phytomass.models.tuning.search import TuningTrace
 from phytomass.report.figures.chart import (
     BLUE,
@@ -28,11 +28,11 @@ from phytomass.report.figures.chart import (
 from phytomass.report.figures.selection import selection_charts
 from phytomass.report.wording import rounded
 
-MOST_NAMED = 15  # features in a panel
-MOST_LABELLED = 16  # trials of a grid
+MAX_NAMED = 15  # features in a panel
+MAX_LABELLED = 16  # trials of a grid
 
 
-def step_charts(procedure: Procedure, X: pd.DataFrame, unit: str) -> Iterator[Chart]:
+def step_charts(procedure: ModelPipeline, X: pd.DataFrame, unit: str) -> Iterator[Chart]:
     """A chart for each step that the fitted `procedure` ran. None shows a plot's position."""
     found = procedure.diagnostics_
     names = [plain(name) for name in found["features"]]
@@ -55,7 +55,7 @@ def _tuning_chart(traces: dict[str, TuningTrace], unit: str) -> Chart:
         panel.plot(trials, trace.rmse, "o", color=BLUE, markersize=4)
         panel.plot(trace.rmse.argmin() + 1, trace.rmse.min(), "D", color=ORANGE)
         panel.set_title(learner)
-        if trace.method == "grid" and len(trials) <= MOST_LABELLED:
+        if trace.method == "grid" and len(trials) <= MAX_LABELLED:
             _label_by_settings(panel, trace)
         else:
             panel.step(trials, np.minimum.accumulate(trace.rmse), where="post", color=ORANGE)
@@ -118,7 +118,7 @@ def _variogram_chart(summary: KrigingSummary, unit: str) -> Chart:
 
 
 def _shap_chart(explanation: Explanation, unit: str) -> Chart:
-    shown = np.argsort(np.abs(explanation.shap).mean(axis=0), kind="stable")[-MOST_NAMED:]
+    shown = np.argsort(np.abs(explanation.shap).mean(axis=0), kind="stable")[-MAX_NAMED:]
     figure = new_figure(7, max(3, 1.2 + 0.33 * len(shown)))
     panel, plots = figure.subplots(), len(explanation.shap)
     heights = np.arange(len(shown)) + np.random.default_rng(0).uniform(-0.3, 0.3, (plots, 1))

@@ -19,7 +19,7 @@ from phytomass.report.wording import (
     two_decimals,
 )
 
-MOST_FOLDS = 30
+MAX_FOLDS = 30
 PLOTS, COVERAGE = Column("Plots", "n", whole_number), Column("Coverage", "coverage", percent)
 R2 = Column("R²", "r2", two_decimals)
 MODEL = [Column.text("Model", "model"), Column.text("Features", "features")]
@@ -57,7 +57,7 @@ def class_tables(findings: Findings) -> Iterator[Table]:
     for by, note in notes.items():
         span = Column.text(labelled(by.capitalize(), findings.unit), "class", write)
         yield Table.of(f"By {by} value", classes[by], [span, *scores], note=note)
-    if 1 < len(classes["fold"]) <= MOST_FOLDS:
+    if 1 < len(classes["fold"]) <= MAX_FOLDS:
         fold = Column.text("Fold", "class", _fold_names(findings).__getitem__)
         yield Table.of("By fold", classes["fold"], [fold, *scores])
 

@@ -6,14 +6,14 @@ import numpy as np
 import pandas as pd
 
 from phytomass.core.arrays import Array
+from phytomass.core.errors import listing
 from phytomass.core.status import USED
-from phytomass.errors import listing
 from phytomass.imagery.source import Source
 from phytomass.report.findings import Findings
 from phytomass.report.tables.table import Column, Table, whole_number
 from phytomass.report.wording import labelled, on_scale_of, percent
 
-MOST_NAMED = 300  # plots left out for one reason
+MAX_NAMED = 300  # plots left out for one reason
 YEAR = 365
 STATISTICS = {"Mean": "mean", "SD": "std", "Least": "min", "Median": "median", "Greatest": "max"}
 
@@ -31,9 +31,7 @@ def left_out_table(findings: Findings) -> Table | None:
     names = lost["id"]
     if "date" in lost and findings.plots["id"].duplicated().any():
         names = names + lost["date"].dt.strftime(" (%Y-%m-%d)").fillna("")
-    reasons = names.groupby(lost["status"]).agg(
-        n="size", names=lambda ids: listing(ids, MOST_NAMED)
-    )
+    reasons = names.groupby(lost["status"]).agg(n="size", names=lambda ids: listing(ids, MAX_NAMED))
     return Table.of(
         f"{len(lost):,} of {len(findings.plots):,} plots",
         reasons.sort_values("n", ascending=False, kind="stable").reset_index(),

@@ -6,7 +6,7 @@ from typing import Any
 
 import pandas as pd
 
-MOST_ROWS = 60
+MAX_ROWS = 60
 
 
 @dataclass(frozen=True)
@@ -45,10 +45,10 @@ class Table:
         first_leads: bool = False,
     ) -> "Table":
         """The first rows of `frame`. `file` is the output that holds them all."""
-        if len(frame) > MOST_ROWS:
-            note += f" These are the first {MOST_ROWS} of {len(frame):,} rows"
+        if len(frame) > MAX_ROWS:
+            note += f" These are the first {MAX_ROWS} of {len(frame):,} rows"
             note += f"; {file} has them all." if file else "."
-        cells = (column.cells(frame.head(MOST_ROWS)) for column in columns)
+        cells = (column.cells(frame.head(MAX_ROWS)) for column in columns)
         return cls(caption, columns, list(zip(*cells, strict=True)), note.strip(), first_leads)
 
 

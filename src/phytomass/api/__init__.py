@@ -1,0 +1,1 @@
+"""The steps of a study as functions on pandas, geopandas and xarray objects."""

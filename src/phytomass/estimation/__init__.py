@@ -1,0 +1,1 @@
+"""Estimate area totals from any map and its sample plots."""

@@ -1,0 +1,1 @@
+"""Grids, coordinate systems, regions and resampling."""

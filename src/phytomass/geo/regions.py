@@ -1,0 +1,87 @@
+"""Polygons as sets of pixels. A pixel belongs to the polygon that holds its centre."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+from functools import cached_property, partial
+
+import geopandas as gpd
+import numpy as np
+import shapely
+from affine import Affine
+from rasterio.features import rasterize
+
+from phytomass.core.arrays import Array
+from phytomass.geo.grid import Grid
+from phytomass.geo.window import is_geographic, unit_metres
+
+TIE_BREAK = 1e-6  # pixels; a centre on a shared edge then belongs to one side only
+NEAR = 2e6  # metres round a grid, within which its projection can be trusted
+
+
+@dataclass(frozen=True, eq=False)
+class PolygonRegions:
+    names: tuple[str, ...]
+    shapes: Array  # in columns and rows from the grid's origin
+
+    @classmethod
+    def on(cls, grid: Grid, polygons: gpd.GeoSeries) -> "PolygonRegions":
+        """One region for each polygon, named by its index."""
+        (x, y), (width, height) = grid.origin, grid.pixel
+        to_pixels = [1 / width, 0, 0, -1 / height, TIE_BREAK - x / width, TIE_BREAK + y / height]
+        to_grid = partial(grid.project, crs=polygons.crs)
+        shapes = gpd.GeoSeries(shapely.transform(divided(polygons), to_grid, interleaved=False))
+        shapes = shapes.affine_transform(to_pixels).make_valid()
+        return cls(tuple(map(str, polygons.index)), shapes.to_numpy())
+
+    def name(self, code: int) -> str:
+        return self.names[code]
+
+    def members(self, window: Grid) -> Iterator[tuple[int, Array]]:
+        """Each region that has pixels in the window, with their flat indices."""
+        frame = pixel_box(window)
+        for code in np.sort(self._index.query(frame)):
+            part = shapely.clip_by_rect(self.shapes[code], *frame.bounds)
+            if part.area > 0:
+                yield int(code), _pixels_inside(part, window)
+
+    @cached_property
+    def _index(self) -> shapely.STRtree:
+        return shapely.STRtree(self.shapes)
+
+
+def divided(polygons: gpd.GeoSeries) -> Array:
+    """With long edges cut short, since straight lines bend in another system."""
+    shapes = polygons.to_numpy()
+    return np.asarray(shapely.segmentize(shapes, np.maximum(shapely.length(shapes) / 64, 1e-9)))
+
+
+def pixel_box(window: Grid) -> shapely.Polygon:
+    left, top = window.first_column, window.first_row
+    return shapely.box(left, top, left + window.columns, top + window.rows)
+
+
+def clip_near_grid(polygons: gpd.GeoSeries, grid: Grid) -> gpd.GeoSeries:
+    """Without the far side of the world, which a projection turns inside out."""
+    crs = polygons.crs.to_wkt()
+    (west, south, east, north), margin = grid.frame.bounds(crs), NEAR / unit_metres(crs)
+    if not np.isfinite([west, south, east, north]).all():
+        return polygons
+    turns = np.array([-360, 0, 360] if is_geographic(crs) else [0])
+    boxes = shapely.box(
+        west + turns - margin, south - margin, east + turns + margin, north + margin
+    )
+    return polygons.intersection(shapely.union_all(boxes))
+
+
+def _pixels_inside(shape: shapely.Geometry, window: Grid) -> Array:
+    left, top = np.floor(shape.bounds[:2]).astype(int)
+    right, bottom = np.ceil(shape.bounds[2:]).astype(int)
+    polygons = [part for part in shapely.get_parts(shape) if part.area > 0]
+    # Doubled, because rasterio warns of a transform that might be the identity.
+    doubled = shapely.transform(polygons, lambda points: 2 * points)
+    transform = Affine(2, 0, 2 * left, 0, 2, 2 * top)
+    inside = rasterize(doubled, (bottom - top, right - left), transform=transform, dtype="uint8")
+    rows, columns = np.nonzero(inside)
+    return np.asarray(
+        (rows + top - window.first_row) * window.columns + columns + left - window.first_column
+    )

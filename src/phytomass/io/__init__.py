@@ -1,0 +1,1 @@
+"""Reading and writing files: tables, vectors, GeoTIFFs and the results folder."""

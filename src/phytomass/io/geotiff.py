@@ -1,0 +1,143 @@
+"""Writing maps as Cloud-Optimized GeoTIFFs."""
+
+from collections.abc import Iterator, Mapping, Sequence
+from contextlib import contextmanager
+from pathlib import Path
+from typing import Any
+from xml.etree.ElementTree import Element, ElementTree, SubElement
+
+import numpy as np
+import rasterio
+import rasterio.shutil
+from affine import Affine
+from rasterio._err import CPLE_BaseError
+from rasterio.enums import Resampling
+from rasterio.errors import RasterioError
+from rasterio.io import MemoryFile
+from rasterio.vrt import WarpedVRT
+
+from phytomass.core.arrays import Array
+from phytomass.core.bands import MAP_BANDS
+from phytomass.geo.grid import Grid
+
+GDAL_OPTIONS = {"GDAL_CACHEMAX": 2**27, "COG_TMP_COMPRESSION": "NONE"}
+COG = {
+    "driver": "COG",
+    "compress": "DEFLATE",
+    "level": 1,
+    "predictor": "YES",
+    "bigtiff": "IF_SAFER",
+    "overview_resampling": "NEAREST",  # so that `applicable` stays 0 or 1
+}
+
+
+def encode_tile(bands: Array, window: Grid) -> bytes:
+    count, height, width = bands.shape
+    layout = {"count": count, "height": height, "width": width, "interleave": "band"}
+    with MemoryFile() as file:
+        with file.open("GTiff", dtype="float32", transform=window.transform, **layout) as raster:
+            raster.write(bands)
+        return bytes(file.read())
+
+
+def write_map(
+    path: Path,
+    grid: Grid,
+    tiles: Mapping[Grid, Path],
+    unit: str,
+    tags: dict[str, str],
+    workers: int,
+) -> None:
+    with _mosaic(path, grid, tiles, MAP_BANDS, unit, tags) as mosaic:
+        rasterio.shutil.copy(mosaic, path, num_threads=workers, **COG)
+
+
+def write_block_means(
+    path: Path, grid: Grid, tiles: Mapping[Grid, Path], unit: str, metres: float
+) -> None:
+    """The mean of the mapped estimates in each block. Bounds do not average, so it has none."""
+    across, down = (_snapped(metres / side) for side in grid.ground_pixel())
+    # Less a tenth of a pixel, so that rounding adds no sliver of a block.
+    rows, columns = np.ceil((np.array(grid.shape) - 0.1) / (down, across)).astype(int).tolist()
+    # Padded to whole blocks, or the warp would stretch the last pixels over the missing part.
+    padded = grid.window(0, 0, int(np.ceil(rows * down)), int(np.ceil(columns * across)))
+    transform = grid.transform @ Affine.scale(across, down)
+    with (
+        _mosaic(path, padded, tiles, MAP_BANDS[:1], unit, {}) as mosaic,
+        WarpedVRT(
+            mosaic, transform=transform, width=columns, height=rows, resampling=Resampling.average
+        ) as blocks,
+    ):
+        rasterio.shutil.copy(blocks, path, **COG)
+
+
+def write_features(
+    path: Path, grid: Grid, tiles: Mapping[Grid, Path], names: Sequence[str], workers: int
+) -> None:
+    with _mosaic(path, grid, tiles, names, "", {}) as mosaic:
+        options = {"compress": "DEFLATE", "zlevel": 1, "predictor": 3, "bigtiff": "IF_SAFER"}
+        rasterio.shutil.copy(
+            mosaic, path, tiled=True, interleave="band", num_threads=workers, **options
+        )
+
+
+def _snapped(pixels: float) -> float:
+    """Ground metres differ slightly from a projection's, but users mean whole pixels."""
+    return round(pixels) if abs(round(pixels) / pixels - 1) < 0.02 else pixels
+
+
+@contextmanager
+def _mosaic(
+    path: Path,
+    grid: Grid,
+    tiles: Mapping[Grid, Path],
+    names: Sequence[str],
+    unit: str,
+    tags: dict[str, str],
+) -> Iterator[Any]:
+    """The tiles as one virtual raster, from which `path` is written."""
+    root = Element("VRTDataset", rasterXSize=str(grid.columns), rasterYSize=str(grid.rows))
+    SubElement(root, "SRS").text = grid.crs
+    SubElement(root, "GeoTransform").text = ",".join(map(str, grid.transform.to_gdal()))
+    metadata = SubElement(root, "Metadata")
+    for key, value in tags.items():
+        SubElement(metadata, "MDI", key=key).text = value
+    for number, name in enumerate(names, 1):
+        band = SubElement(root, "VRTRasterBand", dataType="Float32", band=str(number))
+        SubElement(band, "Description").text = name
+        SubElement(band, "UnitType").text = "" if name == "applicable" else unit
+        SubElement(band, "NoDataValue").text = "nan"
+        for window, file in tiles.items():
+            band.append(_tile_source(file, number, window, grid))
+    index = path.with_suffix(".vrt")
+    ElementTree(root).write(index, encoding="utf-8")
+    try:
+        with rasterio.Env(**GDAL_OPTIONS), rasterio.open(index) as mosaic:
+            yield mosaic
+            _read_back(path)
+    except (RasterioError, CPLE_BaseError, SystemError) as error:
+        raise OSError(f"{path.name} could not be written: {error}") from error
+    finally:
+        index.unlink()
+
+
+def _read_back(path: Path) -> None:
+    """GDAL can finish without complaint on a disk that filled up, leaving blocks out."""
+    with rasterio.open(path) as written:
+        levels = [{}, *({"overview_level": level} for level in range(len(written.overviews(1))))]
+    for level in levels:
+        with rasterio.open(path, **level) as written:
+            for (row, column), window in written.block_windows(1):
+                written.block_size(written.count, row, column)
+                written.read(window=window)
+
+
+def _tile_source(file: Path, band: int, window: Grid, grid: Grid) -> Element:
+    source = Element("SimpleSource")
+    SubElement(source, "SourceFilename").text = str(file.resolve())
+    SubElement(source, "SourceBand").text = str(band)
+    size = {"xSize": str(window.columns), "ySize": str(window.rows)}
+    column, row = window.first_column - grid.first_column, window.first_row - grid.first_row
+    SubElement(source, "SrcRect", size, xOff="0", yOff="0")
+    SubElement(source, "DstRect", size, xOff=str(column), yOff=str(row))
+    return source

@@ -1,0 +1,90 @@
+"""Vector files: GeoPackage, shapefile, GeoJSON and whatever else GDAL reads."""
+
+import warnings
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+
+import geopandas as gpd
+import pandas as pd
+import pyogrio
+from pyogrio.errors import DataLayerError, DataSourceError
+from pyproj import CRS
+from shapely.errors import ShapelyError
+
+from phytomass.core.errors import InputError, listing, suggestion
+
+SUFFIXES = {".gpkg", ".shp", ".geojson", ".json", ".fgb", ".kml", ".kmz", ".gml", ".gpx", ".zip"}
+SUFFIXES |= {".gdb", ".sqlite", ".tab", ".mif", ".dbf"}
+POLYGONS = ["Polygon", "MultiPolygon"]
+
+
+def read_layer(path: Path, layer: str | None = None) -> pd.DataFrame:
+    """One layer, as a GeoDataFrame if it has shapes. Among several, it is never picked unasked."""
+    with _readable(path):
+        return gpd.read_file(path, layer=_choose_layer(path, layer))
+
+
+def read_polygons(path: Path, layer: str | None = None) -> gpd.GeoDataFrame:
+    """Valid polygons with a CRS, such as an area to map or zones to total."""
+    shapes = read_layer(Path(path), layer)
+    if not isinstance(shapes, gpd.GeoDataFrame) or shapes.empty:
+        raise InputError(f"{path} holds no shapes. Give a layer of polygons.")
+    if declared_crs(shapes.geometry) is None:
+        raise InputError(
+            f"{path} has no CRS. Restore its .prj file, or assign the CRS in a GIS and save it."
+        )
+    shapes = shapes.set_geometry(repaired(shapes.geometry))
+    wrong = ~shapes.geom_type.isin(POLYGONS) | shapes.is_empty
+    if wrong.any():
+        raise InputError(
+            f"{path}, row {listing(shapes.index[wrong] + 1)}: not a polygon. Give polygons only."
+        )
+    return shapes
+
+
+def declared_crs(shapes: gpd.GeoSeries) -> CRS | None:
+    """The CRS, unless it is one of those that a GeoPackage holds in place of none."""
+    crs: CRS | None = shapes.crs
+    if crs is None or crs.name.lower().startswith("undefined"):
+        return None
+    return crs if crs.is_geographic or crs.is_projected else None
+
+
+def repaired(shapes: gpd.GeoSeries) -> gpd.GeoSeries:
+    """Flat shapes, with self-crossing outlines mended and overlapping parts merged."""
+    shapes = shapes.force_2d()
+    broken = ~shapes.isna() & ~shapes.is_valid
+    shapes[broken] = shapes[broken].make_valid(method="structure", keep_collapsed=False)
+    return shapes
+
+
+def layer_names(path: Path) -> list[str]:
+    # QGIS keeps styles in a table of its own, which nobody means.
+    with _readable(path):
+        return [name for name, _ in pyogrio.list_layers(path) if name != "layer_styles"]
+
+
+@contextmanager
+def _readable(path: Path) -> Iterator[None]:
+    if not path.exists():
+        raise InputError(f"{path} does not exist. Check the path.")
+    try:
+        with warnings.catch_warnings(action="ignore"):
+            yield
+    except (DataSourceError, DataLayerError, ShapelyError, UnicodeError) as error:
+        raise InputError(
+            f"{path} is not a readable vector file ({error}). Save it again as a GeoPackage."
+        ) from None
+
+
+def _choose_layer(path: Path, layer: str | None) -> str:
+    names = layer_names(path)
+    if layer is not None and layer not in names:
+        raise InputError(f"{path} has no layer '{layer}'. {suggestion(layer, names)}")
+    if layer is None and len(names) != 1:
+        raise InputError(
+            f"{path} has {len(names)} layers: {listing(names, most=20)}. "
+            "Name one with the key layer."
+        )
+    return layer or names[0]

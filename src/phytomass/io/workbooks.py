@@ -1,0 +1,71 @@
+"""Excel and OpenDocument workbooks."""
+
+from collections.abc import Collection, Iterator
+from contextlib import contextmanager
+from pathlib import Path
+from typing import Any
+
+import pandas as pd
+from python_calamine import CalamineError, CalamineSheet, CalamineWorkbook
+
+from phytomass.core.errors import InputError, listing, suggestion
+from phytomass.io.sheet_layout import HEADER_WITHIN, find_header
+from phytomass.io.text import folded
+
+SUFFIXES = {".xlsx", ".xlsm", ".xlsb", ".xls", ".ods"}
+
+
+def read_workbook(path: Path, wanted: Collection[str], sheet: str | None) -> pd.DataFrame:
+    """The cells under the header, indexed by row number."""
+    with _opened(path) as book:
+        chosen = _choose_sheet(book, wanted, sheet, path)
+    rows = _rows(chosen)
+    if not rows:
+        raise InputError(f"{path}: the sheet '{chosen.name}' is empty. Name another with sheet.")
+    above = find_header(rows, wanted)[0] + 1
+    for (top, left), (bottom, _) in chosen.merged_cell_ranges or []:
+        if above <= top < len(rows) and left < len(rows[top]):
+            for row in rows[top : bottom + 1]:  # a plot's name, merged down beside its trees
+                row[left] = rows[top][left]
+    numbers = range(above + 1, len(rows) + 1)
+    return pd.DataFrame(rows[above:], index=numbers, columns=rows[above - 1], dtype=object)
+
+
+def sheet_names(path: Path) -> list[str]:
+    with _opened(path) as book:
+        return book.sheet_names
+
+
+@contextmanager
+def _opened(path: Path) -> Iterator[CalamineWorkbook]:
+    try:
+        with path.open("rb") as file:
+            yield CalamineWorkbook.from_filelike(file)
+    except (CalamineError, OSError) as error:
+        raise InputError(f"{path} is not a readable workbook ({error}). Save it again.") from None
+
+
+def _rows(sheet: CalamineSheet, most: int | None = None) -> list[list[Any]]:
+    return sheet.to_python(skip_empty_area=False, nrows=most) if sheet.height else []
+
+
+def _choose_sheet(
+    book: CalamineWorkbook, wanted: Collection[str], sheet: str | None, path: Path
+) -> CalamineSheet:
+    if sheet is not None:
+        for name in book.sheet_names:
+            if folded(name) == folded(sheet):
+                return book.get_sheet_by_name(name, load_merged_cells=True)
+        raise InputError(f"{path} has no sheet '{sheet}'. {suggestion(sheet, book.sheet_names)}")
+    sheets = {
+        name: book.get_sheet_by_name(name, load_merged_cells=True) for name in book.sheet_names
+    }
+    fits = {name: find_header(_rows(sheets[name], HEADER_WITHIN), wanted)[1] for name in sheets}
+    count = len({folded(name) for name in wanted})
+    complete = [name for name, (names, words) in fits.items() if names == count and words]
+    if len(complete) > 1:
+        raise InputError(
+            f"{path} has several sheets that could be meant: {listing(complete)}. "
+            "Name one with the key sheet."
+        )
+    return sheets[max(fits, key=lambda name: fits[name])]

@@ -1,0 +1,13 @@
+"""Scikit-learn splitters that never part a group, or plots that share a location."""
+
+from phytomass.splitters.basic import (
+    Folds,
+    GivenFolds,
+    Holdout,
+    LeaveOneOut,
+    RandomFolds,
+    SpatialFolds,
+)
+from phytomass.splitters.knndm import KNNDM
+
+__all__ = ["KNNDM", "Folds", "GivenFolds", "Holdout", "LeaveOneOut", "RandomFolds", "SpatialFolds"]

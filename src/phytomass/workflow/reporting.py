@@ -1,0 +1,69 @@
+"""Handing a run's findings to the report."""
+
+import os
+import re
+from collections.abc import Iterable
+from pathlib import Path
+
+from phytomass.core.journal import Journal
+from phytomass.recipes import read_recipe
+from phytomass.report.findings import Findings, MapFindings
+from phytomass.report.verdict import verdict
+from phytomass.validation.assessment import Assessment
+from phytomass.workflow.dataset import Dataset
+from phytomass.workflow.inputs import StudyInputs
+from phytomass.workflow.job import Job
+
+
+def write_findings(
+    job: Job,
+    inputs: StudyInputs,
+    dataset: Dataset,
+    assessment: Assessment,
+    mapped: MapFindings | None,
+) -> list[str]:
+    """Stage the report and its figures, and return the verdict."""
+    study, site, recipe = job.study, inputs.site, read_recipe(job.study.recipe)
+    findings = Findings(
+        target=dataset.plots.target_name,
+        unit=dataset.plots.unit,
+        recipe=study.recipe,
+        recipe_citation=recipe["citation"],
+        plot_settings=study.plots,
+        tree_settings=study.trees,
+        source_settings=study.sources,
+        validation=study.validation,
+        simulated=study.simulated,
+        confidential=study.confidential,
+        seed=study.seed,
+        carbon_fraction=study.totals.carbon_fraction,
+        plots=dataset.table,
+        field_tables=dataset.plots.reports,
+        sources=site.predictors if site else {},
+        grid=site.grid if site else None,
+        features=dataset.features,
+        assessment=assessment,
+        map=mapped,
+        journal=_without_folders(job.journal, [*inputs.files, job.folder.path]),
+    )
+    if study.report:
+        from phytomass.report.page import write_report  # matplotlib is slow to import
+
+        write_report(findings, job.folder.staging)
+    return verdict(findings)
+
+
+def _without_folders(journal: Journal, files: Iterable[str | Path]) -> Journal:
+    """A report is passed on, so it must not tell where its author keeps their files."""
+    folders = {
+        f"{folder}{os.sep}"
+        for file in files
+        for path in (Path(file).absolute(), Path(file).resolve())
+        for folder in path.parents[:-1]
+    }
+    longest_first = map(re.escape, sorted(folders, key=len, reverse=True))
+    pattern = re.compile(rf"(?<![\w.])(?:{'|'.join(longest_first)})")
+    return Journal(
+        decisions=[pattern.sub("", sentence) for sentence in journal.decisions],
+        warnings=[pattern.sub("", sentence) for sentence in journal.warnings],
+    )

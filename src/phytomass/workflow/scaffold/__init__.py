@@ -1,0 +1,1 @@
+"""`phytomass init`: write a first study file from the user's files."""

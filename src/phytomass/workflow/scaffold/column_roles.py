@@ -1,0 +1,55 @@
+"""What the names of a table's columns tell of their roles."""
+
+import re
+import unicodedata
+
+from phytomass.core.units import Unit
+from phytomass.io.input_table import InputTable
+
+# Each is matched against the whole of a name's lower-case words, joined by spaces.
+ROLES = {
+    "longitude": r"(\w+ )?(lon|long|lng|longitude|经度)( (dd|deg\w*|wgs ?84|e))?",
+    "latitude": r"(\w+ )?(lat|latitude|纬度)( (dd|deg\w*|wgs ?84|n))?",
+    "x": r"(\w+ )?(x|east|easting|x ?coord\w*|x ?utm|utm ?[xe])( \w+)?",
+    "y": r"(\w+ )?(y|north|northing|y ?coord\w*|y ?utm|utm ?[yn])( \w+)?",
+    "id": r"(sample ?)?plot ?(id\d?|no|nr|number|name|code)?|id|(unique|point|stand) ?id",
+    "date": r"(\w+ )?(date|datum|surveyed)",
+    "group": r"(site|farm|block|cluster|stand|tract|transect|pasture|group)( (id|no|name))?",
+    "target": r"(.* )?(agbd?|biomass[ae]?|volume|vol|gsv|生物量|蓄积量?)( .*)?",
+    "maybe target": r".*(agb|bio|vol|carbon|yield|basal|kg|mg|dw ).*",
+    "diameter": r"(dbh|d|diameter|bhd|dap|胸径)( (cm|mm|in|m))?",
+    "height": r"(tree )?(h|ht|height)( m)?",
+    "genus": r"genus",
+    "species": r"(tree )?(species|sp|spp)( name)?",
+}
+# A column about the target is not the target: its error, its class, its roots, a model of it.
+_ABOUT = re.compile(
+    r"\b(se|sd|std|err\w*|unc\w*|var|ci|class|flag|log|ln|sqrt"
+    r"|pred\w*|root|below\w*|dead|change|c|carbon)\b"
+)
+_UNIT = re.compile(r"(?:^| )(mg|t|kg|g|m3|tonnes) ?(?:per )?(ha|hm2|m2|m 2)(?: 1)?$")
+
+
+def words(name: str) -> str:
+    """Lower-case words without accents: "Biomass (kg/há)" gives "biomass kg ha"."""
+    plain = unicodedata.normalize("NFKD", name).casefold()
+    plain = "".join(letter for letter in plain if not unicodedata.combining(letter))
+    return " ".join(re.findall(r"[^\W_]+", plain))
+
+
+def columns_for(role: str, table: InputTable) -> list[str]:
+    """The columns whose names suit one of `ROLES`, and that no other column's name repeats."""
+    names = [name for name in table.columns if re.fullmatch(ROLES[role], words(name))]
+    names = [name for name in names if table.columns.count(name) == 1]
+    if role == "target":
+        return [name for name in names if not _ABOUT.search(words(name)) and table.is_numeric(name)]
+    return names
+
+
+def unit_in(name: str) -> str | None:
+    """The unit that ends a column's name, as in agb_mg_ha."""
+    if not (found := _UNIT.search(words(name))):
+        return None
+    amount, area = found[1], found[2].replace(" ", "")
+    unit = f"{'Mg' if amount == 'mg' and area != 'm2' else amount}/{area}"
+    return unit if Unit.parse(unit).total_label else None

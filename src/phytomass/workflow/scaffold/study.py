@@ -1,0 +1,47 @@
+"""`phytomass init`: a first study file, from a look at the user's files."""
+
+from collections.abc import Sequence
+from pathlib import Path
+
+from phytomass.core import journal
+from phytomass.core.errors import InputError, Problems
+from phytomass.workflow.scaffold.plots import field_sections
+from phytomass.workflow.scaffold.sources import source_sections
+from phytomass.workflow.scaffold.toml_lines import Section, as_toml
+from phytomass.workflow.study import UNKNOWN
+
+_OPENING = "# Paths are relative to this file. A line that starts with # is off.\n\n"
+_MAP = """
+# [map]
+# area = "boundary.gpkg"  # map and total only what lies inside
+"""
+
+
+def write_study(plots: Path, rasters: Sequence[Path], study: Path) -> list[str]:
+    """Write a commented study, and return what the user must still fill in."""
+    if study.exists():
+        raise InputError(f"{study} exists already. Move it, or name another file with --study.")
+    problems, sections = Problems(), list[Section]()
+    with journal.recording():  # whatever reading has to say, the run will say again
+        with problems.gather():
+            sections += field_sections(plots, has_rasters=bool(rasters))
+        with problems.gather():
+            sections += source_sections(rasters)
+    problems.raise_any()
+    _create(study, _OPENING + as_toml(sections, study.parent) + (_MAP if rasters else ""))
+    return [
+        f"{section.heading} {line.key}: {line.comment}"
+        for section in sections
+        for line in section.lines
+        if line.value == UNKNOWN and not section.off_because
+    ]
+
+
+def _create(study: Path, text: str) -> None:
+    try:
+        content = text.encode()
+        study.parent.mkdir(parents=True, exist_ok=True)
+        with study.open("xb") as file:
+            file.write(content)
+    except (OSError, UnicodeError) as error:
+        raise InputError(f"{study} cannot be written ({error}). Choose another place.") from None

@@ -1,8 +1,0 @@
-import pytest
-
-from tests.pipeline.site import Site
-
-
-@pytest.fixture
-def site(tmp_path):
-    return Site.make(tmp_path)
