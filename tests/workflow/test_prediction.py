@@ -64,7 +64,11 @@ def test_the_distance_term_holds_only_on_the_imagery_it_was_fitted_on(site):
 def test_a_confidential_model_holds_no_positions(site):
     folder = fit_on_table(site, confidential=True, model={"learner": "gaussian-process"})
     model = read_model(folder)
-    assert (model.frame, model.anchors, model.fitted.uses_location) == (None, None, False)
+    assert (model.projection, model.reference_plots, model.fitted.uses_location) == (
+        None,
+        None,
+        False,
+    )
 
 
 def test_a_table_is_predicted_row_by_row(site):
