@@ -1,11 +1,11 @@
 import numpy as np
 import pytest
 
+from phytomass.features.pixels import features_at
 from phytomass.features.settings import FeatureSettings
 from phytomass.features.stack import FeatureStack
 from phytomass.imagery.settings import SourceSettings
 from phytomass.imagery.sources import open_sources
-from phytomass.mapping.pixels import features_at
 from tests.workflow.site import Site
 
 

@@ -14,9 +14,9 @@ from phytomass.core.errors import listing
 from phytomass.estimation.totals import MIN_UNITS, MODEL_BASED, ReferenceSample, Totals
 from phytomass.estimation.zonal import WHOLE
 from phytomass.estimation.zones import Regions
+from phytomass.features.pixels import features_at
 from phytomass.features.stack import FeatureStack
 from phytomass.geo.regions import PolygonRegions
-from phytomass.mapping.pixels import features_at
 from phytomass.mapping.study_area import StudyArea
 from phytomass.workflow.fitting import Fit
 from phytomass.workflow.mapmaking import Tallies
