@@ -44,3 +44,11 @@ def test_a_plots_own_pixel_gets_no_narrower_an_interval_than_familiar_ground():
     intervals = Intervals.calibrate(*simulated(500, 0), 0.9)
     _, (at_plot, familiar, strange) = intervals.around(np.full(3, 200.0), np.array([0, 0.4, 3]))
     assert at_plot == familiar < strange
+
+
+def test_intervals_of_a_negative_target_hold_and_have_no_floor():
+    observed, predicted, dissimilarity = simulated(20_000, 1)
+    known = simulated(2000, 0)
+    intervals = Intervals.calibrate(-known[0], -known[1], known[2], 0.9, lower_bound=-np.inf)
+    lower, upper = intervals.around(-predicted, dissimilarity)
+    assert np.mean((lower <= -observed) & (-observed <= upper)) == pytest.approx(0.9, abs=0.02)

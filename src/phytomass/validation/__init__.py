@@ -1,1 +1,1 @@
-"""Held-out accuracy, prediction intervals and applicability."""
+"""Cross-validation, accuracy metrics, prediction intervals and the area of applicability."""

@@ -1,4 +1,4 @@
-"""The area of applicability (Meyer and Pebesma 2021): where features resemble the plots'."""
+"""The area of applicability (Meyer and Pebesma 2021): where the map is like the plots."""
 
 from dataclasses import dataclass
 from functools import cached_property
@@ -10,14 +10,14 @@ from phytomass.core.arrays import Array
 from phytomass.models.predictor import in_blocks
 from phytomass.validation.nearest import NearestPlots
 
-MAX_PLOTS = 4000  # beyond this, a sample stands for the plots, in the threshold as in the map
-BLOCK = 2048  # rows at once: few enough to stay in the processor's cache
-FARTHEST = 100.0  # thresholds; it keeps the bounds of an absurd pixel finite
+MAX_PLOTS = 4000  # of more plots, a random sample is used, for the threshold and for the map
+BLOCK_ROWS = 2048  # few enough to stay in the processor's cache
+MAX_DISSIMILARITY = 100.0  # it keeps the interval of an extreme pixel finite
 
 
 @dataclass(frozen=True)
 class Applicability:
-    """Features are standardised, weighted by importance, and scaled to a threshold of 1."""
+    """The plots' features: standardised, weighted by importance, and divided by the threshold."""
 
     centre: Array
     weights: Array
@@ -29,7 +29,7 @@ class Applicability:
 
     @classmethod
     def fit(cls, features: Array, importances: Array, folds: Array) -> "Applicability":
-        """The threshold comes from each plot's distance to the nearest plot of another fold."""
+        """Set the threshold from each plot's distance to the nearest plot of another fold."""
         features = np.asarray(features, float)
         centre, deviation = features.mean(axis=0), features.std(axis=0)
         varies = np.ptp(features, axis=0) > 0
@@ -43,14 +43,14 @@ class Applicability:
         )
 
     def dissimilarity_index(self, features: Array) -> Array:
-        """Dissimilarity over its threshold: applicable up to 1."""
+        """Return the dissimilarity index (DI), scaled so that up to 1 is applicable."""
 
         def distances(block: Array) -> Array:
             centred = block.astype(np.float32, copy=False) - self.centre
             return self._nearest.distances(centred * self.weights)
 
-        found = in_blocks(distances, features, BLOCK)
-        return np.nan_to_num(found, nan=FARTHEST).clip(max=FARTHEST)
+        found = in_blocks(distances, features, BLOCK_ROWS)
+        return np.nan_to_num(found, nan=MAX_DISSIMILARITY).clip(max=MAX_DISSIMILARITY)
 
     @cached_property
     def _nearest(self) -> NearestPlots:
@@ -60,7 +60,7 @@ class Applicability:
 def _threshold(plots: Array, folds: Array) -> float:
     nearest = cdist(plots, plots).min(axis=1, where=folds[:, None] != folds, initial=np.inf)
     nearest = nearest[np.isfinite(nearest)]
-    # Where the plots repeat one another exactly, anything visibly different is unfamiliar.
+    # If the plots repeat one another exactly, the threshold must still be above zero.
     floor = 1e-3 * float(pdist(plots[:500]).mean()) or 1.0
     if not len(nearest):
         return floor

@@ -1,4 +1,4 @@
-"""Accuracy of held-out predictions, pooled over all folds."""
+"""Accuracy metrics of held-out predictions, pooled over all folds."""
 
 import numpy as np
 
@@ -6,7 +6,7 @@ from phytomass.core.arrays import Array
 
 
 def accuracy(observed: Array, predicted: Array) -> dict[str, float]:
-    """Every measure that phytomass reports. One that is undefined for these values is NaN.
+    """Return every accuracy metric. A metric that is undefined for these values is NaN.
 
     R² is 1 - SSE/SST, not a squared correlation. Bias is predicted minus observed. MAPE leaves
     out plots observed as 0. LCCC is Lin's concordance, and RPD the standard deviation of the
@@ -14,7 +14,7 @@ def accuracy(observed: Array, predicted: Array) -> dict[str, float]:
     """
     observed, predicted = np.asarray(observed, float), np.asarray(predicted, float)
     error = predicted - observed
-    mse, stocked = np.mean(error**2), observed != 0
+    mse, nonzero = np.mean(error**2), observed != 0
     rmse, count = np.sqrt(mse), len(observed)
     covariance = np.mean((observed - observed.mean()) * (predicted - predicted.mean()))
     return {
@@ -23,7 +23,7 @@ def accuracy(observed: Array, predicted: Array) -> dict[str, float]:
         "rmse": float(rmse),
         "rmse_percent": 100 * _ratio(rmse, observed.mean()),
         "mae": float(np.abs(error).mean()),
-        "mape": 100 * _ratio(np.abs(error[stocked] / observed[stocked]).sum(), stocked.sum()),
+        "mape": 100 * _ratio(np.abs(error[nonzero] / observed[nonzero]).sum(), nonzero.sum()),
         "bias": float(error.mean()),
         "lccc": _ratio(2 * covariance, observed.var() + predicted.var() + error.mean() ** 2),
         "rpd": _ratio(np.sqrt(_ratio(observed.var() * count, count - 1)), rmse),
@@ -31,7 +31,7 @@ def accuracy(observed: Array, predicted: Array) -> dict[str, float]:
 
 
 def coverage(observed: Array, lower: Array, upper: Array) -> float:
-    """The share of observations inside their intervals."""
+    """Return the share of the observations that are inside their intervals."""
     return float(np.mean((lower <= observed) & (observed <= upper)))
 
 

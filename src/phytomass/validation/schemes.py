@@ -1,4 +1,4 @@
-"""Which plots are held out, and why."""
+"""Cross-validation schemes: which plots are held out in each fold."""
 
 from dataclasses import dataclass
 
@@ -21,8 +21,8 @@ from phytomass.splitters import (
 )
 from phytomass.validation.settings import ValidationSettings
 
-INNER_FOLDS, PUBLISHED_FOLDS, DEFAULT_FOLDS = 5, 5, 10
-MIN_TO_TRAIN = 5
+INNER_FOLDS, COMPARISON_FOLDS, DEFAULT_FOLDS = 5, 5, 10
+MIN_TRAINING_PLOTS = 5
 
 
 @dataclass(frozen=True, eq=False)
@@ -32,11 +32,11 @@ class CVScheme:
 
     @property
     def tested(self) -> Array:
-        """The rows that get a held-out prediction, in order."""
+        """The rows that get a held-out prediction, in ascending order."""
         return np.sort(np.concatenate([test for _, test in self.splits]))
 
     def folds(self, rows: int) -> Array:
-        """The split that tests each row, or -1."""
+        """Return the fold in which each row is held out, or -1 if there is none."""
         labels = np.full(rows, -1)
         for fold, (_, test) in enumerate(self.splits):
             labels[test] = fold
@@ -44,8 +44,8 @@ class CVScheme:
 
 
 @dataclass(frozen=True, eq=False)
-class Planner:
-    """Lays out the protocols of one set of plots."""
+class CVPlanner:
+    """Makes the cross-validation schemes for one set of plots."""
 
     settings: ValidationSettings
     X: pd.DataFrame
@@ -57,52 +57,55 @@ class Planner:
     def strategy(self) -> str:
         if FOLD in self.X:
             return "given"
-        return self.like_the_map if self.settings.strategy == "auto" else self.settings.strategy
+        return self.default_strategy if self.settings.strategy == "auto" else self.settings.strategy
 
     @property
-    def like_the_map(self) -> str:
+    def default_strategy(self) -> str:
         return "knndm" if has_location(self.X) else "random"
 
     def headline(self) -> CVScheme:
+        """Return the scheme that gives the reported accuracy."""
         if self.strategy in ("knndm", "spatial") and not has_location(self.X):
             raise InputError(
                 f"[validation] strategy '{self.strategy}' needs the plots' coordinates. "
                 "Give [plots] x, y and crs, or choose 'random'."
             )
-        protocol = self.protocol(self.strategy, self.settings.folds)
-        if (fewest := _fewest_to_train(protocol)) < MIN_TO_TRAIN:
+        scheme = self.scheme(self.strategy, self.settings.folds)
+        if (smallest := _smallest_training_set(scheme)) < MIN_TRAINING_PLOTS:
             raise InputError(
-                f"Too few plots: one fold would leave only {fewest} to train on. "
+                f"There are too few plots: one fold would leave only {smallest} for training. "
                 "Add plots, or use a finer [plots] group or more [validation] folds."
             )
-        return protocol
+        return scheme
 
     def inner_splitter(self) -> Folds:
-        """Folds for selection, tuning and blending, spaced like the headline's."""
+        """Return the splitter for selection, tuning and blending, of the headline's kind."""
         if self.strategy in ("leave-one-out", "holdout"):
             return RandomFolds(INNER_FOLDS, self.seed)
         if self.strategy == "given":
             return GivenFolds(INNER_FOLDS, self.seed)
         return self._splitter(self.strategy, INNER_FOLDS)
 
-    def protocol(self, name: str, folds: int | None = None) -> CVScheme:
+    def scheme(self, name: str, folds: int | None = None) -> CVScheme:
         return CVScheme(name, tuple(self._splitter(name, folds).split(self.X, self.y)))
 
-    def further(self, dates: pd.Series | None, origins: pd.Series | None) -> list[CVScheme]:
-        """The protocols under `also` that these plots allow."""
-        protocols = []
+    def extra_schemes(self, dates: pd.Series | None, origins: pd.Series | None) -> list[CVScheme]:
+        """Return the schemes under `also` that are possible with these plots."""
+        schemes = []
         for name in dict.fromkeys(self.settings.also):
             if name == self.strategy:
                 continue
-            protocol = self._further(name, dates, origins)
-            if protocol and protocol.splits and _fewest_to_train(protocol) >= MIN_TO_TRAIN:
-                protocols.append(protocol)
+            scheme = self._extra_scheme(name, dates, origins)
+            if scheme and scheme.splits and _smallest_training_set(scheme) >= MIN_TRAINING_PLOTS:
+                schemes.append(scheme)
             else:
                 need = "survey dates" if name == "periods" else "coordinates"
-                journal.decide(f"Validation by {name} is left out: too few plots with {need}.")
-        return protocols
+                journal.decide(
+                    f"Cross-validation by {name} is left out, because too few plots have {need}."
+                )
+        return schemes
 
-    def _further(
+    def _extra_scheme(
         self, name: str, dates: pd.Series | None, origins: pd.Series | None
     ) -> CVScheme | None:
         if name == "periods":
@@ -113,16 +116,17 @@ class Planner:
         if name in ("regions", "spatial") and not has_location(self.X):
             return None
         if name == "regions":
-            return CVScheme(name, self.protocol("spatial", 2).splits)
+            return CVScheme(name, self.scheme("spatial", 2).splits)
         if name == "leave-one-out" and self.X[GROUP].nunique() > (most := self.settings.most_folds):
             label = f"random {most}-fold, for leave-one-out"
-            return CVScheme(label, self.protocol("random", most).splits)
-        return self.protocol(name, PUBLISHED_FOLDS)
+            return CVScheme(label, self.scheme("random", most).splits)
+        return self.scheme(name, COMPARISON_FOLDS)
 
     def _transfer(self, name: str, parts: Array) -> CVScheme:
-        """Test each part on the others. Groups that span parts are tested half at a time.
+        """Hold out each part (a region or a period) in turn, and train on the others.
 
-        Rows whose part is NaN are neither tested nor trained on.
+        If groups span several parts, half of the groups are held out at a time. Rows whose part
+        is NaN are not used.
         """
         groups = self.X[GROUP].to_numpy()
         spanning = pd.Series(parts).groupby(groups).nunique().max() > 1
@@ -141,7 +145,7 @@ class Planner:
         return {
             "knndm": KNNDM(folds or DEFAULT_FOLDS, self.seed, self.prediction_points),
             "random": RandomFolds(folds or DEFAULT_FOLDS, self.seed),
-            "spatial": SpatialFolds(folds or PUBLISHED_FOLDS, self.seed),
+            "spatial": SpatialFolds(folds or COMPARISON_FOLDS, self.seed),
             "leave-one-out": LeaveOneOut(),
             "holdout": Holdout(self.settings.test_share, self.seed),
             "given": GivenFolds(),
@@ -149,11 +153,11 @@ class Planner:
 
 
 def _periods(dates: pd.Series) -> Array:
-    """Earlier and later visits, parted at the change of year nearest the median if there is one."""
+    """Split the visits into earlier and later, at the new year nearest the median if possible."""
     times = dates.dt.year if dates.dt.year.nunique() > 1 else dates
     earlier = times.map((times.value_counts(normalize=True).sort_index().cumsum() - 0.5).abs())
     return np.where(dates.isna(), np.nan, times > times[earlier.idxmin()])
 
 
-def _fewest_to_train(protocol: CVScheme) -> int:
-    return min(len(train) for train, _ in protocol.splits)
+def _smallest_training_set(scheme: CVScheme) -> int:
+    return min(len(train) for train, _ in scheme.splits)

@@ -1,4 +1,4 @@
-"""Tables of accuracy: by model and protocol, by class of plot, and model against model."""
+"""Tables of accuracy: by model and scheme, by class of plot, and between pairs of models."""
 
 from collections.abc import Iterator, Sequence
 
@@ -6,35 +6,74 @@ import numpy as np
 import pandas as pd
 from scipy import stats
 
+from phytomass.core.arrays import Array
 from phytomass.core.columns import GROUP
-from phytomass.validation.evaluation import Evaluation, HeldOut
+from phytomass.validation.cross_validation import CrossValidator, HeldOutPredictions
 from phytomass.validation.intervals import cross_calibrated
 from phytomass.validation.metrics import accuracy, coverage
+from phytomass.validation.schemes import CVScheme
 
 MIN_IN_SUBSET = 5
 CLASSES = 5
 
 
-def prediction_table(evaluation: Evaluation, held_out: HeldOut, level: float) -> pd.DataFrame:
-    """A row for each candidate and tested plot. `row` is the plot's position in `X`."""
-    rows = held_out.protocol.tested
-    folds, observed = held_out.protocol.folds(len(evaluation.y))[rows], evaluation.y[rows]
-    # A holdout has no other folds to calibrate on, so its groups calibrate one another.
-    peers = folds if folds.any() else evaluation.X[GROUP].to_numpy()[rows]
+def prediction_table(
+    validator: CrossValidator, held_out: HeldOutPredictions, level: float, lower_bound: float
+) -> pd.DataFrame:
+    """Return a row for each candidate and held-out plot. `row` is the plot's position in `X`."""
     tables = []
-    for position, candidate in enumerate(evaluation.candidates):
-        predicted = held_out.predicted(position)
+    for position, candidate in enumerate(validator.candidates):
+        # The dissimilarity index is known only for the final model.
         dissimilarity = held_out.dissimilarity * candidate.delivered
-        lower, upper = cross_calibrated(observed, predicted, dissimilarity, peers, level)
+        table = with_intervals(
+            held_out.scheme,
+            validator.X,
+            validator.y,
+            held_out.predicted(position),
+            dissimilarity,
+            level,
+            lower_bound,
+        )
         names = {"model": candidate.model, "features": candidate.features}
-        values = {"observed": observed, "predicted": predicted, "lower": lower, "upper": upper}
-        about = {"validation": held_out.protocol.name, "delivered": candidate.delivered}
-        tables.append(pd.DataFrame({**names, **about, "row": rows, "fold": folds, **values}))
+        tables.append(table.assign(**names, delivered=candidate.delivered))
     return pd.concat(tables, ignore_index=True)
 
 
+def with_intervals(
+    scheme: CVScheme,
+    X: pd.DataFrame,
+    y: Array,
+    predicted: Array,
+    dissimilarity: Array,
+    level: float,
+    lower_bound: float,
+) -> pd.DataFrame:
+    """Return one model's held-out predictions with their prediction intervals."""
+    rows = scheme.tested
+    folds, observed = scheme.folds(len(y))[rows], y[rows]
+    # A holdout has no other folds to calibrate on, so its groups calibrate one another.
+    parts = folds if folds.any() else X[GROUP].to_numpy()[rows]
+    lower, upper = cross_calibrated(observed, predicted, dissimilarity, parts, level, lower_bound)
+    values = {"observed": observed, "predicted": predicted, "lower": lower, "upper": upper}
+    return pd.DataFrame({"validation": scheme.name, "row": rows, "fold": folds, **values})
+
+
+def headline_predictions(predictions: pd.DataFrame, plots: pd.DataFrame) -> pd.DataFrame:
+    """Return the table of predictions.csv, in which the plots' own folds keep their labels."""
+    tested = plots.iloc[predictions["row"]].reset_index(drop=True)
+    columns = ["fold", "observed", "predicted", "lower", "upper"]
+    values = predictions[columns].reset_index(drop=True)
+    if "fold" in tested:
+        labels = tested["fold"].groupby(values["fold"])
+        values["fold"] = labels.transform(lambda fold: fold.mode().iloc[0])
+    return pd.concat([tested["id"], values, tested.filter(["date"])], axis=1)
+
+
 def metric_table(predictions: Sequence[pd.DataFrame], subsets: pd.DataFrame) -> pd.DataFrame:
-    """The first table holds the headline. Each column of `subsets` divides the plots further."""
+    """Return the table of metrics.csv. The first of `predictions` gives the headline.
+
+    The final model also gets a row for each label in each column of `subsets`.
+    """
     rows = []
     for position, table in enumerate(predictions):
         for (model, features, name, delivered), part in table.groupby(
@@ -57,7 +96,7 @@ def metric_table(predictions: Sequence[pd.DataFrame], subsets: pd.DataFrame) -> 
 
 
 def class_table(predictions: pd.DataFrame) -> pd.DataFrame:
-    """Error and coverage by fifths of the predicted and of the observed values, and by fold."""
+    """Return error and coverage by fifths of the predicted and observed values, and by fold."""
     classes = min(CLASSES, max(len(predictions) // MIN_IN_SUBSET, 1))
     rows = []
     for by in ("predicted", "observed"):
@@ -71,7 +110,7 @@ def class_table(predictions: pd.DataFrame) -> pd.DataFrame:
 
 
 def paired_tests(predictions: pd.DataFrame, groups: pd.Series) -> pd.DataFrame:
-    """Each model's absolute errors less the delivered model's, averaged within groups."""
+    """Test each model's absolute errors minus the final model's, averaged within groups."""
     errors = predictions.assign(
         error=(predictions["predicted"] - predictions["observed"]).abs(),
         group=groups.to_numpy()[predictions["row"]],

@@ -20,9 +20,9 @@ from phytomass.models.candidates import Candidate, plan_candidates
 from phytomass.models.fitted import FittedModel
 from phytomass.validation import scores
 from phytomass.validation.assessment import Assessment
-from phytomass.validation.evaluation import Evaluation, HeldOut
-from phytomass.validation.intervals import Intervals, fewest_plots
-from phytomass.validation.schemes import Planner
+from phytomass.validation.cross_validation import CrossValidator, HeldOutPredictions
+from phytomass.validation.intervals import Intervals, min_plots
+from phytomass.validation.schemes import CVPlanner
 from phytomass.workflow.dataset import Dataset
 from phytomass.workflow.design import design_matrix
 from phytomass.workflow.study import Study
@@ -34,7 +34,7 @@ MAX_ANCHORS = 300
 class Fit:
     assessment: Assessment
     model: SavedModel
-    for_totals: HeldOut  # if totals were asked for, with the model of each fold
+    for_totals: HeldOutPredictions  # if totals were asked for, with the model of each fold
 
 
 @dataclass(frozen=True, eq=False)
@@ -47,16 +47,19 @@ class Fitter:
         study, used = self.study, self.dataset.used
         X, frame = design_matrix(study, self.dataset, self.site, workers)
         y = used["target"].to_numpy(float)
-        planner = Planner(study.validation, X, y, study.seed, self._prediction_points(frame))
-        compared = [planner.headline(), *planner.further(used.get("date"), used.get("origin"))]
+        planner = CVPlanner(study.validation, X, y, study.seed, self._prediction_points(frame))
+        compared = [
+            planner.headline(),
+            *planner.extra_schemes(used.get("date"), used.get("origin")),
+        ]
         # A holdout tests too few plots to calibrate a map.
         partial = len(compared[0].tested) < len(y)
-        calibration = planner.protocol(planner.like_the_map) if partial else compared[0]
+        calibration = planner.scheme(planner.default_strategy) if partial else compared[0]
         supporting = [calibration] if partial else []
         if for_totals:
             sampled = study.plots is not None and study.plots.design is not None
-            supporting.append(planner.protocol("random" if sampled else planner.like_the_map))
-        evaluation = Evaluation(self._candidates(planner), X, y, calibration.folds(len(y)))
+            supporting.append(planner.scheme("random" if sampled else planner.default_strategy))
+        evaluation = CrossValidator(self._candidates(planner), X, y, calibration.folds(len(y)))
         settings = study.model_dump_json(
             include={"seed", "selection", "model", "tuning", "validation"}
         )
@@ -77,7 +80,7 @@ class Fitter:
         x, y = self.site.population.spread_points(next(iter(self.site.predictors.values())))
         return frame.project(x, y, self.site.grid.crs) if len(x) else None
 
-    def _candidates(self, planner: Planner) -> list[Candidate]:
+    def _candidates(self, planner: CVPlanner) -> list[Candidate]:
         study = self.study
         return plan_candidates(
             study.selection,
@@ -91,14 +94,16 @@ class Fitter:
 
     def _assess(
         self,
-        evaluation: Evaluation,
+        evaluation: CrossValidator,
         fitted: list[Candidate],
-        held_out: list[HeldOut],
-        planner: Planner,
+        held_out: list[HeldOutPredictions],
+        planner: CVPlanner,
         frame: LocalProjection | None,
     ) -> Assessment:
         X, settings, used = evaluation.X, self.study.validation, self.dataset.used
-        tables = [scores.prediction_table(evaluation, each, settings.level) for each in held_out]
+        tables = [
+            scores.prediction_table(evaluation, each, settings.level, 0.0) for each in held_out
+        ]
         headline = tables[0][tables[0]["delivered"]]
         tests = [scores.paired_tests(table, X[GROUP]) for table in tables if settings.paired_tests]
         subsets = used.filter(["stratum", "origin", "measured"])
@@ -117,15 +122,15 @@ class Fitter:
 
     def _saved(
         self,
-        evaluation: Evaluation,
+        evaluation: CrossValidator,
         fitted: FittedModel,
-        held_out: HeldOut,
+        held_out: HeldOutPredictions,
         frame: LocalProjection | None,
     ) -> SavedModel:
         plots, y, level = self.dataset.plots, evaluation.y, self.study.validation.level
-        if len(y) < fewest_plots(level):
+        if len(y) < min_plots(level):
             journal.warn(
-                f"{level:.0%} intervals need at least {fewest_plots(level)} plots. "
+                f"{level:.0%} intervals need at least {min_plots(level)} plots. "
                 f"Those from these {len(y)} are too narrow; lower [validation] level."
             )
         imagery, inputs = self._imagery(fitted)

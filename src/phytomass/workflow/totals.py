@@ -74,14 +74,14 @@ class Accounting:
             unit=X[GROUP],
             in_season=self._in_season(),
         )
-        shares = np.array([len(test) / len(y) for _, test in held_out.protocol.splits])
+        shares = np.array([len(test) / len(y) for _, test in held_out.scheme.splits])
         if "measured" in self.used:
             plots["in_season"] &= self.used["measured"]
         return ReferenceSample(self._design, plots, self._refitted, shares)
 
     def _refitted(self) -> Array:
         """The model of a fold may have kept features that the map had no need of."""
-        refits = [outcome.model for outcome in self.fit.for_totals.outcomes if outcome.model]
+        refits = [outcome.model for outcome in self.fit.for_totals.results if outcome.model]
         sample = self.tallies.sample.reset_index(drop=True)
         lacking = sorted({column for model in refits for column in model.columns} - set(sample))
         if lacking:

@@ -1,4 +1,4 @@
-"""Fitting every candidate afresh in every fold."""
+"""Cross-validation that fits every candidate model again in every fold."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
@@ -22,43 +22,43 @@ from phytomass.validation.schemes import CVScheme
 
 
 @dataclass(frozen=True)
-class FoldOutcome:
+class FoldResult:
     predicted: dict[int, Array]  # by the candidate's position
-    # The rest concern the delivered candidate.
-    non_spatial: Array  # its predictions without the distance term
+    # The other fields are of the final model.
+    non_spatial: Array  # its predictions without the spatial term
     dissimilarity: Array
     model: FittedModel | None
 
 
 @dataclass(frozen=True, eq=False)
-class HeldOut:
-    """The outcome of one protocol. Arrays follow the order of `protocol.tested`."""
+class HeldOutPredictions:
+    """The results of one scheme. The arrays are in the order of `scheme.tested`."""
 
-    protocol: CVScheme
-    outcomes: tuple[FoldOutcome, ...]
+    scheme: CVScheme
+    results: tuple[FoldResult, ...]
 
     def predicted(self, candidate: int) -> Array:
-        return self._pooled([outcome.predicted[candidate] for outcome in self.outcomes])
+        return self._pooled([result.predicted[candidate] for result in self.results])
 
     @property
     def non_spatial(self) -> Array:
-        return self._pooled([outcome.non_spatial for outcome in self.outcomes])
+        return self._pooled([result.non_spatial for result in self.results])
 
     @property
     def dissimilarity(self) -> Array:
-        return self._pooled([outcome.dissimilarity for outcome in self.outcomes])
+        return self._pooled([result.dissimilarity for result in self.results])
 
     def _pooled(self, parts: list[Array]) -> Array:
-        order = np.argsort(np.concatenate([test for _, test in self.protocol.splits]))
+        order = np.argsort(np.concatenate([test for _, test in self.scheme.splits]))
         return np.concatenate(parts, dtype=float)[order]
 
 
 @dataclass(frozen=True, eq=False)
-class Evaluation:
-    candidates: Sequence[Candidate]  # the delivered one first
+class CrossValidator:
+    candidates: Sequence[Candidate]  # the final model is first
     X: pd.DataFrame
     y: Array
-    spacing: Array  # a fold for each plot, from which the threshold of applicability is taken
+    threshold_folds: Array  # each plot's fold, for the threshold of the area of applicability
 
     def run(
         self,
@@ -68,18 +68,18 @@ class Evaluation:
         workers: int,
         cache: Cache,
         key: str,
-    ) -> tuple[list[Candidate], dict[CVScheme, HeldOut]]:
-        """Every candidate fitted on all plots, and the held-out predictions of each protocol.
+    ) -> tuple[list[Candidate], dict[CVScheme, HeldOutPredictions]]:
+        """Return every candidate fitted on all plots, and each scheme's held-out predictions.
 
-        `supporting` protocols fit only the delivered candidate, and keep its models. A split that
-        protocols share is run once. `key` must digest whatever defines the candidates.
+        The `supporting` schemes fit only the final model, and keep the model of each fold. A split
+        that several schemes share is run once. `key` must change whenever the candidates do.
         """
         splits = {digest(split): split for p in [*compared, *supporting] for split in p.splits}
         to_compare, to_keep = _split_names(compared), _split_names(supporting)
-        key = digest(key, self.X, self.y, self.spacing)
+        key = digest(key, self.X, self.y, self.threshold_folds)
         final: list[ModelPipeline] = []
 
-        def run_split(name: str | None) -> FoldOutcome | None:
+        def run_split(name: str | None) -> FoldResult | None:
             if name is None:
                 final.extend(self._fit(np.arange(len(self.y)), True).values())
                 return None
@@ -87,15 +87,19 @@ class Evaluation:
             return cache.remember(digest(key, name, job), lambda: self._test(splits[name], *job))
 
         names = [None, *splits]
-        done = dict(zip(names, thread_map(run_split, names, workers, "Validating"), strict=True))
+        done = dict(
+            zip(names, thread_map(run_split, names, workers, "Cross-validating"), strict=True)
+        )
         fitted = [replace(c, estimator=e) for c, e in zip(self.candidates, final, strict=True)]
         return fitted, {
-            p: HeldOut(p, tuple(filter(None, (done[digest(split)] for split in p.splits))))
+            p: HeldOutPredictions(
+                p, tuple(filter(None, (done[digest(split)] for split in p.splits)))
+            )
             for p in [*compared, *supporting]
         }
 
     def applicability(self, model: FittedModel, rows: Array) -> Applicability:
-        folds = self.spacing[rows]
+        folds = self.threshold_folds[rows]
         if np.ptp(folds) == 0:
             folds = self.X[GROUP].to_numpy()[rows]
         return Applicability.fit(model.encode(self.X.iloc[rows]), model.encoded_importances, folds)
@@ -109,13 +113,13 @@ class Evaluation:
                 if compare or candidate.delivered
             }
 
-    def _test(self, split: Split, compare: bool, keep_model: bool) -> FoldOutcome:
+    def _test(self, split: Split, compare: bool, keep_model: bool) -> FoldResult:
         train, test = split
         fitted, X = self._fit(train, compare), self.X.iloc[test]
         model = fitted[0].export()
         encoded = model.encode(X)
-        predicted = {position: procedure.predict(X) for position, procedure in fitted.items()}
-        return FoldOutcome(
+        predicted = {position: pipeline.predict(X) for position, pipeline in fitted.items()}
+        return FoldResult(
             predicted,
             model.without_location().predict(X, encoded),
             self.applicability(model, train).dissimilarity_index(encoded),
@@ -123,5 +127,5 @@ class Evaluation:
         )
 
 
-def _split_names(protocols: Sequence[CVScheme]) -> set[str]:
-    return {digest(split) for protocol in protocols for split in protocol.splits}
+def _split_names(schemes: Sequence[CVScheme]) -> set[str]:
+    return {digest(split) for scheme in schemes for split in scheme.splits}
