@@ -10,7 +10,7 @@ from pyproj import CRS
 
 from phytomass.core.arrays import Array
 from phytomass.geo.projection import transformer
-from phytomass.geo.window import Bounds, PixelWindow, is_geographic
+from phytomass.geo.window import Bounds, PixelWindow, is_geographic, unit_metres
 
 
 @dataclass(frozen=True)
@@ -60,6 +60,13 @@ class Grid:
     def pixel_size(self) -> float:
         """The side in metres of a square with that pixel's ground area."""
         return sqrt(prod(self.ground_pixel()))
+
+    def units_per_metre(self) -> float:
+        """Return the projection's metres in one ground metre; 1 for a grid in degrees."""
+        if is_geographic(self.crs):
+            return 1.0
+        nominal = np.prod(self.pixel) * unit_metres(self.crs) ** 2
+        return float(np.sqrt(nominal / np.prod(self.ground_pixel())))
 
     def pixel_areas(self) -> Array:
         """The area of each pixel on the WGS 84 ellipsoid, in square metres."""

@@ -1,12 +1,16 @@
-"""Open rasters, kept between reads and lent to one thread at a time."""
+"""Keep rasters open between reads, and close them all when the reading ends.
+
+Opening a file costs more than reading one window of it, so open datasets are kept in a pool.
+A GDAL dataset is not thread-safe, so each is used by one thread at a time.
+"""
 
 import os
 import threading
 import warnings
+import weakref
 from collections import OrderedDict
 from collections.abc import Iterator
 from contextlib import contextmanager
-from functools import cache
 from urllib.parse import urlsplit
 
 import rasterio
@@ -15,7 +19,6 @@ from rasterio.errors import NotGeoreferencedWarning
 from rasterio.io import DatasetReader
 
 from phytomass.core.errors import InputError
-from phytomass.imagery.files import Stamp
 
 CACHE_BYTES = 256 * 2**20  # GDAL's own default is a twentieth of the machine's memory
 
@@ -23,62 +26,126 @@ CACHE_BYTES = 256 * 2**20  # GDAL's own default is a twentieth of the machine's 
 _MAX_IDLE = min(os.sysconf("SC_OPEN_MAX") // 2, 1024) if hasattr(os, "sysconf") else 256
 _OPTIONS = {
     "GDAL_NUM_THREADS": "1",  # JPEG 2000 would otherwise take every core
-    "CPL_VSIL_GZIP_WRITE_PROPERTIES": "NO",  # leave nothing beside the user's archives
-    "CPL_VSIL_GZIP_SAVE_INFO": "NO",  # it would outlive a replaced archive
+    "CPL_VSIL_GZIP_WRITE_PROPERTIES": "NO",  # write no file beside the user's archives
+    "CPL_VSIL_GZIP_SAVE_INFO": "NO",  # it would be out of date once an archive is replaced
     "GDAL_HTTP_MAX_RETRY": "8",
     "GDAL_HTTP_RETRY_DELAY": "0.25",  # seconds, doubling each time
     "GDAL_HTTP_CONNECTTIMEOUT": "30",
     "GDAL_HTTP_TIMEOUT": "120",
 }
 
-_Key = tuple[str, Stamp, int]
-_idle: OrderedDict[_Key, list[DatasetReader]] = OrderedDict()
-_lock = threading.Lock()
+_Key = tuple[str, object, int]  # the address, the version of the file, and the process
 
 
-def gdal_options() -> rasterio.Env:
-    """The options under which imagery is read. They hold for the calling thread."""
-    _cap_cache()
-    return rasterio.Env(**_OPTIONS)
+class _DatasetPool:
+    """The datasets that are open but not in use. One pool serves the whole process."""
+
+    def __init__(self) -> None:
+        self._lock = threading.RLock()  # garbage collection may call `leave` at any point
+        self._idle: OrderedDict[_Key, list[DatasetReader]] = OrderedDict()
+        self._users = 0
+        self._previous_cache_bytes = 0
+
+    def enter(self) -> None:
+        with self._lock:
+            self._users += 1
+            if self._users == 1:
+                self._previous_cache_bytes = get_gdal_config("GDAL_CACHEMAX")
+                if "GDAL_CACHEMAX" not in os.environ:
+                    set_gdal_config("GDAL_CACHEMAX", min(CACHE_BYTES, self._previous_cache_bytes))
+
+    def leave(self) -> None:
+        with self._lock:
+            self._users -= 1
+            if self._users == 0:
+                self._close_oldest(keep=0)
+                set_gdal_config("GDAL_CACHEMAX", self._previous_cache_bytes)
+
+    def take(self, key: _Key) -> DatasetReader | None:
+        with self._lock:
+            datasets = self._idle.get(key, [])
+            if len(datasets) == 1:
+                del self._idle[key]
+            return datasets.pop() if datasets else None
+
+    def give_back(self, key: _Key, dataset: DatasetReader) -> None:
+        with self._lock:
+            self._idle.setdefault(key, []).append(dataset)
+            self._idle.move_to_end(key)
+            self._close_oldest(keep=_MAX_IDLE)
+
+    def discard(self, address: str) -> None:
+        with self._lock:
+            for key in [key for key in self._idle if key[0] == address]:
+                self._close(key)
+
+    def _close_oldest(self, keep: int) -> None:
+        count = sum(map(len, self._idle.values()))
+        while count > keep:
+            count -= self._close(next(iter(self._idle)))
+
+    def _close(self, key: _Key) -> int:
+        datasets = self._idle.pop(key)
+        for dataset in datasets:
+            dataset.close()
+        return len(datasets)
 
 
-@cache
-def _cap_cache() -> None:
-    if "GDAL_CACHEMAX" not in os.environ:
-        set_gdal_config("GDAL_CACHEMAX", min(CACHE_BYTES, get_gdal_config("GDAL_CACHEMAX")))
+_pool = _DatasetPool()
+
+
+@contextmanager
+def reading_rasters() -> Iterator[None]:
+    """Keep rasters open between the reads of all threads, and limit GDAL's block cache.
+
+    These contexts may be nested, and may overlap in several threads. When the last one exits,
+    every raster is closed and the cache gets its earlier size back. A read outside any context
+    also works: it opens and closes its own files.
+    """
+    _pool.enter()
+    try:
+        yield
+    finally:
+        _pool.leave()
+
+
+def keep_rasters_open_for(owner: object) -> None:
+    """Act as `reading_rasters` until `owner` is deleted. A cluster's worker has no `with` block."""
+    _pool.enter()
+    weakref.finalize(owner, _pool.leave)
+
+
+@contextmanager
+def gdal_options() -> Iterator[None]:
+    """Enter `reading_rasters`, and set GDAL's options for imagery in the calling thread."""
+    with reading_rasters(), rasterio.Env(**_OPTIONS):
+        yield
 
 
 def is_remote(address: str) -> bool:
     return address.startswith(("http://", "https://"))
 
 
-def open_afresh(address: str) -> DatasetReader:
-    """Open a file that may have changed, dropping the handles kept from before."""
-    with _lock:
-        for key in [key for key in _idle if key[0] == address]:
-            del _idle[key]
+def reopen(address: str) -> DatasetReader:
+    """Open a file that may have changed, and close the datasets that were kept for it."""
+    _pool.discard(address)
     with warnings.catch_warnings():
-        warnings.simplefilter("ignore", NotGeoreferencedWarning)  # the caller says it better
+        warnings.simplefilter("ignore", NotGeoreferencedWarning)  # the caller raises an error
         return _open(_signed(address))
 
 
 @contextmanager
-def borrowed(address: str, version: Stamp) -> Iterator[DatasetReader]:
-    """A handle for this thread alone. One that fails is not lent again."""
+def borrow(address: str, version: object) -> Iterator[DatasetReader]:
+    """Lend an open dataset to the calling thread. A dataset whose read fails is not reused."""
     key = _signed(address), version, os.getpid()
-    with _lock:
-        kept = _idle.get(key, [])
-        dataset = kept.pop() if kept else None
-        if not kept:
-            _idle.pop(key, None)
-    dataset = dataset or _open(key[0])
-    yield dataset
-    with _lock:
-        _idle.setdefault(key, []).append(dataset)
-        _idle.move_to_end(key)
-        while sum(map(len, _idle.values())) > _MAX_IDLE:
-            for stale in _idle.popitem(last=False)[1]:
-                stale.close()
+    with reading_rasters():
+        dataset = _pool.take(key) or _open(key[0])
+        try:
+            yield dataset
+        except BaseException:
+            dataset.close()
+            raise
+        _pool.give_back(key, dataset)
 
 
 def _open(address: str) -> DatasetReader:
@@ -89,13 +156,14 @@ def _open(address: str) -> DatasetReader:
 
 
 def _signed(address: str) -> str:
-    """Planetary Computer's tokens expire, so addresses are kept bare and signed when read."""
+    """Add Planetary Computer's token. Tokens expire, so addresses are stored without them."""
     if not is_remote(address) or not urlsplit(address).netloc.endswith(".blob.core.windows.net"):
         return address
     try:
         import planetary_computer
     except ImportError as error:
         raise InputError(
-            f"{address} must be signed: pip install 'phytomass[planetary-computer]'."
+            f"Reading {address} needs a Planetary Computer token. In the folder of phytomass's "
+            'source code, run: pip install ".[planetary-computer]"'
         ) from error
     return str(planetary_computer.sign_url(address))

@@ -60,7 +60,7 @@ class Raster:
             rows = self.frame.bottom - block.bottom, self.frame.bottom - block.top
         window = rows, (block.left, block.right)
         order = -1 if self.south_up else 1
-        with _readable(self.label), handles.borrowed(self.address, self.version) as dataset:
+        with _readable(self.label), handles.borrow(self.address, self.version) as dataset:
             stored = dataset.read(list(indexes), window=window)[:, ::order]
             gaps = dataset.read_masks(1, window=window)[::order] == 0 if self.has_mask else None
         return stored, gaps
@@ -69,7 +69,7 @@ class Raster:
 def describe(origin: Entry | str, crs: str | None = None) -> Raster:
     """Read the header of a file or an address. `crs` serves where the file declares none."""
     address, label, file = _names(origin)
-    with _readable(label), handles.gdal_options(), handles.open_afresh(address) as dataset:
+    with _readable(label), handles.gdal_options(), handles.reopen(address) as dataset:
         frame, south_up = _frame(dataset, label, crs)
         bands, flags = _bands(dataset), dataset.mask_flag_enums[0]
         false_alpha = MaskFlags.alpha in flags and len(bands) == dataset.count

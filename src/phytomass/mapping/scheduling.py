@@ -16,6 +16,7 @@ from phytomass.core.errors import InputError
 from phytomass.core.parallel import progress_bar, thread_pool
 from phytomass.estimation.zonal import ZonalSums
 from phytomass.geo.grid import Grid
+from phytomass.imagery.handles import keep_rasters_open_for
 from phytomass.mapping.tiles import Tile
 
 Task = Callable[[Grid], Tile]
@@ -128,6 +129,7 @@ class _SharedTask:
         self.pickled = pickled
         self.task: Task = pickle.loads(pickled)
         threadpool_limits(1)
+        keep_rasters_open_for(self)
 
     def __reduce__(self) -> tuple[Any, ...]:
         return _SharedTask, (self.pickled,)

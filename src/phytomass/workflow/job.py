@@ -18,6 +18,7 @@ from threadpoolctl import threadpool_limits
 from phytomass.core.errors import InputError
 from phytomass.core.fingerprint import library_versions
 from phytomass.core.journal import Journal, recording
+from phytomass.imagery.handles import reading_rasters
 from phytomass.io.results_folder import ResultsFolder
 from phytomass.io.table_files import write_csv
 from phytomass.mapping.training_fingerprint import file_fingerprint
@@ -50,6 +51,7 @@ class Job:
             raise InputError(f"workers is {workers}. Give 1 or more.")
         # Tasks share the threads; a library that started its own would also change the rounding.
         with recording() as journal, threadpool_limits(1), ExitStack() as restore:
+            restore.enter_context(reading_rasters())
             job = cls(command, study, workers or cpu_count(), scheduler, journal)
             restore.callback(pyarrow.set_cpu_count, pyarrow.cpu_count())
             pyarrow.set_cpu_count(job.workers)
