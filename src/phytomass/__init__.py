@@ -4,6 +4,7 @@ from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
+    from phytomass.api.plots import read_plots
     from phytomass.core.errors import InputError
     from phytomass.features.texture import texture
     from phytomass.models.ensemble.regressor import Ensemble
@@ -33,12 +34,14 @@ __all__ = [
     "predict",
     "prepare_features",
     "prepare_plots",
+    "read_plots",
     "run",
     "texture",
 ]
 
 # Imported on first use, so that `import phytomass` and `phytomass --help` are instant.
 _HOMES = {
+    "api.plots": ["read_plots"],
     "core.errors": ["InputError"],
     "features.texture": ["texture"],
     "splitters": ["KNNDM", "Holdout", "LeaveOneOut", "RandomFolds", "SpatialFolds"],

@@ -126,7 +126,7 @@ def test_volume_to_biomass(write, notes):
     expansion = {"forest_type": "type", "coefficients": {"mine": [0.5, 10]}}
     loaded = plots(path, unit="m3/ha", expansion=expansion)
     assert targets(loaded) == pytest.approx({"A": 65.661, "B": 0, "C": 60})
-    assert loaded.unit == "Mg/ha"
+    assert loaded.target.unit.label == "Mg/ha"
     assert "roots" in notes.warnings[0]
     per_plot = plots(path, unit="m3/ha", per_plot="m3", area=5000, expansion=expansion)
     assert targets(per_plot)["C"] == pytest.approx(110)

@@ -19,7 +19,7 @@ def test_zeng(write):
     loaded = trees(path, equation="zeng", species="sp", area=600)
     assert kilograms(loaded) == pytest.approx([102.93], abs=0.005)
     assert targets(loaded) == pytest.approx({"A": 1.7155}, abs=1e-4)
-    assert loaded.unit == "Mg/ha"
+    assert loaded.target.unit.label == "Mg/ha"
 
 
 @pytest.mark.parametrize(
@@ -172,9 +172,9 @@ def test_an_unknown_species_is_not_taken_for_a_garbled_one(write):
 def test_basal_area_and_volume(write):
     path = write("plot,d,h\nA,20,10\n")
     basal = trees(path, equation="basal-area")
-    assert (targets(basal), basal.unit) == ({"A": pytest.approx(np.pi)}, "m2/ha")
+    assert (targets(basal), basal.target.unit.label) == ({"A": pytest.approx(np.pi)}, "m2/ha")
     volume = trees(path, height="h", equation="0.5 * H * pi * (D / 200)^2", equation_unit="m3")
-    assert (targets(volume), volume.unit) == ({"A": pytest.approx(5 * np.pi)}, "m3/ha")
+    assert (targets(volume), volume.target.unit.label) == ({"A": pytest.approx(5 * np.pi)}, "m3/ha")
 
 
 def test_density_falls_back_and_says_how_far(write, notes):

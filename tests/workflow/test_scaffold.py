@@ -43,7 +43,11 @@ def test_obvious_inputs_need_no_edit(tmp_path):
     }
     loaded = load_plots(Study.load(tmp_path / "study/study.toml").plots, None)
     assert list(loaded.table.loc[1]) == ["B", 10.2, 50.1, 9, "used"]
-    assert (loaded.unit, loaded.crs.to_epsg(), list(loaded.predictors)) == ("Mg/ha", 4326, [])
+    assert (loaded.target.unit.label, loaded.crs.to_epsg(), list(loaded.predictors)) == (
+        "Mg/ha",
+        4326,
+        [],
+    )
 
 
 def test_what_is_not_evident_is_asked_for(tmp_path):

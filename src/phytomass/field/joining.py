@@ -8,9 +8,9 @@ import pandas as pd
 
 from phytomass.core import journal
 from phytomass.core.errors import InputError, listing
+from phytomass.field.plot_file import PlotFile
 from phytomass.field.predictors import with_gaps
 from phytomass.field.settings import PlotFileSettings
-from phytomass.field.survey import Survey
 from phytomass.field.targets import factor
 from phytomass.geo.projection import transformer
 from phytomass.io.text import as_labels, one_spelling
@@ -18,7 +18,7 @@ from phytomass.io.text import as_labels, one_spelling
 _ALL_OR_NONE = {"footprint": "coordinates", "date": "date", "stratum": "stratum"}
 
 
-def join_surveys(surveys: Sequence[Survey], files: Sequence[PlotFileSettings]) -> Survey:
+def join_plot_files(surveys: Sequence[PlotFile], files: Sequence[PlotFileSettings]) -> PlotFile:
     origins = [_origin(file, number) for number, file in enumerate(files, start=1)]
     if len(set(origins)) < len(origins):
         raise InputError(
@@ -48,14 +48,14 @@ def join_surveys(surveys: Sequence[Survey], files: Sequence[PlotFileSettings]) -
         )
         for name in names
     }
-    return Survey(rows, _predictors(surveys), surveys[0].unit, reports)
+    return PlotFile(rows, _predictors(surveys), surveys[0].unit, reports)
 
 
 def _origin(file: PlotFileSettings, number: int) -> str:
     return file.origin or (file.path.stem if isinstance(file.path, Path) else f"table {number}")
 
 
-def _conformed(survey: Survey, first: Survey, origin: str) -> pd.DataFrame:
+def _conformed(survey: PlotFile, first: PlotFile, origin: str) -> pd.DataFrame:
     rows = survey.rows.copy()
     rows["target"] *= factor(survey.unit, first.unit, f"joining '{origin}'")
     if "footprint" in rows:
@@ -68,7 +68,7 @@ def _conformed(survey: Survey, first: Survey, origin: str) -> pd.DataFrame:
     return rows
 
 
-def _predictors(surveys: Sequence[Survey]) -> pd.DataFrame:
+def _predictors(surveys: Sequence[PlotFile]) -> pd.DataFrame:
     tables = [survey.predictors for survey in surveys]
     kinds = [{(name, dtype.name) for name, dtype in table.dtypes.items()} for table in tables]
     if odd := set.union(*kinds) - set.intersection(*kinds):

@@ -1,6 +1,6 @@
 """Field data of any kind, as one table of plots."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 
 import geopandas as gpd
@@ -11,18 +11,20 @@ from pyproj import CRS
 from phytomass.core import journal
 from phytomass.core.errors import InputError, Problems, listing
 from phytomass.core.status import USED
+from phytomass.core.target import NO_LOWER_BOUND, Target
 from phytomass.core.units import Unit
-from phytomass.field.joining import join_surveys
+from phytomass.field.joining import join_plot_files
+from phytomass.field.plot_file import PlotFile, SharedOptions, read_plot_file
 from phytomass.field.predictors import warn_of_leaks
 from phytomass.field.settings import PlotFileSettings, PlotSettings, TreeSettings
-from phytomass.field.survey import Request, Survey, read_survey
 from phytomass.field.tally import UNITS, tally, visits
 from phytomass.field.targets import check_amounts, factor, screen_outliers
 from phytomass.field.trees import TreeList, read_trees
 from phytomass.io.settings import source_name
 
 COLUMNS = ["id", "x", "y", "target", "status"]
-WHEN_NAMED = ["group", "date", "stratum", "fold", "origin", "measured"]
+OPTIONAL_COLUMNS = ["group", "date", "stratum", "fold", "origin", "measured"]
+NO_TARGET, NO_COORDINATES = "no target", "no coordinates"
 _TREE_TARGETS = {"kg": "biomass", "m3": "volume", "m2": "basal area"}
 
 
@@ -30,12 +32,11 @@ _TREE_TARGETS = {"kg": "biomass", "m3": "volume", "m2": "basal area"}
 class Plots:
     """Every input plot, used or not. `table`, `predictors` and `footprints` share one index."""
 
-    table: pd.DataFrame  # `COLUMNS`, then those of `WHEN_NAMED` that apply
+    table: pd.DataFrame  # `COLUMNS`, then those of `OPTIONAL_COLUMNS` that apply
     predictors: pd.DataFrame  # float64 or category, with NaN in the gaps
     crs: CRS | None
     footprints: gpd.GeoSeries | None  # points, or polygons that are true on the ground
-    unit: str
-    target_name: str
+    target: Target
     files: tuple[Path, ...]
     reports: dict[str, pd.DataFrame]  # further tables to write, such as each tree's status
 
@@ -53,29 +54,39 @@ def load_plots(
     with problems.gather():
         _check_keys(plots, trees, fold_column, need_target)
     if plots:
-        request = Request(plots.predictors, plots.categorical, fold_column, need_target)
+        options = SharedOptions(
+            plots.predictors, plots.categorical, fold_column, need_target, plots.allow_negative
+        )
         for file in files:
             with problems.gather():
-                surveys.append(read_survey(file, request))
+                surveys.append(read_plot_file(file, options))
     if trees and (need_target or plots is None):
         with problems.gather():
             tree_list = read_trees(trees)
     problems.raise_any()
     if tree_list:
         surveys[:1] = [_from_trees(tree_list, surveys[0] if surveys else None)]
-    survey = join_surveys(surveys, files) if len(surveys) > 1 else surveys[0]
-    rows = _with_status(survey, plots, need_target)
-    footprints = gpd.GeoSeries(rows["footprint"]).rename(None) if "footprint" in rows else None
+    survey = join_plot_files(surveys, files) if len(surveys) > 1 else surveys[0]
+    finished = finish_plots(survey, plots, _target_name(plots, tree_list), need_target)
     paths = [file.path for file in files] + ([trees.path, trees.density_table] if trees else [])
+    return replace(finished, files=tuple(path for path in paths if isinstance(path, Path)))
+
+
+def finish_plots(
+    file: PlotFile, settings: PlotSettings | None, target_name: str, need_target: bool
+) -> Plots:
+    """Run the checks that need all plots together, and give each plot its final status."""
+    rows = _with_status(file, settings, need_target)
+    footprints = gpd.GeoSeries(rows["footprint"]).rename(None) if "footprint" in rows else None
+    lower_bound = NO_LOWER_BOUND if settings and settings.allow_negative else 0.0
     return Plots(
-        table=rows.reindex(columns=COLUMNS + [name for name in WHEN_NAMED if name in rows]),
-        predictors=survey.predictors.reset_index(drop=True),
+        table=rows.reindex(columns=COLUMNS + [name for name in OPTIONAL_COLUMNS if name in rows]),
+        predictors=file.predictors.reset_index(drop=True),
         crs=None if footprints is None else footprints.crs,
         footprints=footprints,
-        unit=survey.unit,
-        target_name=_target_name(plots, tree_list),
-        files=tuple(path for path in paths if isinstance(path, Path)),
-        reports=survey.reports,
+        target=Target(target_name, Unit.parse(file.unit), lower_bound),
+        files=(),
+        reports=file.reports,
     )
 
 
@@ -96,6 +107,11 @@ def _check_keys(
             "[trees] computes the target, so [plots] takes no target, per_plot, quadrats or "
             "expansion. Remove those, or the [trees] table."
         )
+    if plots.allow_negative and (trees or any(file.expansion for file in [plots, *plots.join])):
+        raise InputError(
+            "allow_negative is for a measured change, but [trees] and expansion give a stock, "
+            "which cannot be negative. Remove allow_negative."
+        )
     if trees and plots.id is None:
         raise InputError("[plots] needs the key id, to tell which plot each tree belongs to.")
     for file in plots.join if trees else [plots, *plots.join]:
@@ -108,22 +124,22 @@ def _check_keys(
         raise InputError('design = "stratified" needs the key stratum, naming that column.')
 
 
-def _from_trees(trees: TreeList, listed: Survey | None) -> Survey:
+def _from_trees(trees: TreeList, listed: PlotFile | None) -> PlotFile:
     if listed is None:
         rows = visits(trees).assign(area=np.nan, status=USED)
-        listed = Survey(rows, pd.DataFrame(index=rows.index), "")
+        listed = PlotFile(rows, pd.DataFrame(index=rows.index), "")
     rows, reports = tally(trees, listed.rows.assign(source=listed.rows.index))
     unit = UNITS[trees.unit][0]
     check_amounts(rows, unit, trees.table.name)
     rows["target"] *= factor(unit, listed.unit or unit, "the tree list")
     predictors = listed.predictors.loc[rows["source"]].reset_index(drop=True)
-    return Survey(rows, predictors, listed.unit or unit, reports)
+    return PlotFile(rows, predictors, listed.unit or unit, reports)
 
 
-def _with_status(survey: Survey, plots: PlotSettings | None, need_target: bool) -> pd.DataFrame:
+def _with_status(survey: PlotFile, plots: PlotSettings | None, need_target: bool) -> pd.DataFrame:
     rows = survey.rows.reset_index(drop=True)
     rows["target"] = rows["target"].mask(rows["status"] == "filtered out")
-    for column, reason in (("target", "no target"), ("x", "no coordinates")):
+    for column, reason in (("target", NO_TARGET), ("x", NO_COORDINATES)):
         if column in rows and (need_target or column != "target"):
             lacking = rows[column].isna() & (rows["status"] == USED)
             rows.loc[lacking, "status"] = reason

@@ -10,16 +10,25 @@ from phytomass.core.status import USED
 from phytomass.core.units import Unit
 from phytomass.field.expansion import expand
 from phytomass.field.settings import PlotFileSettings
-from phytomass.io.input_table import InputTable
+from phytomass.io.input_table import MISSING_REMEDY, InputTable
 
 # Mg/ha or m3/ha. The heaviest redwood stands hold about half of the first in biomass.
 IMPOSSIBLE, UNUSUAL = 9000, 2000
 
 
-def read_target(table: InputTable, column: str, settings: PlotFileSettings, areas: Array) -> Array:
+def read_target(
+    table: InputTable, column: str, settings: PlotFileSettings, areas: Array, allow_negative: bool
+) -> Array:
     """The column's values, divided by area and expanded to biomass where the study says so."""
     unit = settings.unit or ""
-    values = table.measurements(column, least=0)
+    if not allow_negative:
+        table.refuse(
+            table.numbers(column) < 0,
+            f"is impossible: it must be 0 or more. {MISSING_REMEDY} "
+            "If the target is a measured change, set allow_negative = true.",
+            column,
+        )
+    values = table.measurements(column)
     if settings.per_plot is not None:
         if settings.area is not None:
             areas = table.areas(settings.area)
@@ -28,7 +37,7 @@ def read_target(table: InputTable, column: str, settings: PlotFileSettings, area
         values = 1e4 * values / areas * factor(f"{settings.per_plot}/ha", unit, "per_plot")
     if (known := Unit.parse(unit)).total_label:
         table.refuse(
-            values * known.to_total_per_ha > IMPOSSIBLE,
+            np.abs(values) * known.to_total_per_ha > IMPOSSIBLE,
             f"is more than any vegetation holds, in {unit}. Check the key unit, correct the "
             "value or, if it means 'not measured', list it under the key missing.",
             column,
@@ -55,7 +64,7 @@ def check_amounts(plots: pd.DataFrame, unit: str, source: str) -> None:
     known = Unit.parse(unit)
     if known.total_label is None:
         return
-    amounts = plots["target"].where(plots["status"] == USED) * known.to_total_per_ha
+    amounts = plots["target"].where(plots["status"] == USED).abs() * known.to_total_per_ha
     limit = IMPOSSIBLE if amounts.max() > IMPOSSIBLE else UNUSUAL
     finding = (
         f"From {source}, plot {listing(plots['id'][amounts > limit])} holds over {limit} "

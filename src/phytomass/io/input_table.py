@@ -29,7 +29,7 @@ from phytomass.io.settings import Code, FileSettings
 from phytomass.io.text import as_code, as_labels, as_text, folded, one_spelling
 
 LONG = 100_000  # rows, from which columns are read on as many threads as the file was
-DECLARE = "Correct it or, if it means 'not measured', list it under the key missing."
+MISSING_REMEDY = "Correct it or, if it means 'not measured', list it under the key missing."
 
 
 @dataclass(frozen=True)
@@ -120,16 +120,18 @@ class InputTable:
         for code in self._coded_numbers if self.settings.missing else ():
             rounding = 1e-6 if abs(code) > 1e30 else 0  # -3.4028235e38 has many spellings
             values = np.where(np.isclose(values, code, rtol=rounding, atol=0), np.nan, values)
-        self.refuse(np.isinf(values), f"is not a finite number. {DECLARE}", column)
+        self.refuse(np.isinf(values), f"is not a finite number. {MISSING_REMEDY}", column)
         return values
 
     def measurements(self, column: str, least: float = -np.inf, most: float = np.inf) -> Array:
         """Numbers that are possible, and that do not look like missing-value codes."""
         values = self.numbers(column)
         bounds = f"{least:g} or more" if np.isinf(most) else f"from {least:g} to {most:g}"
-        complaint = f"is impossible: it must be {bounds}, in the unit declared. {DECLARE}"
+        complaint = f"is impossible: it must be {bounds}, in the unit declared. {MISSING_REMEDY}"
         self.refuse((values < least) | (values > most), complaint, column)
-        self.refuse(lone_codes(values), f"looks like a missing-value code. {DECLARE}", column)
+        self.refuse(
+            lone_codes(values), f"looks like a missing-value code. {MISSING_REMEDY}", column
+        )
         return values
 
     def areas(self, given: str | float) -> Array:
@@ -197,7 +199,7 @@ class InputTable:
             # Tally sheets also put estimates in brackets, so the sign cannot be assumed.
             complaint = "is ambiguous. If it is negative, set accounting = true, or else retype it."
             self.refuse((unread & is_number(texts))[codes], complaint, column)
-            self.refuse(unread[codes], f"is not a number. {DECLARE}", column)
+            self.refuse(unread[codes], f"is not a number. {MISSING_REMEDY}", column)
         return np.asarray(values[codes])
 
     def _mark(self, readings: Readings, doubtful: pd.Index) -> str | None:

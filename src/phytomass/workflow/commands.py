@@ -107,8 +107,8 @@ def _plot_summary(dataset: Dataset) -> str:
     sentence = f"{len(dataset.table)} plots: {dataset.status_counts}."
     if (target := dataset.used["target"]).notna().any():
         sentence += (
-            f" {dataset.plots.target_name} runs from {target.min():.4g} to {target.max():.4g}, "
-            f"with a mean of {target.mean():.4g} {dataset.plots.unit}".rstrip()
+            f" {dataset.plots.target.name} runs from {target.min():.4g} to {target.max():.4g}, "
+            f"with a mean of {target.mean():.4g} {dataset.plots.target.unit.label}".rstrip()
             + "."
         )
     return sentence

@@ -49,7 +49,7 @@ def _require_enough(dataset: Dataset, used: pd.DataFrame) -> None:
         )
     if used["target"].nunique() == 1:
         raise InputError(
-            f"The target '{dataset.plots.target_name}' is constant: {used['target'][0]:g} at every "
+            f"The target '{dataset.plots.target.name}' is constant: {used['target'][0]:g} at every "
             "plot, so there is nothing to model. Check that [plots] target names the right column."
         )
 

@@ -10,8 +10,6 @@ from phytomass.core.arrays import Array
 from phytomass.core.cache import Cache
 from phytomass.core.columns import FOLD, GROUP, LOCATION, STRATUM
 from phytomass.core.fingerprint import digest
-from phytomass.core.target import Target
-from phytomass.core.units import Unit
 from phytomass.geo.projection import LONLAT, LocalProjection, transformer
 from phytomass.mapping.saved_model import ImageryRecord, ReferencePlots, SavedModel
 from phytomass.mapping.study_area import StudyArea
@@ -135,7 +133,7 @@ class Fitter:
             )
         imagery, inputs = self._imagery(fitted)
         return SavedModel(
-            target=Target(plots.target_name, Unit.parse(plots.unit)),
+            target=plots.target,
             recipe=self.study.recipe,
             fitted=fitted,
             intervals=Intervals.calibrate(y, held_out.predicted(0), held_out.dissimilarity, level),

@@ -25,8 +25,8 @@ def write_findings(
     """Stage the report and its figures, and return the verdict."""
     study, site, recipe = job.study, inputs.site, read_recipe(job.study.recipe)
     findings = Findings(
-        target=dataset.plots.target_name,
-        unit=dataset.plots.unit,
+        target=dataset.plots.target.name,
+        unit=dataset.plots.target.unit.label,
         recipe=study.recipe,
         recipe_citation=recipe["citation"],
         plot_settings=study.plots,

@@ -6,11 +6,10 @@ from os import PathLike
 from pathlib import Path
 from typing import Any, Self
 
-from pydantic import Field, PrivateAttr, ValidationError, model_validator
-from pydantic_core import ErrorDetails
+from pydantic import Field, PrivateAttr, model_validator
 
 from phytomass.core.errors import InputError, suggestion
-from phytomass.core.settings import Settings
+from phytomass.core.settings import Settings, key_name
 from phytomass.estimation.settings import TotalsSettings
 from phytomass.features.settings import FeatureSettings
 from phytomass.field.settings import PlotSettings, TreeSettings
@@ -60,17 +59,13 @@ class Study(Settings):
         given = _read(path) if path else dict(study)  # type: ignore[arg-type]
         name = str(path or "The study")
         if blanks := [
-            f'{name}: {_key(where)} is still "?". Fill it in.' for where in _blanks(given)
+            f'{name}: {key_name(where)} is still "?". Fill it in.' for where in _blanks(given)
         ]:
             raise InputError("\n".join(blanks))
         defaults = read_recipe(str(given.get("recipe", "auto")), name)
         del defaults["description"], defaults["citation"]
         folder = path.absolute().parent if path else Path.cwd()
-        try:
-            loaded = cls.model_validate(_overlaid(defaults, given), context={"folder": folder})
-        except ValidationError as error:
-            faults = dict.fromkeys(f"{name}: {_explained(each)}" for each in error.errors())
-            raise InputError("\n".join(faults)) from None
+        loaded = cls.parse(_overlaid(defaults, given), where=name, folder=folder)
         loaded._path, loaded._feature_demands = path, tuple(given.get("features", ()))
         return loaded
 
@@ -145,28 +140,3 @@ def _blanks(value: Any, where: tuple[str, ...] = ()) -> Iterator[tuple[str, ...]
                 yield from _blanks(item, (*where, str(key)))
     elif isinstance(value, str) and value == UNKNOWN:
         yield where
-
-
-def _key(where: tuple[str, ...]) -> str:
-    return f"[{'.'.join(where[:-1])}] {where[-1]}" if len(where) > 1 else "".join(where)
-
-
-def _explained(error: ErrorDetails) -> str:
-    # Pydantic also names the branches of a union, which are no keys of the file.
-    where = tuple(
-        part
-        for part in error["loc"]
-        if isinstance(part, str) and "[" not in part and part not in _TYPE_NAMES
-    )
-    if error["type"] == "missing":
-        return f"{_key(where)} is missing a value. Add it."
-    if error["type"] == "value_error":
-        table = isinstance(error["input"], Mapping) and where
-        place = f"[{'.'.join(where)}]" if table else _key(where)
-        return f"{place}{': ' if place else ''}{error['ctx']['error']}"
-    if error["type"] in ("model_type", "dict_type"):
-        return f"{_key(where)} should be a table of keys, not {error['input']!r:.60}."
-    return f"{_key(where)}: {error['msg']}, not {error['input']!r:.60}."
-
-
-_TYPE_NAMES = ("str", "int", "float", "bool", "constrained-float", "constrained-int")

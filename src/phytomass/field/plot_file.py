@@ -21,33 +21,34 @@ from phytomass.io.text import one_spelling
 
 
 @dataclass(frozen=True)
-class Request:
+class SharedOptions:
     """What a study wants of every plot file, whatever their other columns are called."""
 
     predictors: list[str]
     categorical: list[str]
     fold_column: str | None
     need_target: bool
+    allow_negative: bool
 
 
 @dataclass(frozen=True)
-class Survey:
+class PlotFile:
     rows: pd.DataFrame  # id, target, status, area; and where known: x, y, footprint and labels
     predictors: pd.DataFrame
     unit: str
     reports: dict[str, pd.DataFrame] = field(default_factory=dict)
 
 
-def read_survey(settings: PlotFileSettings, request: Request) -> Survey:
-    table = _read(settings, request)
+def read_plot_file(settings: PlotFileSettings, options: SharedOptions) -> PlotFile:
+    table = _read(settings, options)
     target = settings.target if settings.target and table.has(settings.target) else None
     problems = Problems()
     with problems.gather():
-        rows = _labels(table, settings, request.fold_column)
+        rows = _labels(table, settings, options.fold_column)
     with problems.gather():
-        reserved = _roles(settings, request)
-        names = choose_predictors(table, request.predictors, settings.target, reserved)
-        predictors = read_predictors(table, names, request.categorical)
+        reserved = _roles(settings, options)
+        names = choose_predictors(table, options.predictors, settings.target, reserved)
+        predictors = read_predictors(table, names, options.categorical)
     place = None
     with problems.gather():
         place = _place(table, settings)
@@ -55,25 +56,25 @@ def read_survey(settings: PlotFileSettings, request: Request) -> Survey:
     if target and (place is not None or settings.per_plot is None):
         with problems.gather():
             areas = values if place is None else place["area"].to_numpy()
-            values = read_target(table, target, settings, areas)
+            values = read_target(table, target, settings, areas, options.allow_negative)
     problems.raise_any()
     rows = pd.concat([rows, place], axis="columns").assign(target=values)
     unit = "Mg/ha" if settings.expansion else (settings.unit or "").strip()
-    survey = Survey(rows, predictors, unit)
+    survey = PlotFile(rows, predictors, unit)
     return _with_footprints(_averaged(survey, table) if settings.quadrats else survey, settings)
 
 
-def _roles(settings: PlotFileSettings, request: Request) -> list[object]:
+def _roles(settings: PlotFileSettings, options: SharedOptions) -> list[object]:
     """The keys that may name a column, but for the target."""
     place = [settings.x, settings.y, settings.radius, settings.area]
-    labels = [settings.id, settings.group, settings.date, settings.stratum, request.fold_column]
+    labels = [settings.id, settings.group, settings.date, settings.stratum, options.fold_column]
     return [*place, *labels, *settings.keep]
 
 
-def _read(settings: PlotFileSettings, request: Request) -> InputTable:
-    named = [name for name in request.predictors if not is_glob(name)]
-    target = settings.target if request.need_target else None
-    table = read_table(settings, [*_roles(settings, request), target, *named])
+def _read(settings: PlotFileSettings, options: SharedOptions) -> InputTable:
+    named = [name for name in options.predictors if not is_glob(name)]
+    target = settings.target if options.need_target else None
+    table = read_table(settings, [*_roles(settings, options), target, *named])
     if len(table) > MAX_PLOTS:
         raise InputError(
             f"{table.name} has {len(table):,} rows, and the limit is {MAX_PLOTS:,} plots. "
@@ -125,12 +126,12 @@ def _place(table: InputTable, settings: PlotFileSettings) -> pd.DataFrame:
     return place.assign(shape=shapes, area=place["area"].fillna(pd.Series(ground_areas(shapes))))
 
 
-def _averaged(survey: Survey, table: InputTable) -> Survey:
+def _averaged(survey: PlotFile, table: InputTable) -> PlotFile:
     rows, predictors, report = average_quadrats(survey.rows, survey.predictors, table.name)
-    return Survey(rows, predictors, survey.unit, {"quadrats": report})
+    return PlotFile(rows, predictors, survey.unit, {"quadrats": report})
 
 
-def _with_footprints(survey: Survey, settings: PlotFileSettings) -> Survey:
+def _with_footprints(survey: PlotFile, settings: PlotFileSettings) -> PlotFile:
     if "shape" not in survey.rows:
         return survey
     shapes = gpd.GeoSeries(survey.rows["shape"])

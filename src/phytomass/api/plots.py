@@ -1,0 +1,202 @@
+"""Field plots as a GeoDataFrame, and back."""
+
+from collections.abc import Mapping
+from dataclasses import replace
+from os import PathLike
+from typing import Any
+
+import geopandas as gpd
+import numpy as np
+import pandas as pd
+
+from phytomass.core import journal
+from phytomass.core.errors import InputError, suggestion
+from phytomass.core.status import USED
+from phytomass.core.target import NO_LOWER_BOUND
+from phytomass.core.units import Unit
+from phytomass.field.plot_file import PlotFile, SharedOptions, read_plot_file
+from phytomass.field.plots import (
+    COLUMNS,
+    NO_COORDINATES,
+    NO_TARGET,
+    OPTIONAL_COLUMNS,
+    Plots,
+    finish_plots,
+    load_plots,
+)
+from phytomass.field.settings import PlotSettings, TreeSettings
+from phytomass.io.text import folded
+
+_RESERVED = {*COLUMNS, *OPTIONAL_COLUMNS, "geometry"}
+_LABELS = ("id", "group", "date", "stratum", "fold")
+
+
+def read_plots(
+    path: str | PathLike[str] | pd.DataFrame | None = None,
+    *,
+    trees: Mapping[str, Any] | None = None,
+    fold_column: str | None = None,
+    **keys: Any,
+) -> gpd.GeoDataFrame:
+    """Read and check field plots, or compute them from a tree list.
+
+    `path` is a file or a DataFrame, and may be left out if `trees` is given. `keys` are the keys
+    of a study's [plots] table, and `trees` holds those of [trees]. `fold_column` names a column
+    of your own cross-validation folds.
+
+    The result has one row for every input plot. Its columns are those of `plots.csv`, then the
+    predictors, then each plot's footprint as the geometry. Only plots whose `status` is "used"
+    go into a model or a total. `attrs` holds the name of the `target`, its `unit` and
+    `lower_bound`, the sampling `design` and the names of the `predictors`.
+
+    >>> table = pd.DataFrame({"plot": ["A", "B"], "agb": [120.5, 80.0]})
+    >>> plots = read_plots(table, id="plot", target="agb", unit="Mg/ha")
+    >>> plots["target"].tolist(), plots.attrs["unit"]
+    ([120.5, 80.0], 'Mg/ha')
+    """
+    if path is None and (trees is None or keys):
+        raise InputError(
+            "read_plots needs a file or DataFrame of plots as its first argument. "
+            "You can leave it out only if you give trees= and no keys of [plots]."
+        )
+    if hasattr(keys.get("crs"), "to_wkt"):
+        keys["crs"] = keys["crs"].to_wkt()
+    settings = None if path is None else PlotSettings.parse({"path": path, **keys}, table="plots")
+    tree_settings = None if trees is None else TreeSettings.parse(trees, table="trees")
+    need_target = trees is not None or keys.get("target") is not None
+    plots = load_plots(settings, tree_settings, fold_column=fold_column, need_target=need_target)
+    predictors = plots.predictors.rename(columns=_unreserved)
+    footprints = [None] * len(plots.table) if plots.footprints is None else plots.footprints
+    frame = gpd.GeoDataFrame(plots.table.join(predictors), geometry=gpd.GeoSeries(footprints))
+    target = plots.target
+    frame.attrs = {
+        "target": target.name if need_target else None,
+        "unit": target.unit.label,
+        "lower_bound": None if target.lower_bound == NO_LOWER_BOUND else target.lower_bound,
+        "design": settings.design if settings else None,
+        "predictors": list(predictors),
+    }
+    return frame
+
+
+def as_plots(
+    frame: pd.DataFrame,
+    *,
+    target: str | None = None,
+    unit: str | None = None,
+    need_target: bool = True,
+) -> Plots:
+    """Check a table of plots as a file would be checked, and keep the order of its rows.
+
+    The table is a result of `read_plots`, or any DataFrame whose column `target` is to be mapped.
+    In both, columns called id, group, date, stratum and fold mean what they do in `plots.csv`.
+    Positions always come from the geometry. `status` counts only in a result of `read_plots`.
+    """
+    if not isinstance(frame, pd.DataFrame):
+        raise InputError(
+            f"The plots must be a DataFrame, not a {type(frame).__name__}. "
+            "To read a file, use read_plots."
+        )
+    was_read = _is_from_read_plots(frame)
+    column = _target_column(frame, target, was_read, need_target)
+    recorded = frame.attrs if was_read and column == "target" else {}
+    if was_read and column == "target" and need_target:
+        unit = _recorded_unit(recorded, unit)
+    unit = (recorded.get("unit", "") if unit is None else unit).strip()
+    labels = {name: name for name in _LABELS if name in frame}
+    listed = frame.attrs.get("predictors", []) if was_read else []
+    predictors = [name for name in listed if name in frame and name != column]
+    fold_column = labels.pop("fold", None)
+    keys = {
+        "path": _with_geometry(frame, [*labels, fold_column, column, *predictors]),
+        "target": column,
+        # A sum over a tree list may pass the limit that is set on each value in a plot file.
+        "unit": None if recorded else unit,
+        "allow_negative": recorded.get("lower_bound", 0) is None,
+    }
+    settings = PlotSettings.parse(keys | labels)
+    options = SharedOptions(predictors, [], fold_column, need_target, settings.allow_negative)
+    file = replace(read_plot_file(settings, options), unit=unit)
+    if was_read:
+        file = _with_earlier_columns(file, frame.reset_index(drop=True), need_target)
+    return finish_plots(file, settings, recorded.get("target") or column or "biomass", need_target)
+
+
+def _unreserved(name: str) -> str:
+    """Rename a predictor that would be mistaken for a column of `plots.csv`."""
+    if folded(name) not in _RESERVED:
+        return name
+    journal.warn(
+        f"The predictor '{name}' is now called '{name}_predictor', because the table of plots "
+        "uses its name for another column."
+    )
+    return f"{name}_predictor"
+
+
+def _is_from_read_plots(frame: pd.DataFrame) -> bool:
+    """Recognise a result of `read_plots`, even after a merge has dropped its `attrs`."""
+    if "status" not in frame:
+        return "lower_bound" in frame.attrs
+    return "lower_bound" in frame.attrs or ("target" in frame and (frame["status"] == USED).any())
+
+
+def _target_column(
+    frame: pd.DataFrame, target: str | None, was_read: bool, need_target: bool
+) -> str | None:
+    if was_read and "target" in frame and frame.attrs.get("target", "") is not None:
+        named_as_read = target == frame.attrs.get("target") and target not in frame
+        if target is None or named_as_read:
+            return "target"
+    if target is None and need_target:
+        raise InputError("The plots have no target. Name the column to map with target=.")
+    if target is not None and target not in frame:
+        choices = suggestion(str(target), map(str, frame.columns))
+        raise InputError(f"The plots have no column '{target}'. {choices}")
+    return target
+
+
+def _recorded_unit(attrs: Mapping[Any, Any], unit: str | None) -> str:
+    recorded: str | None = attrs.get("unit")
+    if unit is None:
+        if recorded is None:
+            raise InputError(
+                "The plots no longer record their unit, which pandas drops in a merge. "
+                'Give it again, as in unit="Mg/ha".'
+            )
+        return recorded
+    old, new = Unit.parse(recorded or unit), Unit.parse(unit)
+    if old.total_label and old != replace(new, label=old.label):
+        raise InputError(
+            f"The plots were read in {recorded}, but unit= says {unit}. Leave out unit=, or put "
+            "the converted values in a new column and name it with target=."
+        )
+    return unit
+
+
+def _with_geometry(frame: pd.DataFrame, columns: list[str | None]) -> pd.DataFrame:
+    """Select the columns, and the geometry if there is one."""
+    chosen = pd.DataFrame(frame[list(dict.fromkeys(filter(None, columns)))]).reset_index(drop=True)
+    name = frame.active_geometry_name if isinstance(frame, gpd.GeoDataFrame) else "geometry"
+    if name in frame and frame[name].dtype == "geometry":
+        return gpd.GeoDataFrame(chosen, geometry=frame[name].array)
+    if "x" in frame and "y" in frame and frame["x"].notna().any():
+        journal.warn(
+            "The plots have no geometry, and their columns x and y have no CRS, so they count as "
+            'having no positions. To use them, call read_plots(plots, x="x", y="y", crs=...).'
+        )
+    return chosen.assign(**{"": np.nan})  # a table with no columns would count as empty
+
+
+def _with_earlier_columns(file: PlotFile, frame: pd.DataFrame, need_target: bool) -> PlotFile:
+    """Restore what `read_plots` recorded, where it is still true."""
+    rows = file.rows.assign(**frame.filter(["status", "origin", "measured"]))
+    rows["status"] = rows["status"].astype(str).fillna(USED)
+    has_target = rows["target"].notna() | (not need_target)
+    rows.loc[(rows["status"] == NO_TARGET) & has_target, "status"] = USED
+    if "x" in rows:
+        rows.loc[(rows["status"] == NO_COORDINATES) & rows["x"].notna(), "status"] = USED
+        # The centre of a footprint differs from the plot's coordinates by rounding.
+        for axis in frame.filter(["x", "y"]).select_dtypes("number"):
+            unmoved = np.isclose(frame[axis], rows[axis], rtol=1e-9, atol=0)
+            rows[axis] = rows[axis].mask(unmoved, frame[axis])
+    return replace(file, rows=rows)
