@@ -12,6 +12,10 @@ def measure(points, folds, ground=GROUND):
     return Spacing.measure(pd.DataFrame(points, columns=LOCATION), np.asarray(folds), ground)
 
 
+def flags(spacing):
+    return spacing.too_near, spacing.too_far
+
+
 def test_distances_are_to_the_nearest_plot_that_trained():
     points = [[0, 0], [10, 0], [100, 0], [400, 0]]
     spacing = measure(points, [0, 0, -1, 1], np.array([[0, 50.0]]))
@@ -22,11 +26,11 @@ def test_distances_are_to_the_nearest_plot_that_trained():
 
 def test_random_folds_of_clustered_plots_test_too_near():
     points = np.repeat(GROUND[:20], 10, axis=0) + np.random.default_rng(1).normal(0, 30, (200, 2))
-    assert "much nearer" in measure(points, np.arange(200) % 5).caution
-    assert measure(points, np.arange(200) // 10 % 10).caution is None
+    assert flags(measure(points, np.arange(200) % 5)) == (True, False)
+    assert flags(measure(points, np.arange(200) // 10 % 10)) == (False, False)
 
 
 def test_blocks_of_evenly_spread_plots_test_too_far():
     points = np.mgrid[250:10_000:500, 250:10_000:500].reshape(2, -1).T
-    assert "much farther" in measure(points, points[:, 0] // 5000).caution
-    assert measure(points, np.arange(len(points))).caution is None
+    assert flags(measure(points, points[:, 0] // 5000)) == (False, True)
+    assert flags(measure(points, np.arange(len(points)))) == (False, False)

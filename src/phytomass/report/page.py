@@ -7,7 +7,7 @@ from pathlib import Path
 from jinja2 import Environment, PackageLoader, StrictUndefined
 
 from phytomass.models.candidates import PLAIN_FOREST
-from phytomass.report import wording
+from phytomass.report import distances, wording
 from phytomass.report.figures import models, plots
 from phytomass.report.figures.chart import Chart
 from phytomass.report.figures.maps import kriging_chart, map_chart
@@ -37,6 +37,7 @@ def write_report(findings: Findings, folder: Path) -> None:
     page = TEMPLATES.get_template("report.html").render(
         findings=findings,
         verdict=[line for line in verdict(findings) if line != SIMULATED],
+        distances=distances,
         simulated=SIMULATED,
         plain_forest=PLAIN_FOREST,
         viewer=overview and Viewer.of(overview, findings),

@@ -8,6 +8,7 @@ import pandas as pd
 from phytomass.core.units import Unit
 from phytomass.estimation.totals import MODEL_ASSISTED
 from phytomass.models.candidates import MEAN, PLAIN_FOREST
+from phytomass.report.distances import distance_warning
 from phytomass.report.findings import NOTABLE_GAPS, Findings, MapFindings
 from phytomass.report.wording import (
     amount,
@@ -98,8 +99,8 @@ def _doubts(findings: Findings) -> Iterator[str]:
         )
     if assessment.headline["n"] < FEW_PLOTS:
         yield "With so few plots to test on, the error itself is uncertain."
-    if assessment.spacing and assessment.spacing.caution:
-        yield assessment.spacing.caution
+    if warning := distance_warning(assessment):
+        yield warning
 
 
 def _why_no_map(findings: Findings) -> str:

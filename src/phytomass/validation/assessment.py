@@ -1,4 +1,4 @@
-"""The results of cross-validation."""
+"""The results of cross-validation, and the statistics that follow from them."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -8,54 +8,109 @@ import numpy as np
 import pandas as pd
 
 from phytomass.core.arrays import Array
-from phytomass.core.columns import has_location
+from phytomass.core.columns import GROUP, has_location
 from phytomass.geo.projection import LocalProjection
 from phytomass.models.candidates import Candidate
+from phytomass.models.pipeline import ModelPipeline
+from phytomass.validation import explanation
 from phytomass.validation.spacing import Spacing
+
+MAX_CORRELATED = 12  # the most important features, for `correlations`
 
 
 @dataclass(frozen=True, eq=False)
 class Assessment:
-    """The models, and how they did on held-out plots."""
+    """The models, and their accuracy on held-out plots.
+
+    The headline is the cross-validation scheme whose error is quoted. Each statistic is computed
+    when it is first asked for.
+    """
 
     X: pd.DataFrame  # a row for each plot used: its features and the reserved columns
     y: Array
-    candidates: Sequence[Candidate]  # fitted on all plots; the delivered one is first
+    candidates: Sequence[Candidate]  # fitted on all plots; the final model is first
     metrics: pd.DataFrame  # as metrics.csv
     predictions: pd.DataFrame  # as predictions.csv
-    held_out: pd.DataFrame  # as `scores.prediction_table`, for every protocol, headline first
+    held_out: pd.DataFrame  # as `scores.prediction_table`, for every scheme, headline first
     classes: pd.DataFrame  # the headline's error and coverage by class and by fold
     comparisons: pd.DataFrame | None  # paired tests
     frame: LocalProjection | None  # of the location columns
-    prediction_points: Array | None  # in that frame, across the area to be mapped
+    prediction_points: Array | None  # in that projection, across the area to be mapped
+
+    @property
+    def final_model(self) -> ModelPipeline:
+        """The model that is saved and that makes the map."""
+        return self.candidates[0].estimator
 
     @property
     def headline(self) -> pd.Series:
-        """The delivered model's row of the metrics."""
+        """The final model's row of the metrics."""
         return self.metrics.iloc[0]
 
-    @property
-    def contest(self) -> pd.DataFrame:
-        """Every model's metrics under the headline's protocol, the delivered model first."""
-        return self.metrics[self.metrics["validation"] == self.headline["validation"]]
+    @cached_property
+    def model_metrics(self) -> pd.DataFrame:
+        """Every model's metrics under the headline scheme, with the final model first.
+
+        `rmse_ratio` is a model's RMSE divided by that of the final model.
+        """
+        rows = self.metrics[self.metrics["validation"] == self.headline["validation"]]
+        return rows.assign(rmse_ratio=rows["rmse"] / (self.headline["rmse"] or np.nan))
 
     def rmse_of(self, model: str) -> float | None:
-        """A baseline's, under the headline's protocol."""
-        rivals = self.contest.iloc[1:]
-        return next(iter(rivals.loc[rivals["model"] == model, "rmse"]), None)
+        """Return a comparison model's RMSE under the headline scheme, if it was scored."""
+        others = self.model_metrics.iloc[1:]
+        return next(iter(others.loc[others["model"] == model, "rmse"]), None)
+
+    def improvement_over(self, model: str) -> float | None:
+        """Return the share of a comparison model's RMSE that the final model removes."""
+        rmse = self.rmse_of(model)
+        return 1 - self.headline["rmse"] / rmse if rmse else None
+
+    def observed_class(self, position: int) -> pd.Series:
+        """Return the row of `classes` for the lowest (0) or the highest (-1) observed values."""
+        return self.classes[self.classes["by"] == "observed"].iloc[position]
 
     @cached_property
     def folds(self) -> dict[str, Array]:
-        """For each protocol, headline first, the fold that tests each row of `X`, or -1."""
-        delivered, folds = self.held_out[self.held_out["delivered"]], {}
-        for name, tested in delivered.groupby("validation", sort=False):
+        """For each scheme, headline first, the fold that holds out each row of `X`, or -1."""
+        final, folds = self.held_out[self.held_out["delivered"]], {}
+        for name, tested in final.groupby("validation", sort=False):
             folds[name] = np.full(len(self.y), -1)
             folds[name][tested["row"]] = tested["fold"]
         return folds
 
+    @property
+    def n_groups(self) -> int:
+        """The number of groups of plots. Cross-validation never splits a group."""
+        return self.X[GROUP].nunique()
+
     @cached_property
     def spacing(self) -> Spacing | None:
+        """The nearest-neighbour distances of the headline scheme, if the plots have positions."""
         if not has_location(self.X):
             return None
         folds = self.folds[self.headline["validation"]]
         return Spacing.measure(self.X, folds, self.prediction_points)
+
+    @cached_property
+    def importances(self) -> pd.DataFrame:
+        """The final model's importances: `model`, `feature`, `importance` and `selected`."""
+        return explanation.importance_table(self.candidates[0])
+
+    @cached_property
+    def shap(self) -> pd.DataFrame:
+        """The final model's SHAP values: `feature`, `value`, `shap` and `percentile`."""
+        return explanation.shap_table(self.final_model, self.X)
+
+    @cached_property
+    def correlations(self) -> pd.DataFrame:
+        """Pearson's r among the target and the most important features that are not classes."""
+        leading = self.importances[self.importances["importance"] > 0].head(MAX_CORRELATED)
+        classes = self.final_model.export().encoding.classes
+        numeric = [name for name in leading["feature"] if name not in classes]
+        return explanation.correlation_matrix(self.X, self.y, numeric)
+
+    @cached_property
+    def is_constant(self) -> bool:
+        """Whether the final model gives every plot the same estimate."""
+        return explanation.is_constant(self.final_model, self.X)

@@ -1,4 +1,4 @@
-"""Whether held-out plots lie as far from the training plots as the map does."""
+"""Whether held-out plots are as far from the training plots as the map's pixels are."""
 
 from dataclasses import dataclass
 
@@ -8,11 +8,10 @@ from scipy.spatial.distance import cdist
 
 from phytomass.core.arrays import Array
 from phytomass.core.columns import LOCATION
-from phytomass.report.wording import distance
 from phytomass.splitters import KNNDM
 
-MAX_PROBES = 500  # held-out plots whose distances stand for all
-MUCH = 2  # the ratio of median distances beyond which folds mislead
+MAX_MEASURED_PLOTS = 500  # a random sample of the held-out plots
+MAX_DISTANCE_RATIO = 2  # of the median distances; beyond it the cross-validated error misleads
 
 
 @dataclass(frozen=True, eq=False)
@@ -20,41 +19,41 @@ class Spacing:
     """Nearest-neighbour distances, in ground metres."""
 
     between_plots: Array
-    held_out: Array  # to the nearest plot that trained the model
-    from_map: Array
-    ground: str  # what `from_map` is measured from
+    held_out: Array  # from a held-out plot to the nearest training plot
+    from_map: Array  # without a map, from points in the convex hull of the plots
 
     @classmethod
     def measure(cls, X: pd.DataFrame, folds: Array, prediction_points: Array | None) -> "Spacing":
-        """`folds` holds the fold that tests each row of `X`, or -1."""
+        """Measure the distances. `folds` gives the fold that holds out each row of `X`, or -1."""
         points = X[LOCATION].to_numpy()
-        probes = np.random.default_rng(0).permutation(np.flatnonzero(folds >= 0))[:MAX_PROBES]
-        nearest = np.empty((2, len(probes)))
-        for position, probe in enumerate(probes):
-            apart = cdist(points[[probe]], points)[0]
+        shuffled = np.random.default_rng(0).permutation(np.flatnonzero(folds >= 0))
+        sample = shuffled[:MAX_MEASURED_PLOTS]
+        nearest = np.empty((2, len(sample)))
+        for position, plot in enumerate(sample):
+            distances = cdist(points[[plot]], points)[0]
             nearest[:, position] = [
-                apart.min(where=others, initial=apart.max())
-                for others in (apart > 0, folds != folds[probe])
+                distances.min(where=others, initial=distances.max())
+                for others in (distances > 0, folds != folds[plot])
             ]
         from_map = KNNDM(prediction_points=prediction_points).map_distances(points)
-        ground = "the ground between the plots" if prediction_points is None else "the map"
-        return cls(nearest[0], nearest[1], from_map, ground)
+        return cls(nearest[0], nearest[1], from_map)
 
     @property
-    def summary(self) -> str:
-        return (
-            f"Held-out plots typically lie {distance(float(np.median(self.held_out)))} from a "
-            f"training plot, and {self.ground} {distance(float(np.median(self.from_map)))}"
-        )
+    def median_held_out(self) -> float:
+        return float(np.median(self.held_out))
 
     @property
-    def caution(self) -> str | None:
-        tested, wanted = np.median(self.held_out), np.median(self.from_map)
-        if MUCH * tested < wanted:
-            return f"{self.summary}: the folds test much nearer, so the error there may be larger."
-        # No folds can test nearer than the plots lie to one another.
-        if tested > MUCH * max(wanted, np.median(self.between_plots)):
-            return (
-                f"{self.summary}: the folds test much farther, so the error there may be smaller."
-            )
-        return None
+    def median_from_map(self) -> float:
+        return float(np.median(self.from_map))
+
+    @property
+    def too_near(self) -> bool:
+        """Whether held-out plots are so near that the map's error may be underestimated."""
+        return MAX_DISTANCE_RATIO * self.median_held_out < self.median_from_map
+
+    @property
+    def too_far(self) -> bool:
+        """Whether held-out plots are so far that the map's error may be overestimated."""
+        # No folds can put held-out plots nearer than the plots are to one another.
+        best = max(self.median_from_map, float(np.median(self.between_plots)))
+        return self.median_held_out > MAX_DISTANCE_RATIO * best

@@ -109,7 +109,7 @@ def _scatters(findings: Findings, models: Sequence[Candidate], cut: str) -> Char
     assessment, keys = findings.assessment, ["model", "features"]
     held_out = assessment.held_out
     held_out = held_out[held_out["validation"] == assessment.headline["validation"]]
-    by_model, scores = held_out.groupby(keys), assessment.contest.set_index(keys).sort_index()
+    by_model, scores = held_out.groupby(keys), assessment.model_metrics.set_index(keys).sort_index()
     rows, thinning = thinned(len(assessment.predictions), FEW_POINTS)
     figure, panels = _small_multiples(models, 2.1)
     columns, write = even_grid(len(models), ACROSS)[1], on_scale_of(assessment.headline["rmse"])

@@ -9,6 +9,7 @@ from matplotlib.ticker import MaxNLocator, NullLocator, PercentFormatter
 
 from phytomass.core.arrays import Array
 from phytomass.core.columns import LOCATION
+from phytomass.report.distances import prediction_area
 from phytomass.report.figures.chart import (
     BLUE,
     COLOURS,
@@ -55,7 +56,7 @@ def field_chart(findings: Findings) -> Chart:
 def fold_charts(findings: Findings) -> Iterator[Chart]:
     assessment = findings.assessment
     if assessment.spacing:
-        yield _distance_chart(assessment.spacing)
+        yield _distance_chart(assessment.spacing, prediction_area(assessment))
     drawable = {name: f for name, f in assessment.folds.items() if f.max() < len(FOLD_MARKS)}
     if findings.shows_positions and drawable:
         yield _fold_maps(_kilometres(findings), drawable)
@@ -80,7 +81,7 @@ def _fold_maps(points: Array, protocols: dict[str, Array]) -> Chart:
     return Chart("folds", caption + thinning, figure)
 
 
-def _distance_chart(spacing: Spacing) -> Chart:
+def _distance_chart(spacing: Spacing, area: str) -> Chart:
     figure = new_figure(4.25, 3.2)
     panel = figure.subplots()
     curves = (
@@ -99,7 +100,7 @@ def _distance_chart(spacing: Spacing) -> Chart:
     panel.yaxis.set_major_formatter(PercentFormatter(1))
     figure.legend(loc="outside lower center", ncols=2, fontsize=8)
     caption = (
-        f"Folds are fair to {spacing.ground} when the solid curve follows the dashed one. "
+        f"Folds are fair to {area} when the solid curve follows the dashed one. "
         "No folds can bring it left of the dotted one."
     )
     return Chart("distances", caption, figure)

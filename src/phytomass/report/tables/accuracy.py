@@ -68,7 +68,7 @@ def comparison_tables(findings: Findings) -> Iterator[Table]:
     relative = Column("RMSE, delivered = 1", "rmse", lambda value: _ratio(value, findings))
     yield Table.of(
         f"Every model, by {protocol_name(assessment.headline['validation'])}",
-        assessment.contest,
+        assessment.model_metrics,
         [*MODEL, rmse, relative, R2, mae, bias, COVERAGE],
         file="metrics.csv",
         first_leads=True,
@@ -85,7 +85,7 @@ def _by_protocol(findings: Findings) -> Table:
     write = on_scale_of(assessment.headline["rmse"])
     return Table.of(
         labelled("RMSE under each protocol", findings.unit),
-        assessment.contest[keys].join(rmse, on=keys),
+        assessment.model_metrics[keys].join(rmse, on=keys),
         [*MODEL, *(Column(protocol_title(name), name, write) for name in assessment.folds)],
         file="metrics.csv",
         note=" ".join(_protocol_notes(findings)),
