@@ -9,6 +9,8 @@ import pandas as pd
 import pytest
 
 import phytomass
+from phytomass.core.target import Target
+from phytomass.core.units import Unit
 from phytomass.estimation.totals import WITHHELD
 from phytomass.mapping.model_folder import read_model
 from phytomass.report.verdict import verdict
@@ -69,7 +71,8 @@ def test_the_total_has_its_interval_estimator_population_and_gaps(mapped):
 def test_a_missing_total_is_explained(mapped):
     findings = mapped.findings
     assert WITHHELD in verdict(totalling(findings, note=WITHHELD))[-1]
-    assert "'cm' is no mass or volume per area" in verdict(replace(findings, unit="cm"))[-2]
+    height = replace(findings, target=Target("height", Unit.parse("cm")))
+    assert "'cm' is no mass or volume per area" in verdict(height)[-2]
     assert "`phytomass run`" in verdict(replace(findings, map=None))[-1]
     assert "no rasters" in verdict(replace(findings, map=None, grid=None))[-1]
 

@@ -11,6 +11,7 @@ import pandas as pd
 from phytomass.core.columns import has_location
 from phytomass.core.journal import Journal
 from phytomass.core.status import USED
+from phytomass.core.target import Target
 from phytomass.features.descriptors import Feature
 from phytomass.field.settings import PlotSettings, TreeSettings
 from phytomass.geo.grid import Grid
@@ -33,8 +34,7 @@ class MapFindings:
 
 @dataclass(frozen=True, eq=False)
 class Findings:
-    target: str
-    unit: str
+    target: Target
     recipe: str
     recipe_citation: str
     plot_settings: PlotSettings | None
@@ -58,6 +58,11 @@ class Findings:
     def used(self) -> pd.DataFrame:
         """The plots of `assessment.X`, in its order."""
         return self.plots[self.plots["status"] == USED].reset_index(drop=True)
+
+    @property
+    def unit(self) -> str:
+        """The target's unit, as the user wrote it."""
+        return self.target.unit.label
 
     @property
     def level(self) -> str:

@@ -7,7 +7,6 @@ from importlib.metadata import version
 from pyproj import CRS
 
 from phytomass.core.columns import GROUP
-from phytomass.core.units import Unit
 from phytomass.estimation.totals import MODEL_ASSISTED, MODEL_BASED
 from phytomass.field.allometry import BUILT_IN
 from phytomass.field.settings import PlotSettings, TreeSettings
@@ -92,7 +91,7 @@ def _field_data(findings: Findings) -> Iterator[str]:
         sample += f", surveyed {date_span(used['date'].min(), used['date'].max())}"
     lost = len(findings.plots) - len(used)
     losses = f"; {lost:,} more could not be used" if lost else ""
-    yield f"We modelled {labelled(findings.target, findings.unit)} from {sample}{losses}."
+    yield f"We modelled {labelled(findings.target.name, findings.unit)} from {sample}{losses}."
     if plots:
         yield from _plot_values(plots)
     if findings.tree_settings:
@@ -207,7 +206,7 @@ def _mapping(findings: Findings, mapped: MapFindings) -> Iterator[str]:
         "model without each fold and from spatially correlated residuals (Ståhl et al. 2016).",
     }
     yield from (text for name, text in estimators.items() if (totals["estimator"] == name).any())
-    if Unit.parse(findings.unit).is_mass and totals["carbon"].notna().any():
+    if findings.target.unit.is_mass and totals["carbon"].notna().any():
         usual = " (IPCC 2006)" if findings.carbon_fraction == 0.47 else ""
         yield f"Carbon was taken as {findings.carbon_fraction:g} of dry mass{usual}."
     yield "The intervals leave out errors of field measurement and of allometric equations."

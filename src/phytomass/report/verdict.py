@@ -5,7 +5,6 @@ from collections.abc import Iterator
 import numpy as np
 import pandas as pd
 
-from phytomass.core.units import Unit
 from phytomass.estimation.totals import MODEL_ASSISTED
 from phytomass.models.candidates import MEAN, PLAIN_FOREST
 from phytomass.report.distances import distance_warning
@@ -42,7 +41,7 @@ def _error(findings: Findings) -> str:
     scores = findings.assessment.headline
     share = percent(scores["rmse_percent"] / 100)
     return (
-        f"{'A pixel' if findings.map else 'A prediction'} of {findings.target} is typically off by "
+        f"{'A pixel' if findings.map else 'A prediction'} of {findings.target.name} is typically off by "
         f"{amount(scores['rmse'], findings.unit)}, or {share} of the mean (RMSE at "
         f"{counted(scores['n'], 'held-out plot')}, by {protocol_name(scores['validation'])}; "
         f"R² {two_decimals(scores['r2'])})."
@@ -110,7 +109,7 @@ def _why_no_map(findings: Findings) -> str:
 
 
 def _totals(findings: Findings, mapped: MapFindings) -> Iterator[str]:
-    whole, unit = mapped.totals.iloc[0], Unit.parse(findings.unit)
+    whole, unit = mapped.totals.iloc[0], findings.target.unit
     ground = f"the {rounded(whole['area_ha'], 4)} ha mapped in {mapped.population}"
     if unit.total_label is None:
         cause = f"'{unit.label}' is no mass or volume per area" if unit.label else "no unit is set"

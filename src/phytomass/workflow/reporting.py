@@ -1,4 +1,4 @@
-"""Handing a run's findings to the report."""
+"""Collect the results of a run, and pass them to the report."""
 
 import os
 import re
@@ -25,8 +25,7 @@ def write_findings(
     """Stage the report and its figures, and return the verdict."""
     study, site, recipe = job.study, inputs.site, read_recipe(job.study.recipe)
     findings = Findings(
-        target=dataset.plots.target.name,
-        unit=dataset.plots.target.unit.label,
+        target=dataset.plots.target,
         recipe=study.recipe,
         recipe_citation=recipe["citation"],
         plot_settings=study.plots,
@@ -54,7 +53,7 @@ def write_findings(
 
 
 def _without_folders(journal: Journal, files: Iterable[str | Path]) -> Journal:
-    """A report is passed on, so it must not tell where its author keeps their files."""
+    """Remove folder names, since a report is shared and must not show where files are kept."""
     folders = {
         f"{folder}{os.sep}"
         for file in files

@@ -87,7 +87,7 @@ def importance_charts(findings: Findings) -> Iterator[Chart]:
 
 
 def _correlation_chart(findings: Findings, features: list[str]) -> Chart:
-    assessment, names = findings.assessment, [findings.target, *features]
+    assessment, names = findings.assessment, [findings.target.name, *features]
     values = np.column_stack([assessment.y, assessment.X[features].to_numpy(float)])
     matrix = pd.DataFrame(values).corr().to_numpy()
     figure = new_figure(3.6 + 0.27 * len(names), 1.4 + 0.25 * len(names))

@@ -34,7 +34,7 @@ EAST, NORTH = "East of centre (km)", "North of centre (km)"
 
 
 def field_chart(findings: Findings) -> Chart:
-    y, label = findings.assessment.y, axis_label(findings.target, findings.unit)
+    y, label = findings.assessment.y, axis_label(findings.target.name, findings.unit)
     figure = new_figure(8.5 if findings.shows_positions else 5, 3.3)
     histogram, *beside = figure.subplots(1, 1 + findings.shows_positions, squeeze=False)[0]
     counts, edges = np.histogram(y, min(math.ceil(math.sqrt(len(y))) + 2, 40))

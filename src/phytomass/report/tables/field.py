@@ -108,7 +108,7 @@ def _summary(findings: Findings) -> Table:
     write = on_scale_of(used["target"].mean())
     columns = [Column.text("Plots", "plots"), Column("Number", "size", whole_number)]
     columns += [Column(heading, name, write) for heading, name in STATISTICS.items()]
-    return Table.of(labelled(findings.target, findings.unit), frame, columns, first_leads=True)
+    return Table.of(labelled(findings.target.name, findings.unit), frame, columns, first_leads=True)
 
 
 def _density_levels(densities: pd.DataFrame) -> Table:

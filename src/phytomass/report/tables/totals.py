@@ -4,7 +4,6 @@ from collections.abc import Iterator
 
 import pandas as pd
 
-from phytomass.core.units import Unit
 from phytomass.report.findings import NOTABLE_GAPS, Findings
 from phytomass.report.tables.table import Column, Table, whole_number
 from phytomass.report.wording import bounded, labelled, percent, rounded
@@ -25,7 +24,7 @@ def total_tables(findings: Findings, totals: pd.DataFrame) -> Iterator[Table]:
 
 
 def _amounts(findings: Findings, totals: pd.DataFrame) -> tuple[list[Column], str]:
-    unit = Unit.parse(findings.unit)
+    unit = findings.target.unit
     columns = [ZONE, _hectares("Mapped", "area_ha"), _estimate("Mean", unit.label, "mean")]
     note = f"Beneath each estimate is its {findings.level} interval."
     if unit.total_label:
