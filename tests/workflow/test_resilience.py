@@ -15,7 +15,7 @@ from filelock import FileLock
 import phytomass
 from phytomass import InputError
 from phytomass.mapping.tiles import TileTask
-from phytomass.workflow import dataset
+from phytomass.training import plot_features
 from tests.workflow.site import CRS, Site, as_toml, read_map, write_raster
 
 COMMAND = [sys.executable, "-m", "phytomass"]
@@ -40,7 +40,7 @@ def counted(monkeypatch, owner, name, fail_at=None):
 
 
 def test_features_are_reused_until_an_input_changes(site, monkeypatch):
-    samplings, study = counted(monkeypatch, dataset, "sample_plots"), site.study()
+    samplings, study = counted(monkeypatch, plot_features, "sample_plots"), site.study()
     first = phytomass.fit(study, site.out)
     other = phytomass.fit(study | {"model": {"learner": "ridge"}}, site.out)
     assert len(samplings) == 1

@@ -7,9 +7,9 @@ from phytomass.estimation.zonal import ZonalAccumulator
 from phytomass.mapping.model_folder import write_model
 from phytomass.mapping.study_area import StudyArea
 from phytomass.report.findings import MapFindings
+from phytomass.training.plot_features import PlotFeatures, plan_stack
+from phytomass.training.trainer import Trainer, TrainingResult
 from phytomass.workflow import mapmaking
-from phytomass.workflow.dataset import Dataset, plan_stack
-from phytomass.workflow.fitting import Fit, Fitter
 from phytomass.workflow.inputs import Command, StudyInputs
 from phytomass.workflow.job import Folder, Job
 from phytomass.workflow.reporting import write_findings
@@ -88,22 +88,22 @@ def _execute(
             return job.finish(summary, key)
 
 
-def _gather(job: Job, inputs: StudyInputs) -> Dataset | None:
+def _gather(job: Job, inputs: StudyInputs) -> PlotFeatures | None:
     if inputs.plots is None:
         return None
     if job.command == "plots":
-        dataset = Dataset.of_field_data(inputs.plots)
+        dataset = PlotFeatures.of_field_data(inputs.plots)
     else:
         with job.stage("features"):
             cache = job.folder.cache("features")
-            dataset = Dataset.gather(inputs.plots, inputs.site, job.workers, cache)
+            dataset = PlotFeatures.gather(inputs.plots, inputs.site, job.workers, cache)
             cache.prune()
         job.tables["features"] = dataset.feature_table()
     job.tables |= {"plots": dataset.table, **inputs.plots.reports}
     return dataset
 
 
-def _plot_summary(dataset: Dataset) -> str:
+def _plot_summary(dataset: PlotFeatures) -> str:
     sentence = f"{len(dataset.table)} plots: {dataset.status_counts}."
     if (target := dataset.used["target"]).notna().any():
         sentence += (
@@ -114,7 +114,7 @@ def _plot_summary(dataset: Dataset) -> str:
     return sentence
 
 
-def _feature_raster(job: Job, inputs: StudyInputs, dataset: Dataset | None) -> str:
+def _feature_raster(job: Job, inputs: StudyInputs, dataset: PlotFeatures | None) -> str:
     if (site := inputs.site) is None:
         raise InputError("--raster needs imagery. Add it under [sources.<name>].")
     with job.stage("feature raster"):
@@ -124,11 +124,11 @@ def _feature_raster(job: Job, inputs: StudyInputs, dataset: Dataset | None) -> s
     return f"{len(stack.features)} features on {site.grid.rows:,} by {site.grid.columns:,} pixels."
 
 
-def _fit_and_map(job: Job, inputs: StudyInputs, dataset: Dataset) -> list[str]:
+def _fit_and_map(job: Job, inputs: StudyInputs, dataset: PlotFeatures) -> list[str]:
     site = inputs.site if job.command == "run" else None
     with job.stage("validation"):
         cache = job.folder.cache("folds")
-        fitter = Fitter(job.study, dataset, inputs.site)
+        fitter = Trainer(job.study, dataset, inputs.site)
         fitted = fitter.fit(for_totals=site is not None, workers=job.workers, cache=cache)
         cache.prune()
         model = fitted.model.without_location() if job.study.confidential else fitted.model
@@ -147,7 +147,7 @@ def _fit_and_map(job: Job, inputs: StudyInputs, dataset: Dataset) -> list[str]:
 
 
 def _map(
-    job: Job, inputs: StudyInputs, site: StudyArea, dataset: Dataset, fitted: Fit
+    job: Job, inputs: StudyInputs, site: StudyArea, dataset: PlotFeatures, fitted: TrainingResult
 ) -> MapFindings:
     with job.stage("map"):
         census = ZonalAccumulator(inputs.zones, inputs.strata, dataset.pixels(site.grid))

@@ -24,7 +24,7 @@ from phytomass.mapping.scheduling import check_scheduler
 from phytomass.mapping.study_area import StudyArea, stamp_of
 from phytomass.mapping.tiles import TileTask
 from phytomass.mapping.training_fingerprint import table_fingerprint
-from phytomass.workflow.dataset import NO_VALUES
+from phytomass.training.plot_features import NO_VALUES
 from phytomass.workflow.job import Folder, Job
 from phytomass.workflow.mapmaking import MAP_FILES, make_map, tile_task
 from phytomass.workflow.results import Results

@@ -9,8 +9,8 @@ from phytomass.core.journal import Journal
 from phytomass.recipes import read_recipe
 from phytomass.report.findings import Findings, MapFindings
 from phytomass.report.verdict import verdict
+from phytomass.training.plot_features import PlotFeatures
 from phytomass.validation.assessment import Assessment
-from phytomass.workflow.dataset import Dataset
 from phytomass.workflow.inputs import StudyInputs
 from phytomass.workflow.job import Job
 
@@ -18,7 +18,7 @@ from phytomass.workflow.job import Job
 def write_findings(
     job: Job,
     inputs: StudyInputs,
-    dataset: Dataset,
+    dataset: PlotFeatures,
     assessment: Assessment,
     mapped: MapFindings | None,
 ) -> list[str]:

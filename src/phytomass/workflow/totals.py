@@ -18,7 +18,7 @@ from phytomass.features.pixels import features_at
 from phytomass.features.stack import FeatureStack
 from phytomass.geo.regions import PolygonRegions
 from phytomass.mapping.study_area import StudyArea
-from phytomass.workflow.fitting import Fit
+from phytomass.training.trainer import TrainingResult
 from phytomass.workflow.mapmaking import Tallies
 
 PARTLY_OUTSIDE = "part of this zone lies outside the map's area, and is not counted"
@@ -31,7 +31,7 @@ class Accounting:
     strata: Regions | None
     used: pd.DataFrame  # the plots, in the order of the model's training rows
     stack: FeatureStack  # of all the features that any fold could keep
-    fit: Fit
+    fit: TrainingResult
     tallies: Tallies
     date: dt.date | None
     workers: int

@@ -9,14 +9,14 @@ from phytomass.core.errors import InputError, listing
 from phytomass.geo.projection import LocalProjection
 from phytomass.mapping.study_area import StudyArea
 from phytomass.splitters.groups import linked, pair_key
-from phytomass.workflow.dataset import Dataset
+from phytomass.training.plot_features import PlotFeatures
 from phytomass.workflow.study import Study
 
 MIN_PLOTS = 12
 
 
 def design_matrix(
-    study: Study, dataset: Dataset, site: StudyArea | None, workers: int
+    study: Study, dataset: PlotFeatures, site: StudyArea | None, workers: int
 ) -> tuple[pd.DataFrame, LocalProjection | None]:
     used = dataset.used
     _require_enough(dataset, used)
@@ -41,7 +41,7 @@ def design_matrix(
     return X.join(pd.DataFrame(reserved)), frame
 
 
-def _require_enough(dataset: Dataset, used: pd.DataFrame) -> None:
+def _require_enough(dataset: PlotFeatures, used: pd.DataFrame) -> None:
     if len(used) < MIN_PLOTS:
         raise InputError(
             f"Too few plots to fit and validate a model ({dataset.status_counts}). "

@@ -16,32 +16,32 @@ from phytomass.mapping.study_area import StudyArea
 from phytomass.mapping.training_fingerprint import table_fingerprint
 from phytomass.models.candidates import Candidate, plan_candidates
 from phytomass.models.fitted import FittedModel
+from phytomass.training.design_matrix import design_matrix
+from phytomass.training.plot_features import PlotFeatures
 from phytomass.validation import scores
 from phytomass.validation.assessment import Assessment
 from phytomass.validation.cross_validation import CrossValidator, HeldOutPredictions
 from phytomass.validation.intervals import Intervals, min_plots
 from phytomass.validation.schemes import CVPlanner
-from phytomass.workflow.dataset import Dataset
-from phytomass.workflow.design import design_matrix
 from phytomass.workflow.study import Study
 
 MAX_ANCHORS = 300
 
 
 @dataclass(frozen=True, eq=False)
-class Fit:
+class TrainingResult:
     assessment: Assessment
     model: SavedModel
     for_totals: HeldOutPredictions  # if totals were asked for, with the model of each fold
 
 
 @dataclass(frozen=True, eq=False)
-class Fitter:
+class Trainer:
     study: Study
-    dataset: Dataset
+    dataset: PlotFeatures
     site: StudyArea | None
 
-    def fit(self, *, for_totals: bool, workers: int, cache: Cache) -> Fit:
+    def fit(self, *, for_totals: bool, workers: int, cache: Cache) -> TrainingResult:
         study, used = self.study, self.dataset.used
         X, frame = design_matrix(study, self.dataset, self.site, workers)
         y = used["target"].to_numpy(float)
@@ -66,7 +66,7 @@ class Fitter:
             compared, supporting, workers=workers, cache=cache, key=key
         )
         journal.replay(fitted[0].estimator.notes_, ())
-        return Fit(
+        return TrainingResult(
             self._assess(evaluation, fitted, [held_out[p] for p in compared], planner, frame),
             self._saved(evaluation, fitted[0].estimator.export(), held_out[calibration], frame),
             held_out[supporting[-1] if for_totals else calibration],

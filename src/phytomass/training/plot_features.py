@@ -25,7 +25,7 @@ NO_VALUES = "no predictor values"
 
 
 @dataclass(frozen=True, eq=False)
-class Dataset:
+class PlotFeatures:
     plots: Plots
     table: pd.DataFrame  # every plot, with its final status
     values: pd.DataFrame  # the features of those used, under the same index
@@ -33,12 +33,14 @@ class Dataset:
     stack: FeatureStack | None
 
     @classmethod
-    def of_field_data(cls, plots: Plots) -> "Dataset":
+    def of_field_data(cls, plots: Plots) -> "PlotFeatures":
         """With no features."""
         return cls(plots, plots.table, plots.table.loc[plots.table["status"] == USED, []], (), None)
 
     @classmethod
-    def gather(cls, plots: Plots, site: StudyArea | None, workers: int, cache: Cache) -> "Dataset":
+    def gather(
+        cls, plots: Plots, site: StudyArea | None, workers: int, cache: Cache
+    ) -> "PlotFeatures":
         table, values, stack = plots.table.copy(), plots.predictors, None
         features = [
             Feature(name, "plots", "table", "column", column.dtype == "category")
