@@ -58,7 +58,9 @@ def imagery_fingerprint(
 
 def table_fingerprint(predictors: pd.DataFrame) -> str:
     """Return a text that is the same for the same columns and rows."""
-    types = [str(pair) for pair in predictors.dtypes.items()]
+    # The text of a categorical type depends on these options, which a user may have changed.
+    with pd.option_context("display.width", 80, "display.max_seq_items", 100):
+        types = [str(pair) for pair in predictors.dtypes.items()]
     rows = pd.util.hash_pandas_object(predictors).to_numpy()
     header = json.dumps([[types, {"array": "array_0"}]]) + f"{rows.dtype}{rows.shape}"
     return _sha256(header.encode() + rows.tobytes())
