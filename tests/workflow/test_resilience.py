@@ -1,7 +1,6 @@
 """Interrupted, repeated and colliding runs."""
 
 import os
-import resource
 import subprocess
 import sys
 import time
@@ -39,6 +38,7 @@ def counted(monkeypatch, owner, name, fail_at=None):
     return calls
 
 
+@pytest.mark.skipif(sys.platform == "win32", reason="Windows keeps no time of last status change")
 def test_features_are_reused_until_an_input_changes(site, monkeypatch):
     samplings, study = counted(monkeypatch, plot_features, "sample_plots"), site.study()
     first = phytomass.fit(study, site.out)
@@ -85,15 +85,16 @@ def test_killed_runs_leave_whole_files_and_then_finish(tmp_path):
     assert np.array_equal(read_map(site.out), new)
 
 
-@pytest.mark.parametrize("most_bytes", [2_000, 300_000])
-def test_a_full_disk_spares_earlier_results(tmp_path, most_bytes):
+@pytest.mark.parametrize("max_bytes", [2_000, 300_000])
+def test_a_full_disk_spares_earlier_results(tmp_path, max_bytes):
+    resource = pytest.importorskip("resource", reason="Windows cannot limit the size of files")
     site = Site.make(tmp_path, side=200)
     study = site.study(map={"tile_size": 64})
     before = contents(phytomass.run(study, site.out).folder)
-    assert (site.out / "map.tif").stat().st_size > most_bytes
+    assert (site.out / "map.tif").stat().st_size > max_bytes
     done = subprocess.run(
         [*COMMAND, "run", as_toml(study | {"seed": 1}, tmp_path / "s.toml"), "--out", site.out],
-        preexec_fn=lambda: resource.setrlimit(resource.RLIMIT_FSIZE, (most_bytes, most_bytes)),
+        preexec_fn=lambda: resource.setrlimit(resource.RLIMIT_FSIZE, (max_bytes, max_bytes)),
         capture_output=True,
         text=True,
     )
