@@ -56,6 +56,11 @@ def test_independent_problems_are_reported_together(tmp_path, command):
     assert all(name in said for name in ("volume", "no-zones.gpkg", "no-image.tif"))
 
 
+def test_a_missing_argument_is_named(command):
+    status, said = command("run")
+    assert (status, "Missing argument 'STUDY'" in said) == (2, True), said
+
+
 def test_help_imports_no_heavy_library():
     arguments = [sys.executable, "-X", "importtime", "-m", "phytomass", "--help"]
     done = subprocess.run(arguments, capture_output=True, text=True, check=True)
