@@ -25,11 +25,13 @@ class Timing:
         return self.peer_seconds / self.own_seconds
 
 
-def best_of(work: Callable[[], Outcome], repeats: int = 3) -> tuple[float, Outcome]:
-    """The shortest wall-clock time in seconds, and the last result."""
+def best_of(
+    work: Callable[[], Outcome], repeats: int = 3, clock: Callable[[], float] = time.perf_counter
+) -> tuple[float, Outcome]:
+    """Return the shortest time in seconds (by default, wall-clock time) and the last result."""
     times = []
     for _ in range(repeats):
-        start = time.perf_counter()
+        start = clock()
         outcome = work()
-        times.append(time.perf_counter() - start)
+        times.append(clock() - start)
     return min(times), outcome
