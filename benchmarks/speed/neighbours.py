@@ -78,7 +78,11 @@ def k_nearest_neighbours():
         regressor = KNeighborsRegressor(model.count, **options)
         return regressor.fit(model.points.T / spread, model.targets).predict(pixels / spread)
 
-    for recipe, metric, p in (("auto", "Euclidean", 2), ("rf", "Euclidean", 2), ("rf", "Manhattan", 1)):
+    for recipe, metric, p in (
+        ("auto", "Euclidean", 2),
+        ("rf", "Euclidean", 2),
+        ("rf", "Manhattan", 1),
+    ):
         learner = f'learner = "knn"\nparameters.knn.p = {p}'
         seconds, model, pixels = map_germany(recipe, learner, Neighbours, "predict")
         step = f"kNN, {metric}, features of `{recipe}`"

@@ -11,7 +11,7 @@ from benchmarks.speed.timing import PeerMissing, Timing, best_of
 from phytomass.models.explanation.shap import shap_values
 from phytomass.models.learners.adaboost import WeightedMedian
 from phytomass.models.learners.catalogue import make_learner, unavailable
-from phytomass.models.trees.table import TreeTable
+from phytomass.models.trees.decision_trees import DecisionTrees
 from tests.models.learners.oracles import as_shap_model, cubist_predictions, from_scikit_learn
 
 FEATURES = 18
@@ -65,7 +65,7 @@ def _boosters():
         ("CatBoost", "500 x depth 6", {"n_estimators": 500, "max_depth": 6}),
     ):
         learner = make_learner(name.lower(), **options).fit(X, Y)
-        table = TreeTable(*learner.export().nodes, FEATURES)
+        table = DecisionTrees(*learner.export().nodes, FEATURES)
         yield f"Predicting {name}, {size}", name, learner.model_, table
 
 

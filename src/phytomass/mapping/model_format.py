@@ -37,7 +37,7 @@ from phytomass.models.learners.cubist import RuleCommittees
 from phytomass.models.learners.layers import Layers
 from phytomass.models.learners.neighbours import Neighbours
 from phytomass.models.learners.svr import GaussianKernels
-from phytomass.models.trees.table import TreeTable
+from phytomass.models.trees.decision_trees import DecisionTrees
 from phytomass.validation.applicability import Applicability
 from phytomass.validation.intervals import Intervals
 
@@ -98,7 +98,7 @@ MODEL_TYPES = TypeTable(
     _stored("KrigedSurface", KrigedSurface, "variogram knots weights mean"),
     _stored("Variogram", Variogram, "shape nugget partial_sill scale"),
     # Learners
-    _stored("TreeTable", TreeTable, "starts feature value cover n_features scale offset"),
+    _stored("TreeTable", DecisionTrees, "starts feature value cover n_features scale offset"),
     _stored("WeightedMedian", WeightedMedian, "trees weights"),
     _stored("RuleCommittees", RuleCommittees, "bounds slopes outputs closes fallback"),
     _stored("GaussianKernels", GaussianKernels, "centre spread points weights intercept"),

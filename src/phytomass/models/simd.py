@@ -1,7 +1,7 @@
 """Vectors of 64 bytes for numba kernels, for loops that the compiler would leave scalar.
 
 These are LLVM's portable vectors, which it splits to fit the processor's registers. They take
-arithmetic, bitwise and comparison operators, lane by lane, and a scalar stands for every lane.
+arithmetic, bitwise and comparison operators, lane by lane, and a scalar applies to every lane.
 `load` and `store` index a contiguous array as if it were flat, and check no bounds.
 """
 
@@ -20,12 +20,12 @@ _numba: Any = extending  # its decorators carry no types
 
 VECTOR_BYTES = 64
 
-# For the parts of a hot loop. They cannot allocate, which spares them counting references.
+# For functions inside a hot loop. They cannot allocate memory, so they need no reference counting.
 inner_kernel = kernel(_nrt=False, forceinline=True, no_cpython_wrapper=True, no_cfunc_wrapper=True)
 
 
 def aligned_zeros(size: int, dtype: type[np.generic]) -> Array:
-    """A flat array whose vectors do not straddle cache lines."""
+    """Return a flat array of zeros, aligned so that no vector crosses a cache line."""
     length = size * np.dtype(dtype).itemsize
     buffer = np.zeros(length + VECTOR_BYTES, np.uint8)
     start = -buffer.ctypes.data % VECTOR_BYTES
@@ -47,8 +47,8 @@ class _VectorModel(_numba.models.PrimitiveModel):
         super().__init__(models, vector, ir.VectorType(lane, vector.lanes))
 
 
-def _spread(context: Any, builder: Any, value: Any, given: Any, vector: Vector) -> Any:
-    """`value` as a vector: a scalar is copied to every lane."""
+def _broadcast(context: Any, builder: Any, value: Any, given: Any, vector: Vector) -> Any:
+    """Convert `value` to a vector. A scalar is copied to every lane."""
     if isinstance(given, Vector):
         return value
     blank = ir.Constant(context.get_value_type(vector), ir.Undefined)
@@ -74,7 +74,7 @@ def _load(_: Any, array: Any, index: Any) -> Any:
 
 def _store(_: Any, array: Any, index: Any, value: Any) -> Any:
     def emit(context: Any, builder: Any, signature: Any, args: Any) -> None:
-        vector = _spread(context, builder, args[2], value, Vector(array.dtype))
+        vector = _broadcast(context, builder, args[2], value, Vector(array.dtype))
         builder.store(vector, _address(context, builder, signature, args), align=1)
 
     return types.void(array, index, value), emit
@@ -82,7 +82,7 @@ def _store(_: Any, array: Any, index: Any, value: Any) -> Any:
 
 def _filled(_: Any, scalar: Any) -> Any:
     def emit(context: Any, builder: Any, signature: Any, args: Any) -> Any:
-        return _spread(context, builder, args[0], scalar, signature.return_type)
+        return _broadcast(context, builder, args[0], scalar, signature.return_type)
 
     return Vector(scalar)(scalar), emit
 
@@ -91,8 +91,10 @@ def _where(_: Any, condition: Any, chosen: Any, otherwise: Any) -> Any:
     vector = chosen if isinstance(chosen, Vector) else otherwise
 
     def emit(context: Any, builder: Any, signature: Any, args: Any) -> Any:
-        yes = _spread(context, builder, args[1], chosen, vector)
-        return builder.select(args[0], yes, _spread(context, builder, args[2], otherwise, vector))
+        yes = _broadcast(context, builder, args[1], chosen, vector)
+        return builder.select(
+            args[0], yes, _broadcast(context, builder, args[2], otherwise, vector)
+        )
 
     return vector(condition, chosen, otherwise), emit
 
@@ -129,7 +131,7 @@ def _define(operation: Any, build: Callable[[Any, Any, Any], Any], compares: boo
     def emit(context: Any, builder: Any, signature: Any, args: Any) -> Any:
         vector = next(given for given in signature.args if isinstance(given, Vector))
         pairs = zip(args, signature.args, strict=True)
-        left, right = (_spread(context, builder, arg, given, vector) for arg, given in pairs)
+        left, right = (_broadcast(context, builder, arg, given, vector) for arg, given in pairs)
         return build(builder, left, right)
 
     _numba.type_callable(operation)(lambda _: result)
@@ -141,7 +143,8 @@ def _add(builder: Any, left: Any, right: Any) -> Any:
     return (builder.add if isinstance(left.type.element, ir.IntType) else builder.fadd)(left, right)
 
 
-# Integer lanes take addition and the bitwise operators; floating-point lanes, all but the latter.
+# Integer lanes support addition and the bitwise operators. Floating-point lanes support arithmetic
+# and comparisons.
 _define(operator.add, _add)
 _define(operator.iadd, _add)
 _define(operator.sub, ir.IRBuilder.fsub)

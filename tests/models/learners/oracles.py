@@ -3,8 +3,8 @@
 import numpy as np
 import pandas as pd
 
+from phytomass.models.trees.decision_trees import DecisionTrees
 from phytomass.models.trees.predict_traverse import LEAF, Nodes
-from phytomass.models.trees.table import TreeTable
 
 
 def planted(rows, features, seed=0):
@@ -26,7 +26,7 @@ def from_scikit_learn(estimators, scale=1.0):
         feature = np.where(leaf, LEAF, tree.feature)
         value = np.where(leaf, tree.value.ravel(), tree.threshold)
         trees.append(Nodes.tree(feature[order], value[order], tree.weighted_n_node_samples[order]))
-    return TreeTable(*Nodes.join(trees), estimators[0].n_features_in_, scale)
+    return DecisionTrees(*Nodes.join(trees), estimators[0].n_features_in_, scale)
 
 
 def as_shap_model(table):

@@ -13,11 +13,11 @@ from sklearn.utils.estimator_checks import check_estimator
 
 from phytomass.core.errors import InputError
 from phytomass.models.learners.forest import RandomForest, count_candidates
-from phytomass.models.trees.bags import Bag
 from phytomass.models.trees.bins import bin_features
-from phytomass.models.trees.growth import Grower, Rules
+from phytomass.models.trees.decision_trees import DecisionTrees
+from phytomass.models.trees.growth import TreeBuilder, TreeParameters
 from phytomass.models.trees.predict_traverse import LEAF
-from phytomass.models.trees.table import TreeTable
+from phytomass.models.trees.sampling import RowSampler
 from tests.models.learners.oracles import planted
 
 
@@ -36,12 +36,16 @@ def test_passes_the_estimator_checks(extra):
 def test_a_tree_on_all_features_is_scikit_learns(features, min_leaf, depth):
     X, y = planted(250, features)
     counts = np.random.default_rng(0).integers(0, 4, len(y))
-    rules = Rules(features, max(6, 2 * min_leaf), min_leaf, depth)
-    nodes = Grower(bin_features(X), rules).grow(y, Bag.whole(counts), np.zeros(1, np.uint64))
+    rules = TreeParameters(features, max(6, 2 * min_leaf), min_leaf, depth)
+    nodes = TreeBuilder(bin_features(X), rules).grow(
+        y, RowSampler.all_rows(counts), np.zeros(1, np.uint64)
+    )
     oracle = DecisionTreeRegressor(min_samples_split=6, min_samples_leaf=min_leaf, max_depth=depth)
     oracle.fit(X, y, sample_weight=counts)
     bagged = X[counts > 0]
-    np.testing.assert_allclose(TreeTable(*nodes, features).predict(bagged), oracle.predict(bagged))
+    np.testing.assert_allclose(
+        DecisionTrees(*nodes, features).predict(bagged), oracle.predict(bagged)
+    )
 
 
 @pytest.mark.parametrize("extra", [False, True])

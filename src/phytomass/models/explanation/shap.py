@@ -4,8 +4,8 @@ import numpy as np
 
 from phytomass.core.arrays import Array
 from phytomass.models.predictor import Predictor
+from phytomass.models.trees.decision_trees import DecisionTrees
 from phytomass.models.trees.shapley import tree_shap
-from phytomass.models.trees.table import TreeTable
 
 _ORDERS = 16
 
@@ -17,7 +17,7 @@ def shap_values(predictor: Predictor, X: Array, random_state: int = 0) -> Array:
     2014): features are switched from another row's values to the row's own, one at a time, in
     random orders and their reverses.
     """
-    if isinstance(predictor, TreeTable):
+    if isinstance(predictor, DecisionTrees):
         return tree_shap(predictor, X)
     rows, random = np.asarray(X, np.float32), np.random.default_rng(random_state)
     values = _switch_features(predictor, rows, _representatives(predictor, rows, _ORDERS), random)

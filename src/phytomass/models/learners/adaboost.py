@@ -12,11 +12,11 @@ from phytomass.models.learners.base import Count, Positive, Seed, StagedLearner
 from phytomass.models.learners.forest import MaxFeatures, count_candidates
 from phytomass.models.predictor import check_array, feature_rows, in_blocks
 from phytomass.models.trees.bagged_trees import tree_seeds
-from phytomass.models.trees.bags import Bag
 from phytomass.models.trees.bins import bin_features
-from phytomass.models.trees.growth import UNLIMITED, Grower, Rules
+from phytomass.models.trees.decision_trees import DecisionTrees
+from phytomass.models.trees.growth import UNLIMITED, TreeBuilder, TreeParameters
 from phytomass.models.trees.predict_traverse import Nodes, sum_leaves
-from phytomass.models.trees.table import TreeTable
+from phytomass.models.trees.sampling import RowSampler
 
 _LOSSES: dict[str, Callable[[Array], Array]] = {
     "linear": lambda errors: errors,
@@ -30,7 +30,7 @@ _ABREAST = 64
 class WeightedMedian:
     """The weighted median of members, each of which is an equal run of the table's trees."""
 
-    trees: TreeTable
+    trees: DecisionTrees
     weights: Array
 
     def __post_init__(self) -> None:
@@ -99,7 +99,7 @@ class AdaBoost(StagedLearner):
 
     def _learn(self, X: Array, y: Array) -> WeightedMedian:
         random, columns = check_random_state(self.random_state), feature_rows(X, X.shape[1])
-        grower = Grower(bin_features(X), self._rules(X.shape[1]))
+        grower = TreeBuilder(bin_features(X), self._rules(X.shape[1]))
         chances, weights = np.full(len(y), 1 / len(y)), []
         members: list[Nodes] = []
         for _ in range(self.n_estimators):
@@ -118,16 +118,16 @@ class AdaBoost(StagedLearner):
             weights.append(self.learning_rate * np.log((1 - loss) / loss))
             chances = chances * np.exp(weights[-1] * (losses - losses.max()))
             chances = np.maximum(chances / chances.sum(), np.finfo(float).eps)
-        table = TreeTable(*Nodes.join(members), X.shape[1], scale=1 / size)
+        table = DecisionTrees(*Nodes.join(members), X.shape[1], scale=1 / size)
         return WeightedMedian(table, np.array(weights))
 
-    def _rules(self, n_features: int) -> Rules:
-        return Rules(n_features, min_split=2, max_depth=int(self.max_depth or UNLIMITED))
+    def _rules(self, n_features: int) -> TreeParameters:
+        return TreeParameters(n_features, min_split=2, max_depth=int(self.max_depth or UNLIMITED))
 
     def _grow_member(
-        self, grower: Grower, y: Array, counts: Array, random: np.random.RandomState
+        self, grower: TreeBuilder, y: Array, counts: Array, random: np.random.RandomState
     ) -> Nodes:
-        return grower.grow(y, Bag.whole(counts), tree_seeds(random, 1))
+        return grower.grow(y, RowSampler.all_rows(counts), tree_seeds(random, 1))
 
 
 @dataclass(eq=False, repr=False)
@@ -138,11 +138,13 @@ class AdaBoostForest(AdaBoost):
     n_trees: Count = 20
     max_features: MaxFeatures = 1 / 3
 
-    def _rules(self, n_features: int) -> Rules:
+    def _rules(self, n_features: int) -> TreeParameters:
         candidates = count_candidates(self.max_features, n_features)
-        return Rules(candidates, max_depth=int(self.max_depth or UNLIMITED))
+        return TreeParameters(candidates, max_depth=int(self.max_depth or UNLIMITED))
 
     def _grow_member(
-        self, grower: Grower, y: Array, counts: Array, random: np.random.RandomState
+        self, grower: TreeBuilder, y: Array, counts: Array, random: np.random.RandomState
     ) -> Nodes:
-        return grower.grow(y, Bag.bootstrap(counts, len(y)), tree_seeds(random, self.n_trees))
+        return grower.grow(
+            y, RowSampler.bootstrap(counts, len(y)), tree_seeds(random, self.n_trees)
+        )

@@ -22,8 +22,8 @@ from phytomass.models.learners.base import (
     library_seed,
 )
 from phytomass.models.learners.conversion import catboost_nodes, lightgbm_nodes, xgboost_nodes
+from phytomass.models.trees.decision_trees import DecisionTrees
 from phytomass.models.trees.predict_traverse import LEAF, Nodes
-from phytomass.models.trees.table import TreeTable
 
 _MIN_SAMPLED_ROWS = 20  # a smaller table is used whole: a part of it may hold nothing to split
 
@@ -43,7 +43,7 @@ class LibraryBooster(StagedLearner):
         learnable = np.ptp(y) > 0 and np.ptp(X, axis=0).any()
         standard = (y - self.centre_) / self.spread_
         self.model_: Any = self._train(X, standard, settings) if learnable else None
-        self._table: TreeTable | None = None
+        self._table: DecisionTrees | None = None
         return self
 
     def predict(self, X: Any) -> Array:
@@ -56,11 +56,11 @@ class LibraryBooster(StagedLearner):
             stages[:] = [self._run(X, int(min(count, self.n_estimators))) for count in counts]
         return np.asarray(self.centre_ + self.spread_ * stages)
 
-    def export(self) -> TreeTable:
+    def export(self) -> DecisionTrees:
         check_is_fitted(self)
         if self._table is None:
             nodes = Nodes.tree([LEAF], [0], [1]) if self.model_ is None else self._nodes()
-            self._table = TreeTable(*nodes, self.n_features_in_, self.spread_, self.centre_)
+            self._table = DecisionTrees(*nodes, self.n_features_in_, self.spread_, self.centre_)
         return self._table
 
     def _train(self, X: Array, y: Array, settings: dict[str, Any]) -> Any:

@@ -14,10 +14,10 @@ from phytomass.core.errors import InputError
 from phytomass.core.parallel import thread_map
 from phytomass.models.learners.base import Count, Seed, Share, TreeLearner
 from phytomass.models.trees.bagged_trees import BaggedTrees, tree_seeds
-from phytomass.models.trees.bags import Bag
 from phytomass.models.trees.bins import bin_features
-from phytomass.models.trees.growth import UNLIMITED, Rules
-from phytomass.models.trees.table import TreeTable
+from phytomass.models.trees.decision_trees import DecisionTrees
+from phytomass.models.trees.growth import UNLIMITED, TreeParameters
+from phytomass.models.trees.sampling import RowSampler
 
 MaxFeatures = Count | Share | Literal["sqrt", "log2"] | None
 
@@ -36,15 +36,15 @@ def count_candidates(max_features: MaxFeatures, n_features: int) -> int:
     return min(max(int(count), 1), n_features)
 
 
-def bootstrap_bag(weights: Array, groups: Any) -> Bag:
+def bootstrap_bag(weights: Array, groups: Any) -> RowSampler:
     """Draws of whole groups, if there are two or more, and otherwise of weighted rows."""
     if groups is not None:
         if np.shape(groups) != weights.shape:
             raise InputError(f"groups has shape {np.shape(groups)}; give one label for each row.")
-        bag = Bag.of_groups(np.asarray(groups))
+        bag = RowSampler.of_groups(np.asarray(groups))
         if bag.groups.any():
             return bag
-    return Bag.bootstrap(weights, int(np.count_nonzero(weights)))
+    return RowSampler.bootstrap(weights, int(np.count_nonzero(weights)))
 
 
 @dataclass(eq=False, repr=False)
@@ -93,10 +93,14 @@ class RandomForest(TreeLearner):
         weights = _checked_weights(sample_weight, len(y))
         seeds = tree_seeds(check_random_state(self.random_state), self.n_estimators)
         binned, workers = bin_features(X, weights), effective_n_jobs(self.n_jobs)
-        bag = Bag.whole(weights) if self.extremely_randomized else bootstrap_bag(weights, groups)
+        bag = (
+            RowSampler.all_rows(weights)
+            if self.extremely_randomized
+            else bootstrap_bag(weights, groups)
+        )
         rules = self._rules(*X.shape)
         self._grove = BaggedTrees(binned, y, bag, rules, seeds, weights=weights, workers=workers)
-        self.predictor_ = TreeTable(*self._grove.nodes, X.shape[1], scale=1 / len(seeds))
+        self.predictor_ = DecisionTrees(*self._grove.nodes, X.shape[1], scale=1 / len(seeds))
         return self
 
     def predict(self, X: Any) -> Array:
@@ -120,17 +124,17 @@ class RandomForest(TreeLearner):
 
     def was_bagged_from(self, X: Array) -> bool:
         """Whether out-of-bag figures exist, and are for the rows of this float32 matrix."""
-        return bool(len(self._grove.bag.slots)) and np.array_equal(X, self._grove.X)
+        return bool(len(self._grove.sampler.first_rows)) and np.array_equal(X, self._grove.X)
 
     def _bagged_grove(self) -> BaggedTrees:
         check_is_fitted(self)
-        if not len(self._grove.bag.slots):
+        if not len(self._grove.sampler.first_rows):
             raise AttributeError("Extremely randomized trees leave no rows out of bag.")
         return self._grove
 
-    def _rules(self, n_rows: int, n_features: int) -> Rules:
+    def _rules(self, n_rows: int, n_features: int) -> TreeParameters:
         min_split = self.min_samples_split or max(6, n_rows // 5000)
-        return Rules(
+        return TreeParameters(
             candidates=count_candidates(self.max_features, n_features),
             min_split=int(max(min_split, 2 * self.min_samples_leaf)),
             min_leaf=int(self.min_samples_leaf),

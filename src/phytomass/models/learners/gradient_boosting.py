@@ -10,11 +10,11 @@ from phytomass.models.learners.base import Count, Seed, Share, StagedLearner
 from phytomass.models.learners.forest import MaxFeatures, count_candidates
 from phytomass.models.predictor import feature_rows
 from phytomass.models.trees.bagged_trees import tree_seeds
-from phytomass.models.trees.bags import Bag
 from phytomass.models.trees.bins import bin_features
-from phytomass.models.trees.growth import Grower, Rules
+from phytomass.models.trees.decision_trees import DecisionTrees
+from phytomass.models.trees.growth import TreeBuilder, TreeParameters
 from phytomass.models.trees.predict_traverse import Nodes, sum_leaves
-from phytomass.models.trees.table import TreeTable
+from phytomass.models.trees.sampling import RowSampler
 
 
 @dataclass(eq=False, repr=False)
@@ -27,15 +27,17 @@ class GradientBoosting(StagedLearner):
     min_samples_leaf: Count = 3
     random_state: Seed = None
 
-    def _learn(self, X: Array, y: Array) -> TreeTable:
+    def _learn(self, X: Array, y: Array) -> DecisionTrees:
         random, columns = check_random_state(self.random_state), feature_rows(X, X.shape[1])
         sampled = np.arange(len(y)) < max(2, self.subsample * len(y))
         leaf = int(min(self.min_samples_leaf, max(1, sampled.sum() // 8)))
         candidates = count_candidates(self.max_features, X.shape[1])
-        grower = Grower(bin_features(X), Rules(candidates, 2 * leaf, leaf, int(self.max_depth)))
+        grower = TreeBuilder(
+            bin_features(X), TreeParameters(candidates, 2 * leaf, leaf, int(self.max_depth))
+        )
         residuals, trees = y - y.mean(), []
         for _ in range(self.n_estimators):
-            bag = Bag.whole(random.permutation(sampled))
+            bag = RowSampler.all_rows(random.permutation(sampled))
             trees.append(grower.grow(residuals, bag, tree_seeds(random, 1)))
             residuals -= self.learning_rate * sum_leaves(trees[-1], columns)
-        return TreeTable(*Nodes.join(trees), X.shape[1], float(self.learning_rate), y.mean())
+        return DecisionTrees(*Nodes.join(trees), X.shape[1], float(self.learning_rate), y.mean())

@@ -19,7 +19,7 @@ from phytomass.models.learners.forest import bootstrap_bag, count_candidates
 from phytomass.models.selection.pruning import pruned_fit
 from phytomass.models.trees.bagged_trees import BaggedTrees, tree_seeds
 from phytomass.models.trees.bins import bin_features
-from phytomass.models.trees.growth import Rules
+from phytomass.models.trees.growth import TreeParameters
 
 Repeats = Annotated[int, Field(ge=2, le=1000)]  # a standard deviation needs two
 
@@ -53,7 +53,7 @@ class _Forests:
     def measure(
         self, measure: Callable[[BaggedTrees], Any], columns: Array, forests: int, trees: int
     ) -> Array:
-        rules = Rules(count_candidates(1 / 3, len(columns)))
+        rules = TreeParameters(count_candidates(1 / 3, len(columns)))
 
         def grow(seeds: Array) -> Any:
             return measure(

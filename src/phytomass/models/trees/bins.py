@@ -1,4 +1,4 @@
-"""Each feature as one byte per row, so that growing a tree never sorts."""
+"""Bin each feature into one byte per row, so that growing a tree needs no sorting."""
 
 from typing import NamedTuple
 
@@ -9,19 +9,19 @@ from phytomass.core.errors import InputError
 
 BINS = 256
 _MAX_ROWS = 10_000_000  # single precision must count them exactly
-_EVEN_SHARE = 0.25  # of the cuts are spaced by value, not rank, so that long tails are resolved
+_EVEN_SHARE = 0.25  # share of the edges spaced by value, not rank, to resolve long tails
 
 
-class Binned(NamedTuple):
+class BinnedFeatures(NamedTuple):
     X: Array  # (rows, features) float32
     codes: Array  # (rows, features): the number of cuts below each value
     cuts: Array  # (features, BINS): the upper edge of each bin, then infinity
     centres: Array  # (features, BINS): the middle value of each bin, then infinity
-    most_bins: int
+    max_bins: int
 
 
-def bin_features(X: Array, weights: Array | None = None) -> Binned:
-    """Bin the finite matrix `X`. Rows without weight have no say in where the cuts fall."""
+def bin_features(X: Array, weights: Array | None = None) -> BinnedFeatures:
+    """Bin the finite matrix `X`. Rows with zero weight do not affect the bin edges."""
     if len(X) > _MAX_ROWS:
         raise InputError(f"Trees take at most {_MAX_ROWS:,} rows, not {len(X):,}. Use a sample.")
     X = np.array(X, np.float32, order="C")
@@ -29,7 +29,7 @@ def bin_features(X: Array, weights: Array | None = None) -> Binned:
     ordered.sort()
     cuts, centres = np.full((2, X.shape[1], BINS), np.inf, np.float32)
     codes = np.empty(X.shape, np.uint8)
-    return Binned(X, codes, cuts, centres, _fill_bins(X, ordered, codes, cuts, centres))
+    return BinnedFeatures(X, codes, cuts, centres, _fill_bins(X, ordered, codes, cuts, centres))
 
 
 @kernel()
@@ -47,7 +47,10 @@ def _fill_bins(X: Array, ordered: Array, codes: Array, cuts: Array, centres: Arr
 
 @kernel()
 def _place_cuts(values: Array, cuts: Array, centres: Array) -> int:
-    """Cut halfway between sorted values: between all, if there are bins enough. Counts the bins."""
+    """Place bin edges halfway between sorted values, and return the number of bins.
+
+    If there are enough bins, each distinct value gets its own.
+    """
     distinct = 1
     for value in values:
         if value > values[distinct - 1]:

@@ -1,4 +1,4 @@
-"""Growing regression trees on binned features, level by level."""
+"""Grow regression trees on binned features, level by level."""
 
 from typing import NamedTuple
 
@@ -6,16 +6,16 @@ import numpy as np
 
 from phytomass.core.arrays import Array, kernel
 from phytomass.models.simd import inner_kernel
-from phytomass.models.trees.bags import Bag, draw_to_front, fill_bag
-from phytomass.models.trees.bins import BINS, Binned
+from phytomass.models.trees.bins import BINS, BinnedFeatures
 from phytomass.models.trees.predict_traverse import LEAF, Nodes
-from phytomass.models.trees.splits import LANES, Search, best_cuts, random_cuts
+from phytomass.models.trees.sampling import RowSampler, draw_sample, partial_shuffle
+from phytomass.models.trees.splits import LANES, SplitWorkspace, best_cuts, random_cuts
 
 UNLIMITED = 2**31
 
 
-class Rules(NamedTuple):
-    """How trees grow. Sizes count distinct rows."""
+class TreeParameters(NamedTuple):
+    """The hyperparameters of a tree. `min_split` and `min_leaf` count distinct rows."""
 
     candidates: int  # features tried at each node
     min_split: int = 6
@@ -24,68 +24,72 @@ class Rules(NamedTuple):
     random_cuts: bool = False
 
 
-class _Work(NamedTuple):
-    state: Array  # of the random numbers
+class _GrowthWorkspace(NamedTuple):
+    state: Array  # of the random number generator
     features: Array  # in the order last drawn
     weights: Array  # of every row, in this tree
-    rows: Array  # those in the bag, each node's together
-    spans: Array  # (nodes, 3): each node's first and last place in `rows`, and its depth
+    rows: Array  # the sampled rows, ordered so that the rows of a node are adjacent
+    spans: Array  # (nodes, 3): each node's start and end in `rows`, and its depth
 
 
-class Grower:
-    """Grows trees on one table, reusing its working space. Each thread needs its own."""
+class TreeBuilder:
+    """Grows trees on one set of features, reusing its arrays. Each thread needs its own."""
 
-    def __init__(self, binned: Binned, rules: Rules, features: Array | None = None) -> None:
+    def __init__(
+        self, binned: BinnedFeatures, parameters: TreeParameters, features: Array | None = None
+    ) -> None:
         rows, width = binned.codes.shape
-        self.binned, self.rules = binned, rules
+        self.binned, self.parameters = binned, parameters
         self.features = np.array(np.arange(width) if features is None else features, np.uint32)
-        self.most_nodes = min(2 * rows, 2 << min(rules.max_depth, 31))
-        self.search = Search.for_rows(rows)
-        self.work = _Work(
+        self.max_nodes = min(2 * rows, 2 << min(parameters.max_depth, 31))
+        self.search = SplitWorkspace.for_rows(rows)
+        self.work = _GrowthWorkspace(
             np.empty(1, np.uint64),
             self.features.copy(),
             np.empty(rows, np.float32),
             np.empty(rows, np.uint32),
-            np.empty((self.most_nodes, 3), np.int64),
+            np.empty((self.max_nodes, 3), np.int64),
         )
 
-    def grow(self, y: Array, bag: Bag, seeds: Array) -> Nodes:
-        """One tree per seed, for the float64 target `y`."""
-        room = Nodes.empty(len(seeds), len(seeds) * self.most_nodes)
-        unit = float(y.max() - y.min()) or 1.0  # keeps single precision in range
-        table = self.binned, y, unit, self.features
-        _grow(*table, bag, self.rules, seeds, self.search, self.work, room)
-        return Nodes(room.starts, *(column[: room.starts[-1]].copy() for column in room[1:]))
+    def grow(self, y: Array, sampler: RowSampler, seeds: Array) -> Nodes:
+        """Grow one tree for each seed, for the float64 target `y`."""
+        buffer = Nodes.empty(len(seeds), len(seeds) * self.max_nodes)
+        target_range = float(y.max() - y.min()) or 1.0  # keeps single precision in range
+        data = self.binned, y, target_range, self.features
+        _grow(*data, sampler, self.parameters, seeds, self.search, self.work, buffer)
+        return Nodes(buffer.starts, *(column[: buffer.starts[-1]].copy() for column in buffer[1:]))
 
 
 @kernel(_nrt=False)
 def _grow(
-    binned: Binned,
+    binned: BinnedFeatures,
     y: Array,
-    unit: float,
+    target_range: float,
     features: Array,
-    bag: Bag,
-    rules: Rules,
+    sampler: RowSampler,
+    parameters: TreeParameters,
     seeds: Array,
-    search: Search,
-    work: _Work,
+    search: SplitWorkspace,
+    work: _GrowthWorkspace,
     nodes: Nodes,
 ) -> None:
     for tree in range(len(seeds)):
-        _plant(seeds[tree], bag, features, work)
+        _start_tree(seeds[tree], sampler, features, work)
         root, node, count = nodes.starts[tree], 0, 1
         while node < count:
             first, last, depth = work.spans[node, 0], work.spans[node, 1], work.spans[node, 2]
             rows = work.rows[first:last]
             total, mean, varies = _summarise(rows, y, work.weights)
             feature, value, cut = LEAF, mean, 0.0
-            if varies and len(rows) >= rules.min_split and depth < rules.max_depth:
-                for place in range(len(rows)):
-                    weight = search.weights[place] = work.weights[rows[place]]
-                    search.residuals[place] = weight * (y[rows[place]] - mean) * (1 / unit)
-                feature, cut = _choose_split(binned, rows, total, rules, search, work)
+            if varies and len(rows) >= parameters.min_split and depth < parameters.max_depth:
+                for index in range(len(rows)):
+                    weight = search.weights[index] = work.weights[rows[index]]
+                    search.residuals[index] = weight * (y[rows[index]] - mean) * (1 / target_range)
+                feature, cut = _choose_split(binned, rows, total, parameters, search, work)
             if feature != LEAF:
-                size, value = _divide(binned, rows, feature, cut, rules.random_cuts, node & 1)
+                size, value = _partition(
+                    binned, rows, feature, cut, parameters.random_cuts, node & 1
+                )
                 _set_span(work.spans, count, first, first + size, depth + 1)
                 _set_span(work.spans, count + 1, first + size, last, depth + 1)
                 count += 2
@@ -96,12 +100,12 @@ def _grow(
 
 
 @inner_kernel
-def _plant(seed: int, bag: Bag, features: Array, work: _Work) -> None:
-    """Start a tree afresh, so that it owes nothing to those grown before it."""
+def _start_tree(seed: int, sampler: RowSampler, features: Array, work: _GrowthWorkspace) -> None:
+    """Reset the workspace for a new tree, so that it does not depend on earlier trees."""
     work.state[0] = seed
-    fill_bag(bag, work.state, work.weights)
-    for place in range(len(features)):
-        work.features[place] = features[place]
+    draw_sample(sampler, work.state, work.weights)
+    for index in range(len(features)):
+        work.features[index] = features[index]
     count = 0
     for row in range(len(work.weights)):
         work.rows[count] = row
@@ -116,10 +120,10 @@ def _set_span(spans: Array, node: int, first: int, last: int, depth: int) -> Non
 
 @inner_kernel
 def _summarise(rows: Array, y: Array, weights: Array) -> tuple[float, float, bool]:
-    """The rows' weight, their mean target, and whether it varies."""
+    """Return the total weight of the rows, their mean target, and whether the target varies."""
     total, excess, varies, first = 0.0, 0.0, False, y[rows[0]]
-    for place in range(len(rows)):
-        row = rows[place]
+    for index in range(len(rows)):
+        row = rows[index]
         total += weights[row]
         excess += weights[row] * (y[row] - first)
         varies |= y[row] != first
@@ -128,19 +132,24 @@ def _summarise(rows: Array, y: Array, weights: Array) -> tuple[float, float, boo
 
 @inner_kernel
 def _choose_split(
-    binned: Binned, rows: Array, total: float, rules: Rules, search: Search, work: _Work
+    binned: BinnedFeatures,
+    rows: Array,
+    total: float,
+    parameters: TreeParameters,
+    search: SplitWorkspace,
+    work: _GrowthWorkspace,
 ) -> tuple[int, float]:
-    """The best (feature, cut) of a random few features, or of more if those are constant."""
+    """Return the best (feature, cut) among random features. Try more if all are constant."""
     feature, gain, cut = LEAF, -0.5, 0.0
-    tried, wanted, constant = 0, rules.candidates, True
+    tried, wanted, constant = 0, parameters.candidates, True
     while tried < wanted:
         last = min(tried + LANES, wanted)
-        draw_to_front(work.features, tried, last, work.state)
+        partial_shuffle(work.features, tried, last, work.state)
         features = work.features[tried:last]
-        if rules.random_cuts:
-            random_cuts(binned, rows, features, work.state, rules.min_leaf, search)
+        if parameters.random_cuts:
+            random_cuts(binned, rows, features, work.state, parameters.min_leaf, search)
         else:
-            best_cuts(binned, rows, features, total, rules.min_leaf, search)
+            best_cuts(binned, rows, features, total, parameters.min_leaf, search)
         best = 0
         for lane in range(1, len(features)):
             best = lane if search.gains[lane] > search.gains[best] else best
@@ -149,7 +158,7 @@ def _choose_split(
         constant = constant and feature == LEAF and _constant(binned.codes, rows, features)
         tried = last
         if constant and tried == wanted:
-            wanted = min(wanted + rules.candidates, len(work.features))
+            wanted = min(wanted + parameters.candidates, len(work.features))
     return feature, cut
 
 
@@ -163,19 +172,19 @@ def _constant(codes: Array, rows: Array, features: Array) -> bool:
 
 
 @inner_kernel
-def _divide(
-    binned: Binned, rows: Array, feature: int, cut: float, by_value: bool, round_up: int
+def _partition(
+    binned: BinnedFeatures, rows: Array, feature: int, cut: float, by_value: bool, round_up: int
 ) -> tuple[int, float]:
-    """Move the rows that go left to the front. Returns their number, and the threshold."""
+    """Move the rows that go left to the front. Return their number and the threshold."""
     column, code = np.uint64(feature), 0 if by_value else int(cut)
     if by_value:
         for step in (128, 64, 32, 16, 8, 4, 2, 1):
             code += step * (binned.centres[column, np.uint64(code + step)] <= cut)
     size, gap_below, gap_above = 0, np.uint64(BINS), np.uint64(BINS)
-    for place in range(len(rows)):
-        row = rows[place]
+    for index in range(len(rows)):
+        row = rows[index]
         above = np.int64(binned.codes[row, column]) - code
-        rows[place], rows[np.uint64(size)] = rows[np.uint64(size)], row
+        rows[index], rows[np.uint64(size)] = rows[np.uint64(size)], row
         size += int(above <= 0)
         # As unsigned numbers, the distances of rows on the other side are too large to count.
         gap_below = min(gap_below, np.uint64(-above))

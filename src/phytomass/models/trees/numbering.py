@@ -1,17 +1,21 @@
-"""Numbering each tree's leaves from left to right, for prediction by bit slices."""
+"""Number the leaves of each tree from left to right, for prediction with bitsets."""
 
 import numpy as np
 
 from phytomass.core.arrays import Array, kernel
-from phytomass.models.trees.predict_traverse import LEAF, Nodes, deepest
+from phytomass.models.trees.predict_traverse import LEAF, Nodes, max_tree_depth
 
 _MAX_SYMMETRIC_LEVELS = 10
 
 
 @kernel()
-def as_symmetric(nodes: Nodes, left: Array, split_cuts: Array) -> tuple[Array, Array]:
-    """Each tree's cut by level and its leaves as if every branch went to full depth, or nothing."""
-    trees, depth = len(nodes.starts) - 1, deepest(nodes.starts, nodes.feature)
+def symmetric_layout(nodes: Nodes, left: Array, split_cuts: Array) -> tuple[Array, Array]:
+    """Return the cut of each level and the leaves, if all trees are symmetric (oblivious).
+
+    A short branch repeats its leaf to fill the full depth. The arrays are empty if any tree is not
+    symmetric or is too deep.
+    """
+    trees, depth = len(nodes.starts) - 1, max_tree_depth(nodes.starts, nodes.feature)
     if depth > _MAX_SYMMETRIC_LEVELS:
         return np.zeros((trees, 0), np.uint32), np.empty(0)
     level_cuts, leaves = np.zeros((trees, depth), np.uint32), np.empty(trees << depth)
@@ -33,7 +37,10 @@ def as_symmetric(nodes: Nodes, left: Array, split_cuts: Array) -> tuple[Array, A
 
 @kernel()
 def number_leaves(nodes: Nodes, left: Array, spans: Array, leaves: Array) -> None:
-    """List the leaves from left to right, and each split's first, first right, and end leaf."""
+    """List the leaves from left to right, and fill `spans` with three leaf numbers per split.
+
+    They are the first leaf of the split, the first leaf of its right side, and one past its last.
+    """
     size, first = np.ones(len(left), np.int32), np.zeros(len(left), np.int32)
     for node in range(len(left) - 1, -1, -1):
         if nodes.feature[node] != LEAF:

@@ -1,4 +1,4 @@
-"""Prediction for many rows, with one bit per row: a split decides 512 rows in one instruction.
+"""Predict many rows with bitsets, one bit per row, so that a split tests 512 rows at once.
 
 Number a tree's leaves from left to right, and let `beyond[j]` be the set of rows whose leaf is j
 or later. A split over leaves a to e - 1, whose right side starts at j, gives
@@ -6,7 +6,8 @@ or later. A split over leaves a to e - 1, whose right side starts at j, gives
     beyond[j] = beyond[a] where the row exceeds the threshold, and beyond[e] elsewhere.
 
 Bit b of a row's leaf number is then the parity of `beyond` over the multiples of 2^b.
-Symmetric trees, with one cut to a level, need none of that: their cuts' sets are the bits.
+Symmetric trees have one cut per level. For them, the set of rows above each cut is already one bit
+of the leaf number.
 """
 
 from typing import NamedTuple
@@ -25,7 +26,7 @@ from phytomass.models.simd import (
     store,
     where,
 )
-from phytomass.models.trees.numbering import as_symmetric, number_leaves
+from phytomass.models.trees.numbering import number_leaves, symmetric_layout
 from phytomass.models.trees.predict_traverse import LEAF, Nodes
 
 _BLOCK = 512  # rows
@@ -34,19 +35,21 @@ _BATCH = 8  # trees whose leaves are looked up together
 MAX_LEAVES = 2**16 // _BATCH  # in one tree, so that 16 bits number a batch's leaves
 
 
-class Slices(NamedTuple):
+class BitsetTrees(NamedTuple):
+    """Trees in the layout that prediction with bitsets needs."""
+
     cuts: Array  # each feature's distinct thresholds
     cut_starts: Array  # by feature
-    split_cuts: Array  # by split: its place in `cuts`
+    split_cuts: Array  # by split: its index in `cuts`
     spans: Array  # by split: a, j and e
     leaves: Array  # their values, left to right
     leaf_starts: Array  # by tree
-    level_cuts: Array  # (trees, levels): places in `cuts`; no levels unless all trees are symmetric
+    level_cuts: Array  # (trees, levels): indices in `cuts`; empty unless all trees are symmetric
 
     @classmethod
-    def of(cls, nodes: Nodes, left: Array, n_features: int) -> "Slices":
+    def from_nodes(cls, nodes: Nodes, left: Array, n_features: int) -> "BitsetTrees":
         splits = nodes.feature != LEAF
-        # For float32 features, a threshold is as good as the next float32 down.
+        # For float32 features, rounding a threshold down to float32 changes no comparison.
         thresholds = nodes.value[splits].astype(np.float32)
         np.nextafter(thresholds, -np.inf, out=thresholds, where=thresholds > nodes.value[splits])
         keys = (nodes.feature[splits].astype(np.int64) << 32) | thresholds.view(np.uint32)
@@ -54,7 +57,7 @@ class Slices(NamedTuple):
         cuts = distinct.astype(np.uint32).view(np.float32)
         cut_starts = np.searchsorted(distinct >> 32, np.arange(n_features + 1))
         split_cuts = cut_of_split.astype(np.uint32)
-        level_cuts, leaves = as_symmetric(nodes, left, split_cuts)
+        level_cuts, leaves = symmetric_layout(nodes, left, split_cuts)
         if level_cuts.size:
             leaf_starts = np.arange(len(nodes.starts)) << level_cuts.shape[1]
             spans = np.empty(0, np.uint16)
@@ -66,7 +69,7 @@ class Slices(NamedTuple):
 
     def add_leaves(self, columns: Array, sums: Array) -> None:
         """Add the leaves that each row reaches to `sums`, a (groups of trees, rows) array."""
-        work = _Work(
+        work = _BitsetWorkspace(
             values=aligned_zeros(_BLOCK, np.float32),
             exceeds=aligned_zeros(len(self.cuts) * _WORDS, np.uint64),
             beyond=aligned_zeros((np.diff(self.leaf_starts).max() + 1) * _WORDS, np.uint64),
@@ -77,8 +80,8 @@ class Slices(NamedTuple):
         _add_leaves(self, columns, sums, work, *views)
 
 
-class _Work(NamedTuple):
-    """For one block of rows."""
+class _BitsetWorkspace(NamedTuple):
+    """Working arrays for one block of rows."""
 
     values: Array  # of one feature
     exceeds: Array  # by cut: the set of rows above it
@@ -89,65 +92,70 @@ class _Work(NamedTuple):
 
 @kernel(_nrt=False)
 def _add_leaves(
-    slices: Slices, columns: Array, sums: Array, work: _Work, exceeds16: Array, planes32: Array
+    trees: BitsetTrees,
+    columns: Array,
+    sums: Array,
+    work: _BitsetWorkspace,
+    exceeds16: Array,
+    planes32: Array,
 ) -> None:
-    per_group = (len(slices.leaf_starts) - 1) // len(sums)
+    per_group = (len(trees.leaf_starts) - 1) // len(sums)
     for first in range(0, columns.shape[1], _BLOCK):
         for feature in range(len(columns)):
-            start, end = slices.cut_starts[feature], slices.cut_starts[feature + 1]
+            start, end = trees.cut_starts[feature], trees.cut_starts[feature + 1]
             if start < end:
                 values = columns[feature, first : first + _BLOCK]
                 for row in range(len(values)):
                     work.values[row] = values[row]
-                _compare(work.values, slices.cuts[start:end], exceeds16[start * _BLOCK // 16 :])
+                _compare(work.values, trees.cuts[start:end], exceeds16[start * _BLOCK // 16 :])
         for group in range(len(sums)):
             block, end = sums[group, first : first + _BLOCK], (group + 1) * per_group
             for tree in range(group * per_group, end, _BATCH):
-                batch, starts = min(_BATCH, end - tree), slices.leaf_starts[tree:]
+                batch, starts = min(_BATCH, end - tree), trees.leaf_starts[tree:]
                 for member in range(batch):
-                    depth = _fill_planes(slices, tree + member, work)
+                    depth = _fill_planes(trees, tree + member, work)
                     offset = starts[member] - starts[0]
                     _read_numbers(planes32, depth, offset, work.numbers[member * _BLOCK :])
                 if batch == _BATCH:  # with a constant, the compiler unrolls the loop
-                    _look_up(slices.leaves[starts[0] :], work.numbers, _BATCH, block)
+                    _look_up(trees.leaves[starts[0] :], work.numbers, _BATCH, block)
                 else:
-                    _look_up(slices.leaves[starts[0] :], work.numbers, batch, block)
+                    _look_up(trees.leaves[starts[0] :], work.numbers, batch, block)
 
 
 @inner_kernel
 def _compare(values: Array, cuts: Array, words: Array) -> None:
-    """For each cut, the set of rows that exceed it, as 16-bit words."""
+    """Write the set of rows that exceed each cut, as 16-bit words."""
     for word in range(0, _BLOCK // 16, 4):
         a, b = load(values, word * 16), load(values, word * 16 + 16)
         c, d = load(values, word * 16 + 32), load(values, word * 16 + 48)
         for index in range(len(cuts)):
-            cut, place = cuts[index], index * (_BLOCK // 16) + word
-            words[np.uint64(place)] = as_word(cut < a)
-            words[np.uint64(place + 1)] = as_word(cut < b)
-            words[np.uint64(place + 2)] = as_word(cut < c)
-            words[np.uint64(place + 3)] = as_word(cut < d)
+            cut, at = cuts[index], index * (_BLOCK // 16) + word
+            words[np.uint64(at)] = as_word(cut < a)
+            words[np.uint64(at + 1)] = as_word(cut < b)
+            words[np.uint64(at + 2)] = as_word(cut < c)
+            words[np.uint64(at + 3)] = as_word(cut < d)
 
 
 @inner_kernel
-def _fill_planes(slices: Slices, tree: int, work: _Work) -> int:
-    """Find the bits of the rows' leaf numbers, highest first, and count them."""
-    levels: int = slices.level_cuts.shape[1]
+def _fill_planes(trees: BitsetTrees, tree: int, work: _BitsetWorkspace) -> int:
+    """Find the bits of the rows' leaf numbers, highest first, and return how many there are."""
+    levels: int = trees.level_cuts.shape[1]
     if not levels:
-        count = _find_leaves(slices, tree, work.exceeds, work.beyond)
+        count = _find_leaves(trees, tree, work.exceeds, work.beyond)
         return _take_parities(work.beyond, count, work.planes)
     for level in range(levels):
-        rows = load(work.exceeds, slices.level_cuts[tree, level] * _WORDS)
+        rows = load(work.exceeds, trees.level_cuts[tree, level] * _WORDS)
         store(work.planes, level * _WORDS, rows)
     return levels
 
 
 @inner_kernel
-def _find_leaves(slices: Slices, tree: int, exceeds: Array, beyond: Array) -> int:
+def _find_leaves(trees: BitsetTrees, tree: int, exceeds: Array, beyond: Array) -> int:
     """Fill `beyond` for one tree, and return its number of leaves."""
-    first, last = slices.leaf_starts[tree], slices.leaf_starts[tree + 1]
+    first, last = trees.leaf_starts[tree], trees.leaf_starts[tree + 1]
     store(beyond, 0, -1)
     store(beyond, (last - first) * _WORDS, 0)
-    cuts, spans = slices.split_cuts[first - tree :], slices.spans[3 * (first - tree) :]
+    cuts, spans = trees.split_cuts[first - tree :], trees.spans[3 * (first - tree) :]
     for split in range(last - first - 1):
         a, j = spans[np.uint64(3 * split)], spans[np.uint64(3 * split + 1)]
         e = spans[np.uint64(3 * split + 2)]
@@ -164,10 +172,10 @@ def _take_parities(beyond: Array, count: int, planes: Array) -> int:
     parity = filled(np.uint64(0))
     for plane in range(depth):
         stride = _WORDS << (depth - plane)
-        place = stride >> 1
-        while place < count * _WORDS:
-            parity = parity ^ load(beyond, place)
-            place += stride
+        at = stride >> 1
+        while at < count * _WORDS:
+            parity = parity ^ load(beyond, at)
+            at += stride
         store(planes, plane * _WORDS, parity)
     return depth
 
@@ -178,11 +186,11 @@ def _read_numbers(words: Array, depth: int, offset: int, numbers: Array) -> None
     for word in range(0, _BLOCK // 32, 4):
         a = b = c = d = filled(np.uint16(offset))
         for plane in range(depth):
-            place, bit = plane * 2 * _WORDS + word, 1 << (depth - 1 - plane)
-            a = where(bits(words[np.uint64(place)]), a + bit, a)
-            b = where(bits(words[np.uint64(place + 1)]), b + bit, b)
-            c = where(bits(words[np.uint64(place + 2)]), c + bit, c)
-            d = where(bits(words[np.uint64(place + 3)]), d + bit, d)
+            at, bit = plane * 2 * _WORDS + word, 1 << (depth - 1 - plane)
+            a = where(bits(words[np.uint64(at)]), a + bit, a)
+            b = where(bits(words[np.uint64(at + 1)]), b + bit, b)
+            c = where(bits(words[np.uint64(at + 2)]), c + bit, c)
+            d = where(bits(words[np.uint64(at + 3)]), d + bit, d)
         store(numbers, word * 32, a)
         store(numbers, word * 32 + 32, b)
         store(numbers, word * 32 + 64, c)
@@ -191,7 +199,7 @@ def _read_numbers(words: Array, depth: int, offset: int, numbers: Array) -> None
 
 @inner_kernel
 def _look_up(leaves: Array, numbers: Array, batch: int, sums: Array) -> None:
-    """Add leaves in the order of their trees, as walking does, so that both give the same sums."""
+    """Add the leaves in tree order, as `traverse` does, so that both give identical sums."""
     for row in range(len(sums)):
         total = sums[row]
         for member in range(batch):

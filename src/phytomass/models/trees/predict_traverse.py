@@ -1,4 +1,4 @@
-"""How trees are laid out, and prediction by walking them, which needs next to no preparation."""
+"""The layout of tree nodes, and prediction by traversal, which needs almost no preparation."""
 
 from collections.abc import Sequence
 from typing import NamedTuple
@@ -9,13 +9,13 @@ from numpy.typing import ArrayLike
 from phytomass.core.arrays import Array, kernel
 
 LEAF = -1
-_ABREAST = 1024  # rows that take each step together, so that none waits on memory or a branch
+_BLOCK = 1024  # rows that descend together, which hides memory and branch delays
 
 
 class Nodes(NamedTuple):
-    """Trees end to end, each level by level.
+    """The nodes of several trees, one tree after another, each in breadth-first order.
 
-    No links are kept: the children of a tree's k-th split are its nodes 2k + 1 and 2k + 2.
+    No links are stored: the children of a tree's k-th split are its nodes 2k + 1 and 2k + 2.
     """
 
     starts: Array  # each tree's root, then the number of nodes
@@ -40,21 +40,21 @@ class Nodes(NamedTuple):
         return cls(np.cumsum(sizes), *(np.concatenate(column) for column in columns))
 
     def part(self, first: int, last: int) -> "Nodes":
-        """The trees from `first` up to `last`."""
+        """Return the trees from `first` up to, but not including, `last`."""
         starts = self.starts[first : last + 1]
         return Nodes(starts - starts[0], *(column[starts[0] : starts[-1]] for column in self[1:]))
 
 
 def sum_leaves(nodes: Nodes, columns: Array) -> Array:
-    """For trees just grown on these (features, rows), which need no checking."""
+    """Sum the leaves that each row reaches. `columns` is (features, rows), and is not checked."""
     sums = np.zeros((1, columns.shape[1]))
-    walk(nodes, left_children(nodes.starts, nodes.feature), columns, sums)
+    traverse(nodes, left_children(nodes.starts, nodes.feature), columns, sums)
     return sums.ravel()
 
 
 @kernel()
 def left_children(starts: Array, feature: Array) -> Array:
-    """The index of each split's left child. The right child follows it."""
+    """Return the index of each split's left child. The right child follows it."""
     left = np.empty(len(feature), np.uint32)
     for tree in range(len(starts) - 1):
         child = starts[tree] + 1
@@ -65,8 +65,8 @@ def left_children(starts: Array, feature: Array) -> Array:
 
 
 @kernel()
-def deepest(starts: Array, feature: Array) -> int:
-    """The most splits between any root and leaf."""
+def max_tree_depth(starts: Array, feature: Array) -> int:
+    """Return the largest number of splits between a root and a leaf."""
     most = 0
     for root in starts[:-1]:
         first, last, depth = root, root + 1, -1
@@ -81,31 +81,31 @@ def deepest(starts: Array, feature: Array) -> int:
 
 @kernel()
 def right_share(cover: Array, left_child: int) -> float:
-    """The share of a split's training weight that went right."""
+    """Return the share of a split's training weight that went right."""
     total = np.float64(cover[left_child]) + cover[left_child + 1]
     return float(cover[left_child + 1] / total) if total > 0 else 0.5
 
 
 @kernel()
-def walk(nodes: Nodes, left: Array, columns: Array, sums: Array) -> None:
+def traverse(nodes: Nodes, left: Array, columns: Array, sums: Array) -> None:
     """Add the leaves that each row reaches to `sums`, a (groups of trees, rows) array."""
-    at, moving = np.empty(_ABREAST, np.uint32), np.empty(_ABREAST, np.uint32)
+    at, moving = np.empty(_BLOCK, np.uint32), np.empty(_BLOCK, np.uint32)
     trees = len(nodes.starts) - 1
     for tree in range(trees):
         root, group = nodes.starts[tree], tree * len(sums) // trees
-        for first in range(0, columns.shape[1], _ABREAST):
-            size = min(_ABREAST, columns.shape[1] - first)
+        for first in range(0, columns.shape[1], _BLOCK):
+            size = min(_BLOCK, columns.shape[1] - first)
             for row in range(size):
                 at[row], moving[row] = root, row
             count = size if nodes.feature[root] != LEAF else 0
             while count:
                 remaining = 0
-                for place in range(count):
-                    walker = moving[place]
-                    node = at[walker]
-                    value = columns[np.uint32(nodes.feature[node]), np.uint64(first + walker)]
-                    at[walker] = child = np.uint32(left[node] + (value > nodes.value[node]))
-                    moving[np.uint64(remaining)] = walker
+                for index in range(count):
+                    cursor = moving[index]
+                    node = at[cursor]
+                    value = columns[np.uint32(nodes.feature[node]), np.uint64(first + cursor)]
+                    at[cursor] = child = np.uint32(left[node] + (value > nodes.value[node]))
+                    moving[np.uint64(remaining)] = cursor
                     remaining += nodes.feature[child] != LEAF
                 count = remaining
             for row in range(size):

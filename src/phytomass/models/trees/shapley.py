@@ -17,49 +17,52 @@ import numpy as np
 from phytomass.core.arrays import Array, kernel
 from phytomass.models.predictor import feature_rows
 from phytomass.models.simd import aligned_zeros, inner_kernel, load, store
-from phytomass.models.trees.predict_traverse import LEAF, Nodes, deepest, right_share
-from phytomass.models.trees.table import TreeTable
+from phytomass.models.trees.decision_trees import DecisionTrees
+from phytomass.models.trees.predict_traverse import LEAF, Nodes, max_tree_depth, right_share
 
 _POINTS = 8
-_CASES = 3  # the row had left the feature's splits already, leaves them at this one, or stays
+_CASES = 3  # the row failed an earlier split on this feature, fails this one, or passes them all
 _ROWS_PER_PASS = 256
 
 
-class _Work(NamedTuple):
-    """By node of one tree. A node stands for the branch that leads to it."""
+class _ShapWorkspace(NamedTuple):
+    """Working arrays with one entry per node of a tree, for the branch that leads to the node."""
 
     parent: Array
     earlier: Array  # the last branch above that tests the same feature, or the root
     passed: Array  # z
     gain: Array  # a leaf's value, and 1 for a split
     case: Array  # of the current row
-    factors: Array  # (cases, points): what the branch does to the product
-    credits: Array  # (cases, points): what it does to the feature's part of the integrand
+    factors: Array  # (cases, points): the branch's factor in the product
+    credits: Array  # (cases, points): its factor in the feature's part of the integrand
     products: Array  # (points,)
 
 
-def tree_shap(table: TreeTable, X: Array) -> Array:
-    """(rows, features), adding up to each prediction less the mean over the training weight."""
-    rows = np.array(feature_rows(X, table.n_features).T, order="C")
-    size = int(np.diff(table.starts).max())
-    degree = min(deepest(table.starts, table.feature), table.n_features)
+def tree_shap(trees: DecisionTrees, X: Array) -> Array:
+    """Return SHAP values of shape (rows, features).
+
+    Each row sums to its prediction minus the weighted mean prediction of the training data.
+    """
+    rows = np.array(feature_rows(X, trees.n_features).T, order="C")
+    size = int(np.diff(trees.starts).max())
+    degree = min(max_tree_depth(trees.starts, trees.feature), trees.n_features)
     points, weights = np.polynomial.legendre.leggauss(_POINTS * ceil(max(degree, 1) / 2 / _POINTS))
     links = (np.zeros(size, dtype) for dtype in (np.uint32, np.uint32, float, float, np.uint32))
     vectors = (aligned_zeros(size * _POINTS * count, np.float64) for count in (_CASES, _CASES, 1))
-    work, values = _Work(*links, *vectors), np.zeros(rows.shape)
+    work, values = _ShapWorkspace(*links, *vectors), np.zeros(rows.shape)
     for first in range(0, len(rows), _ROWS_PER_PASS):
         block = rows[first : first + _ROWS_PER_PASS]
         for t, weight in zip(
             points.reshape(-1, _POINTS), weights.reshape(-1, _POINTS), strict=True
         ):
             parts = aligned_zeros(block.size * _POINTS, np.float64)
-            _integrands(table.nodes, block, (t + 1) / 2, work, parts)
+            _integrands(trees.nodes, block, (t + 1) / 2, work, parts)
             values[first : first + len(block)] += parts.reshape(*block.shape, -1) @ (weight / 2)
-    return values * table.scale
+    return values * trees.scale
 
 
 @kernel(_nrt=False)
-def _integrands(nodes: Nodes, X: Array, t: Array, work: _Work, parts: Array) -> None:
+def _integrands(nodes: Nodes, X: Array, t: Array, work: _ShapWorkspace, parts: Array) -> None:
     """Add each row's and feature's integrand, at the points `t`, to `parts`."""
     for tree in range(len(nodes.starts) - 1):
         root, end = nodes.starts[tree], nodes.starts[tree + 1]
@@ -70,7 +73,9 @@ def _integrands(nodes: Nodes, X: Array, t: Array, work: _Work, parts: Array) -> 
 
 
 @inner_kernel
-def _tabulate(feature: Array, value: Array, cover: Array, points: Array, work: _Work) -> None:
+def _tabulate(
+    feature: Array, value: Array, cover: Array, points: Array, work: _ShapWorkspace
+) -> None:
     t, child = load(points, 0), 1
     work.passed[0] = 1.0
     for node in range(len(feature)):
@@ -96,7 +101,7 @@ def _tabulate(feature: Array, value: Array, cover: Array, points: Array, work: _
 
 
 @inner_kernel
-def _explain(feature: Array, value: Array, x: Array, work: _Work, parts: Array) -> None:
+def _explain(feature: Array, value: Array, x: Array, work: _ShapWorkspace, parts: Array) -> None:
     products = work.products
     store(products, 0, 1.0)
     work.case[0] = 2

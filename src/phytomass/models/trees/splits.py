@@ -1,7 +1,8 @@
-"""Finding a node's split: sixteen candidate features at a time, one to each lane of a vector.
+"""Find the best split of a node, testing sixteen features at once in the lanes of a vector.
 
-Gains are in proportion to the fall in the weighted sum of squares. Single precision is enough to
-compare them: targets are centred on the node's mean, and `best_cuts` sees only whole weights.
+A gain is proportional to the decrease in the weighted sum of squares. Single precision is enough to
+compare gains, because targets are centred on the node's mean and `best_cuts` gets only integer
+weights.
 """
 
 from typing import Any, NamedTuple
@@ -10,40 +11,45 @@ import numpy as np
 
 from phytomass.core.arrays import Array
 from phytomass.models.simd import aligned_zeros, filled, inner_kernel, load, store, where
-from phytomass.models.trees.bags import uniform
-from phytomass.models.trees.bins import BINS, Binned
+from phytomass.models.trees.bins import BINS, BinnedFeatures
+from phytomass.models.trees.sampling import uniform
 
 LANES = 16
-_FEW_ROWS = 28  # up to here, comparing every pair of rows is quicker than a histogram
+_MAX_PAIRWISE_ROWS = 28  # up to here, comparing every pair of rows is quicker than a histogram
 
 
-class Search(NamedTuple):
-    """Working space for the search. The first two arrays hold the node's rows, in order."""
+class SplitWorkspace(NamedTuple):
+    """Working arrays of the split search. The first two hold the rows of the node, in order."""
 
     weights: Array
     residuals: Array  # weight x (target - node mean)
     values: Array  # (rows, LANES)
     histogram: Array  # (BINS, 2, LANES): residuals and weights
-    gains: Array  # (LANES,): the outcome, negative for a feature that cannot split the node
-    cuts: Array  # (LANES,): the highest code that goes left or, for random cuts, value
+    gains: Array  # (LANES,): the result; negative for a feature that cannot split the node
+    cuts: Array  # (LANES,): the highest code that goes left; for random cuts, the highest value
 
     @classmethod
-    def for_rows(cls, rows: int) -> "Search":
+    def for_rows(cls, rows: int) -> "SplitWorkspace":
         sizes = rows, rows, rows * LANES, 2 * BINS * LANES, LANES, LANES
         return cls(*(aligned_zeros(size, np.float32) for size in sizes))
 
 
 @inner_kernel
 def best_cuts(
-    binned: Binned, rows: Array, features: Array, total: float, min_leaf: int, search: Search
+    binned: BinnedFeatures,
+    rows: Array,
+    features: Array,
+    total: float,
+    min_leaf: int,
+    search: SplitWorkspace,
 ) -> None:
     """Find each feature's best cut. `total` is the weight of the node."""
-    few = len(rows) <= _FEW_ROWS
+    few = len(rows) <= _MAX_PAIRWISE_ROWS
     if few or min_leaf > 1:
-        for place in range(len(rows)):
+        for index in range(len(rows)):
             for lane in range(len(features)):
-                code = binned.codes[rows[place], features[lane]]
-                search.values[np.uint64(place * LANES + lane)] = code
+                code = binned.codes[rows[index], features[lane]]
+                search.values[np.uint64(index * LANES + lane)] = code
     low, high = filled(np.float32(0)), filled(np.float32(BINS))
     if min_leaf > 1:
         low = _ranked_code(search.values, len(rows), min_leaf)
@@ -52,39 +58,41 @@ def best_cuts(
         gains, cuts = _compare_pairs(len(rows), total, low, high, search)
     else:
         _fill_histogram(binned.codes, rows, features, search)
-        gains, cuts = _scan_histogram(binned.most_bins, total, low, high, search.histogram)
+        gains, cuts = _scan_histogram(binned.max_bins, total, low, high, search.histogram)
     store(search.gains, 0, gains)
     store(search.cuts, 0, cuts)
 
 
 @inner_kernel
 def _ranked_code(values: Array, count: int, rank: int) -> Any:
-    """Each lane's `rank`-th lowest code, by bisection."""
+    """Find the `rank`-th lowest bin code in each lane, by bisection."""
     code = filled(np.float32(0))
     for power in range(7, -1, -1):
         trial, below = code + (1 << power), filled(np.float32(0))
-        for place in range(count):
-            below = where(load(values, place * LANES) < trial, below + 1, below)
+        for index in range(count):
+            below = where(load(values, index * LANES) < trial, below + 1, below)
         code = where(below < rank, trial, code)
     return code
 
 
 @inner_kernel
-def _keep_better(best: Any, cut: Any, residual: Any, weight: Any, total: float, fits: Any) -> Any:
-    """The better of the `best` (gain, cut) so far and the cut with these sums on its left."""
+def _keep_better(
+    best: Any, cut: Any, residual: Any, weight: Any, total: float, allowed: Any
+) -> Any:
+    """Return the better (gain, cut): `best`, or `cut` with the given sums on its left side."""
     balance = weight * (total - weight)
-    gain = where(fits & (0 < balance), residual * residual / balance, -1)  # noqa: SIM300
+    gain = where(allowed & (0 < balance), residual * residual / balance, -1)  # noqa: SIM300
     better = best[0] < gain
     return where(better, gain, best[0]), where(better, cut, best[1])
 
 
 @inner_kernel
-def _compare_pairs(count: int, total: float, low: Any, high: Any, search: Search) -> Any:
+def _compare_pairs(count: int, total: float, low: Any, high: Any, search: SplitWorkspace) -> Any:
     zero = filled(np.float32(0))
     best = zero - 1, zero
-    for place in range(0, count, 2):  # two cuts a pass, whose sums do not wait for each other
-        cut = load(search.values, place * LANES)
-        cut2 = load(search.values, min(place + 1, count - 1) * LANES)
+    for index in range(0, count, 2):  # two cuts per pass, so that their sums run in parallel
+        cut = load(search.values, index * LANES)
+        cut2 = load(search.values, min(index + 1, count - 1) * LANES)
         residual = weight = residual2 = weight2 = zero
         for other in range(count):
             value = load(search.values, other * LANES)
@@ -98,9 +106,9 @@ def _compare_pairs(count: int, total: float, low: Any, high: Any, search: Search
 
 
 @inner_kernel
-def _fill_histogram(codes: Array, rows: Array, features: Array, search: Search) -> None:
-    for place in range(len(rows)):
-        row, residual, weight = rows[place], search.residuals[place], search.weights[place]
+def _fill_histogram(codes: Array, rows: Array, features: Array, search: SplitWorkspace) -> None:
+    for index in range(len(rows)):
+        row, residual, weight = rows[index], search.residuals[index], search.weights[index]
         for lane in range(len(features)):
             cell = np.int64(codes[row, features[lane]]) * 2 * LANES + lane
             search.histogram[np.uint64(cell)] += residual
@@ -124,18 +132,23 @@ def _scan_histogram(bins: int, total: float, low: Any, high: Any, histogram: Arr
 
 @inner_kernel
 def random_cuts(
-    binned: Binned, rows: Array, features: Array, state: Array, min_leaf: int, search: Search
+    binned: BinnedFeatures,
+    rows: Array,
+    features: Array,
+    state: Array,
+    min_leaf: int,
+    search: SplitWorkspace,
 ) -> None:
-    """Score one cut per feature, drawn evenly from its range in the node (Geurts et al. 2006)."""
-    for place in range(len(rows)):
+    """Score one cut per feature, uniformly random within the node's range (Geurts et al. 2006)."""
+    for index in range(len(rows)):
         for lane in range(len(features)):
-            code = binned.codes[rows[place], features[lane]]
-            search.values[np.uint64(place * LANES + lane)] = binned.centres[features[lane], code]
+            code = binned.codes[rows[index], features[lane]]
+            search.values[np.uint64(index * LANES + lane)] = binned.centres[features[lane], code]
     for lane in range(len(features)):
         search.cuts[lane] = uniform(state)
     low = high = load(search.values, 0)
-    for place in range(1, len(rows)):
-        value = load(search.values, place * LANES)
+    for index in range(1, len(rows)):
+        value = load(search.values, index * LANES)
         low, high = where(value < low, value, low), where(high < value, value, high)
     cut = low + (high - low) * load(search.cuts, 0)
     cut = where(cut < high, cut, low)  # rounding can reach the top of the range
@@ -144,12 +157,12 @@ def random_cuts(
 
 
 @inner_kernel
-def _gains_at(cut: Any, count: int, min_leaf: int, search: Search) -> Any:
-    # Both sides are summed: with fractional weights, one cannot be had from the other.
+def _gains_at(cut: Any, count: int, min_leaf: int, search: SplitWorkspace) -> Any:
+    # Both sides are summed: with fractional weights, subtracting one from the total is inexact.
     size = left = left_weight = right = right_weight = filled(np.float32(0))
-    for place in range(count):
-        goes_left = load(search.values, place * LANES) <= cut
-        residual, weight = search.residuals[place], search.weights[place]
+    for index in range(count):
+        goes_left = load(search.values, index * LANES) <= cut
+        residual, weight = search.residuals[index], search.weights[index]
         size = where(goes_left, size + 1, size)
         left = where(goes_left, left + residual, left)
         left_weight = where(goes_left, left_weight + weight, left_weight)

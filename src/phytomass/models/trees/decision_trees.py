@@ -1,4 +1,4 @@
-"""The one table of trees that every tree learner exports."""
+"""Fitted decision trees, in the one form that every tree learner exports."""
 
 from dataclasses import dataclass
 from functools import cached_property
@@ -8,16 +8,22 @@ import numpy as np
 
 from phytomass.core.arrays import Array, kernel
 from phytomass.models.predictor import check_array, check_numbers, feature_rows
-from phytomass.models.trees.predict_bitset import MAX_LEAVES, Slices
-from phytomass.models.trees.predict_traverse import LEAF, Nodes, left_children, right_share, walk
+from phytomass.models.trees.predict_bitset import MAX_LEAVES, BitsetTrees
+from phytomass.models.trees.predict_traverse import (
+    LEAF,
+    Nodes,
+    left_children,
+    right_share,
+    traverse,
+)
 
-_ROWS_TO_PREPARE_SLICES = 2048  # for fewer, walking is done before slices would be ready
-_ROWS_TO_USE_SLICES = 64
-_MAX_SLICED_NODES = 12_000  # per tree, on average: slices visit every node, a walk only a path
+_ROWS_TO_PREPARE_BITSETS = 2048  # for fewer rows, traversal is quicker than preparing bitsets
+_ROWS_TO_USE_BITSETS = 64
+_MAX_BITSET_NODES = 12_000  # mean per tree: bitsets visit every node, traversal only one path
 
 
 @dataclass(frozen=True, eq=False)
-class TreeTable:
+class DecisionTrees:
     """Predicts `offset + scale * (sum of the leaves reached)`, from features rounded to float32.
 
     The arrays are those of `Nodes`.
@@ -39,10 +45,10 @@ class TreeTable:
         check_numbers(self.scale, self.offset)
         sized = isinstance(self.n_features, int) and 0 < self.n_features < 2**31
         if not (sized and _well_formed(self.nodes, self.n_features)):
-            raise ValueError("The model's table of trees is damaged.")
+            raise ValueError("The model's decision trees are damaged.")
 
     def __getstate__(self) -> dict[str, Any]:
-        """What is derived is left out: it is quicker to rebuild than to send."""
+        """Leave out the derived arrays, which are quicker to rebuild than to send."""
         return {name: getattr(self, name) for name in self.__dataclass_fields__}
 
     @property
@@ -61,35 +67,35 @@ class TreeTable:
         return self.predict_groups(X, 1).ravel()
 
     def predict_groups(self, X: Array, groups: int) -> Array:
-        """(groups, rows): the predictions of equal runs of trees, each as if it stood alone."""
+        """Predict separately with equal groups of consecutive trees. Return (groups, rows)."""
         if groups < 1 or self.n_trees % groups:
             raise ValueError(f"{self.n_trees} trees do not make {groups} equal groups.")
         columns = feature_rows(X, self.n_features)
         sums = np.zeros((groups, len(X)))
-        enough = _ROWS_TO_USE_SLICES if "_slices" in vars(self) else _ROWS_TO_PREPARE_SLICES
-        if len(X) >= enough and self._slices is not None:
-            self._slices.add_leaves(columns, sums)
+        enough = _ROWS_TO_USE_BITSETS if "_bitsets" in vars(self) else _ROWS_TO_PREPARE_BITSETS
+        if len(X) >= enough and self._bitsets is not None:
+            self._bitsets.add_leaves(columns, sums)
         else:
-            walk(self.nodes, self.left, columns, sums)
+            traverse(self.nodes, self.left, columns, sums)
         sums *= self.scale
         sums += self.offset
         return sums
 
-    def first(self, count: int) -> "TreeTable":
-        """The first `count` trees, with the same scale and offset."""
-        return TreeTable(*self.nodes.part(0, count), self.n_features, self.scale, self.offset)
+    def first(self, count: int) -> "DecisionTrees":
+        """Return the first `count` trees, with the same scale and offset."""
+        return DecisionTrees(*self.nodes.part(0, count), self.n_features, self.scale, self.offset)
 
     def gains(self, tree_weights: Array | None = None) -> Array:
-        """By feature: how much of the leaves' weighted sum of squares its splits account for."""
+        """Return, for each feature, the weighted sum of squares that its splits explain."""
         weights = np.ones(self.n_trees) if tree_weights is None else tree_weights
         return _gains(self.nodes, self.left, weights, self.n_features)
 
     @cached_property
-    def _slices(self) -> Slices | None:
+    def _bitsets(self) -> BitsetTrees | None:
         sizes = np.diff(self.starts)
-        if sizes.mean() > _MAX_SLICED_NODES or sizes.max() > 2 * MAX_LEAVES:
+        if sizes.mean() > _MAX_BITSET_NODES or sizes.max() > 2 * MAX_LEAVES:
             return None
-        return Slices.of(self.nodes, self.left, self.n_features)
+        return BitsetTrees.from_nodes(self.nodes, self.left, self.n_features)
 
 
 @kernel()
@@ -108,7 +114,7 @@ def _gains(nodes: Nodes, left: Array, weights: Array, n_features: int) -> Array:
 
 @kernel()
 def _well_formed(nodes: Nodes, n_features: int) -> bool:
-    """Whether every node but a root is the child of an earlier split in the same tree."""
+    """Check that every node except a root is the child of an earlier split in the same tree."""
     starts, count = nodes.starts, len(nodes.feature)
     if len(starts) < 2 or starts[0] != 0 or starts[-1] != count or count >= 2**31:
         return False

@@ -10,8 +10,8 @@ from sklearn.tree import DecisionTreeRegressor
 
 from phytomass.core.errors import InputError
 from phytomass.models.learners.forest import RandomForest
+from phytomass.models.trees.decision_trees import DecisionTrees
 from phytomass.models.trees.predict_traverse import LEAF, Nodes
-from phytomass.models.trees.table import TreeTable
 from tests.models.learners.oracles import from_scikit_learn, planted
 
 
@@ -28,11 +28,11 @@ def test_every_batch_size_gives_scikit_learns_predictions(plots, trees, depth):
     X[:, 1] = X[:, 1].round()
     model = ExtraTreesRegressor(trees, max_depth=depth, random_state=0).fit(X[:plots], y[:plots])
     table = from_scikit_learn(model.estimators_, 1 / trees)
-    walked = np.concatenate([table.predict(rows) for rows in np.array_split(X, 9)])
-    assert "_slices" not in vars(table)
-    np.testing.assert_allclose(walked, model.predict(X), rtol=1e-12)
+    traversed = np.concatenate([table.predict(rows) for rows in np.array_split(X, 9)])
+    assert "_bitsets" not in vars(table)
+    np.testing.assert_allclose(traversed, model.predict(X), rtol=1e-12)
     for size in 5003, 513, 512, 64, 1, 0:
-        np.testing.assert_array_equal(table.predict(X[:size]), walked[:size])
+        np.testing.assert_array_equal(table.predict(X[:size]), traversed[:size])
     members = [member.predict(X) / trees for member in model.estimators_]
     np.testing.assert_allclose(table.predict_groups(X, trees), members, rtol=1e-12)
 
@@ -47,11 +47,11 @@ def test_a_value_on_the_threshold_goes_left():
     x = np.tile(np.append(x, np.nan), 200)[:, None]
     expected = (x > np.array(thresholds)) @ 2 ** np.arange(len(thresholds))
     for size in 24, len(x):
-        predicted = TreeTable(*Nodes.join(stumps), 1).predict(x[:size])
+        predicted = DecisionTrees(*Nodes.join(stumps), 1).predict(x[:size])
         np.testing.assert_array_equal(predicted, expected[:size])
 
 
-def test_a_tree_too_large_to_slice_is_walked():
+def test_a_tree_too_large_for_bitsets_is_traversed():
     X, y = planted(20_000, 3)
     model = DecisionTreeRegressor().fit(X, y)
     np.testing.assert_allclose(from_scikit_learn([model]).predict(X), y)
@@ -95,7 +95,7 @@ def test_exactly_the_layouts_that_are_trees_are_accepted(feature):
     waiting = 1 + np.cumsum(np.where(np.array(feature) == LEAF, -1, 1))
     nodes = Nodes.tree(feature, np.ones(len(feature)), np.ones(len(feature)))
     if waiting[-1] == 0 and (waiting[:-1] > 0).all():
-        assert TreeTable(*nodes, 1).predict(np.array([[0], [2]])).tolist() == [1, 1]
+        assert DecisionTrees(*nodes, 1).predict(np.array([[0], [2]])).tolist() == [1, 1]
     else:
         with pytest.raises(ValueError, match="damaged"):
-            TreeTable(*nodes, 1)
+            DecisionTrees(*nodes, 1)
