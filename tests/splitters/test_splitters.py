@@ -8,7 +8,7 @@ from sklearn.model_selection import cross_val_predict
 from phytomass.core.columns import EAST, FOLD, GROUP, LOCATION, NORTH
 from phytomass.core.errors import InputError
 from phytomass.splitters import KNNDM, GivenFolds, Holdout, LeaveOneOut, RandomFolds, SpatialFolds
-from phytomass.splitters.groups import linked
+from phytomass.splitters.groups import connected_groups
 
 LATTICE = np.stack(np.meshgrid(*[np.linspace(0, 1e4, 32)] * 2), axis=-1).reshape(-1, 2)
 
@@ -73,10 +73,27 @@ def test_splitters_serve_scikit_learn():
 
 
 def test_links_are_transitive_and_missing_keys_link_nothing():
-    codes = linked(5, ["a", "a", None, None, "b"], [1, 2, 2, 3, 4])
+    codes = connected_groups(5, ["a", "a", None, None, "b"], [1, 2, 2, 3, 4])
     assert codes.tolist() == [0, 0, 0, 1, 2]
 
 
 def test_one_group_is_refused():
     with pytest.raises(InputError, match="one group"):
         RandomFolds().labels(np.zeros((9, 1)), groups=np.zeros(9))
+
+
+def test_the_number_of_splits_needs_no_data_where_it_is_known():
+    known = [RandomFolds(3), SpatialFolds(4), KNNDM(5), GivenFolds(6), Holdout()]
+    assert [splitter.get_n_splits() for splitter in known] == [3, 4, 5, 6, 1]
+    for splitter in (LeaveOneOut(), GivenFolds()):
+        with pytest.raises(ValueError, match="Pass X"):
+            splitter.get_n_splits()
+
+
+def test_impossible_arguments_are_refused():
+    with pytest.raises(InputError, match="2 or more folds"):
+        KNNDM(1)
+    with pytest.raises(InputError, match="one for each row"):
+        RandomFolds().labels(np.zeros((9, 1)), groups=[1, 2])
+    with pytest.raises(InputError, match="@fold"):
+        GivenFolds().labels(clustered())

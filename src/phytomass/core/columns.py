@@ -1,4 +1,4 @@
-"""Columns of `X` that are not predictors, but travel with them into every fold."""
+"""The reserved columns of `X`. They are not predictors, but they follow their rows into folds."""
 
 import numpy as np
 import pandas as pd
@@ -7,21 +7,29 @@ from phytomass.core.arrays import Array
 
 EAST = "@east"  # ground metres
 NORTH = "@north"
-GROUP = "@group"  # integer codes; rows with one code are never split across folds
-FOLD = "@fold"  # integer codes of the plots' own folds
-STRATUM = "@stratum"  # text labels, for separate models per stratum
+GROUP = "@group"  # integer codes; rows with the same code are never split across folds
+FOLD = "@fold"  # integer codes of predefined folds
+STRATUM = "@stratum"  # text labels, for a separate model in each stratum
 
 LOCATION = [EAST, NORTH]
 RESERVED = [EAST, NORTH, GROUP, FOLD, STRATUM]
 
 
 def predictors(X: pd.DataFrame) -> pd.DataFrame:
-    return X.drop(columns=RESERVED, errors="ignore")
+    """Return `X` without the reserved columns and without any geometry.
+
+    >>> list(predictors(pd.DataFrame({"ndvi": [0.7], "@east": [120.0], "@north": [80.0]})))
+    ['ndvi']
+    """
+    geometries = [name for name, dtype in X.dtypes.items() if dtype.name == "geometry"]
+    return X.drop(columns=[*RESERVED, *geometries], errors="ignore")
 
 
 def has_location(X: object) -> bool:
+    """Return whether `X` has the reserved coordinate columns."""
     return isinstance(X, pd.DataFrame) and EAST in X
 
 
 def location_of(X: pd.DataFrame) -> Array | None:
+    """Return the reserved coordinate columns with shape (n, 2), or None if `X` has none."""
     return np.asarray(X[LOCATION], dtype=np.float64) if has_location(X) else None

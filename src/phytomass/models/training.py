@@ -13,7 +13,7 @@ from phytomass.core.arrays import Array
 from phytomass.core.columns import location_of
 from phytomass.models.sharing import shared
 from phytomass.splitters import LeaveOneOut, RandomFolds
-from phytomass.splitters.groups import units_of
+from phytomass.splitters.groups import group_codes
 
 Split = tuple[Array, Array]
 
@@ -56,7 +56,7 @@ class Training:
     @cached_property
     def groups(self) -> Array | None:
         """Codes shared by plots of one group or location; None if all or none are shared."""
-        units = units_of(self.reserved)
+        units = group_codes(self.reserved)
         return units if 0 < units.max() < len(self) - 1 else None
 
     def folds(self, count: int) -> list[Split]:
@@ -84,7 +84,7 @@ def _fold_labels(training: Training, count: int) -> Array:
 def _splitter_tests(training: Training, count: int) -> list[Array]:
     """The splitter's test sets, or none if there is no splitter or only one group to split."""
     splitter = training.splitter
-    if splitter is None or units_of(training.reserved).max() == 0:
+    if splitter is None or group_codes(training.reserved).max() == 0:
         return []
     if isinstance(splitter, LeaveOneOut):  # merged, its folds are random ones
         return []

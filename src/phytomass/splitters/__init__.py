@@ -1,4 +1,4 @@
-"""Scikit-learn splitters that never part a group, or plots that share a location."""
+"""Scikit-learn splitters that keep together each group, and plots that share a location."""
 
 from phytomass.splitters.basic import (
     Folds,

@@ -1,19 +1,27 @@
-"""Units: the sets of plots that must stay on one side of every split."""
+"""Groups: the sets of plots that must stay on the same side of every split."""
 
 from typing import Any
 
 import numpy as np
 import pandas as pd
+from geopandas import GeoDataFrame
 from scipy.sparse import coo_array
 from scipy.sparse.csgraph import connected_components
 
 from phytomass.core.arrays import Array
-from phytomass.core.columns import GROUP, LOCATION, location_of
+from phytomass.core.columns import GROUP, location_of
 from phytomass.core.errors import InputError
+from phytomass.splitters.locations import centroids, geometry_of, projected
 
 
-def linked(count: int, *keys: Any) -> Array:
-    """Codes from 0, equal for rows joined by any chain of equal keys. A missing key joins none."""
+def connected_groups(count: int, *keys: Any) -> Array:
+    """Number `count` rows from 0, so that rows that share any key have the same number.
+
+    Groups that have a row in common are merged. A missing key connects no rows.
+
+    >>> connected_groups(4, ["a", "a", None, None], [1, 2, 2, 3]).tolist()
+    [0, 0, 0, 1]
+    """
     rows, partners = [np.arange(count)], [np.arange(count)]
     for key in keys:
         codes = pd.factorize(np.asarray(key))[0]
@@ -27,26 +35,40 @@ def linked(count: int, *keys: Any) -> Array:
 
 
 def pair_key(pairs: Array) -> Array:
-    """One hashable value for each row of an (n, 2) array."""
+    """Return one hashable value for each row of an array of shape (n, 2)."""
     return np.asarray(pairs[:, 0] + 1j * pairs[:, 1])
 
 
-def units_of(X: Any, groups: Any = None) -> Array:
-    keys = [] if groups is None else [groups]
-    if isinstance(X, pd.DataFrame) and GROUP in X:
-        keys.append(X[GROUP])
-    if (location := location_of(X)) is not None:
-        keys.append(pair_key(location))
-    return linked(len(X), *keys)
+def group_codes(X: Any, groups: Any = None) -> Array:
+    """Number the group of each row of `X`, from 0.
 
-
-def locations_of(X: Any) -> Array:
-    if (location := location_of(X)) is None:
+    Rows are in one group if they share a value of `groups`, a value of the reserved group column,
+    a value of the column `group` of a GeoDataFrame, or a location.
+    """
+    count = X.shape[0] if hasattr(X, "shape") else len(X)
+    if groups is not None and len(groups) != count:
         raise InputError(
-            f"Spatial folds need coordinates in ground metres, in the columns {LOCATION} of X."
+            f"X has {count} rows, but `groups` has {len(groups)} values. Give one for each row."
         )
-    return location
+    keys = [groups, _location_key(X)]
+    if isinstance(X, pd.DataFrame):
+        keys.append(X.get(GROUP))
+    if isinstance(X, GeoDataFrame):
+        keys.append(X.get("group"))
+    return connected_groups(count, *(key for key in keys if key is not None))
 
 
-def unit_means(values: Array, units: Array) -> Array:
-    return np.asarray(pd.DataFrame(values).groupby(units).mean().to_numpy())
+def group_means(values: Array, groups: Array) -> Array:
+    """Average the rows of `values` in each group, ignoring NaN."""
+    return np.asarray(pd.DataFrame(values).groupby(groups).mean().to_numpy())
+
+
+def _location_key(X: Any) -> Array | None:
+    if (locations := location_of(X)) is not None:
+        return pair_key(locations)
+    if (geometry := geometry_of(X)) is None:
+        return None
+    if geometry.crs is None:
+        return pair_key(centroids(geometry.to_numpy()))
+    # The centroids of concentric footprints differ by rounding errors, so compare them to 0.1 m.
+    return pair_key(centroids(projected(geometry)).round(1))

@@ -8,7 +8,7 @@ from phytomass.core.columns import FOLD, GROUP, LOCATION, RESERVED, STRATUM
 from phytomass.core.errors import InputError, listing
 from phytomass.geo.projection import LocalProjection
 from phytomass.mapping.study_area import StudyArea
-from phytomass.splitters.groups import linked, pair_key
+from phytomass.splitters.groups import connected_groups, pair_key
 from phytomass.training.plot_features import PlotFeatures
 from phytomass.workflow.study import Study
 
@@ -31,7 +31,7 @@ def design_matrix(
         keys.append(pair_key(X[LOCATION].to_numpy()))
     if site is not None:
         keys.append(pair_key(dataset.pixels(site.grid)))
-    reserved = {GROUP: linked(len(X), *keys)}
+    reserved = {GROUP: connected_groups(len(X), *keys)}
     if "fold" in used:
         reserved[FOLD] = _given_folds(used, reserved[GROUP], study)
     if study.model.strata is True:
