@@ -5,7 +5,7 @@ import pandas as pd
 from scipy.spatial.distance import cdist
 
 from phytomass.core.columns import EAST, GROUP, NORTH
-from phytomass.models.training import Training
+from phytomass.models.training import TrainingSet
 
 
 def smooth_field(points, scale, rng):
@@ -37,7 +37,7 @@ def noise_clusters(clusters, size, features, seed=0):
 
 
 def training(X, y, splitter=None):
-    return Training(X.filter(regex="^f").to_numpy(), y, X.filter(like="@"), splitter, 0)
+    return TrainingSet(X.filter(regex="^f").to_numpy(), y, X.filter(like="@"), splitter, 0)
 
 
 def rmse(predicted, observed):

@@ -7,9 +7,11 @@ import pytest
 from sklearn.metrics import r2_score
 from sklearn.model_selection import cross_val_predict
 
+from phytomass.core import journal
 from phytomass.core.columns import GROUP, LOCATION, STRATUM
 from phytomass.core.errors import InputError
 from phytomass.core.storage import pack, unpack
+from phytomass.core.target import NO_LOWER_BOUND
 from phytomass.mapping.model_format import MODEL_TYPES
 from phytomass.models.learners.catalogue import unavailable
 from phytomass.models.pipeline import ModelPipeline
@@ -132,21 +134,24 @@ def test_the_model_without_location_holds_no_positions():
     assert np.array_equal(bare.predict(table), procedure().fit(X, y).predict(X))
     with pytest.raises(InputError, match="Give coordinates"):
         model.predict(table)
-    assert "no coordinates" in procedure(kriging="simple").fit(table, y).notes_[-1]
+    with journal.recording() as notes:
+        procedure(kriging="simple").fit(table, y)
+    assert "no coordinates" in notes.decisions[-1]
 
 
 def test_strata_get_their_own_models_and_small_ones_are_pooled():
     X, y = plots(125)
     X[STRATUM] = ["1"] * 60 + ["2"] * 60 + ["3"] * 5
     y = np.where(X[STRATUM] == "2", 400 - y, y)
-    fitted = procedure(strata=True).fit(X, y)
+    with journal.recording() as notes:
+        fitted = procedure(strata=True).fit(X, y)
     tile = X.assign(**{STRATUM: np.float32([1] * 60 + [2] * 60 + [3, 3, 3, 9, np.nan])})
     estimates = reloaded(fitted.export()).predict(tile)
     assert estimates[60:120] == pytest.approx(
         procedure().fit(X[60:120], y[60:120]).predict(X[60:120])
     )
     assert estimates[120:] == pytest.approx(procedure().fit(X, y).predict(X[120:]))
-    assert any("pooled: 3." in note for note in fitted.notes_)
+    assert any("pooled: 3." in note for note in notes.decisions)
 
 
 def test_empty_and_constant_columns_are_harmless():
@@ -155,3 +160,58 @@ def test_empty_and_constant_columns_are_harmless():
     assert not {"empty", "flat"} & set(model.columns)
     flat = X[LOCATION].assign(flat=1.0)
     assert every_part().fit(flat, y).predict(flat).mean() == pytest.approx(y.mean(), rel=0.1)
+
+
+def test_the_notes_of_a_stratum_carry_its_name():
+    X, y = plots(80)
+    X[STRATUM] = ["oak", "pine"] * 40
+    with journal.recording() as notes:
+        procedure(learner="blend", members=["ridge", "knn"], strata=True).fit(X, y)
+    starts = [note.partition("The blend")[0] for note in notes.decisions if "weights" in note]
+    assert starts == ["", "Stratum oak: ", "Stratum pine: "]
+
+
+def test_inner_folds_leave_no_notes():
+    X, y = plots(60)
+    with journal.recording() as notes:
+        procedure(learner="blend", members=["auto", "ridge"]).fit(X, y)
+    assert sum("Gaussian process" in note for note in notes.decisions) == 1
+
+
+EACH_STEP = {
+    "forest": {},
+    "auto": {"model": ModelSettings(learner="auto")},
+    "gaussian-process": {"model": ModelSettings(learner="gaussian-process")},
+    "selection": {"selection": SelectionSettings(method="top-k", parameters=FEW_TREES)},
+    "tuning": {"model": ModelSettings(learner="ridge"), "tuning": TuningSettings(method="grid")},
+    "blend": {"model": ModelSettings(learner="blend", members=["ridge", "knn"])},
+    "kriging": {"model": ModelSettings(learner="ridge", kriging="ordinary")},
+    "strata": {"model": ModelSettings(learner="ridge", strata=True)},
+}
+
+
+@pytest.mark.parametrize("step", EACH_STEP)
+def test_a_change_is_predicted_as_negative_without_a_lower_bound(step):
+    X, y = plots(80, 4, spatial=25 * (step == "kriging"))
+    X[STRATUM] = ["oak", "pine"] * 40
+    change = y - y.mean() - 80
+    model = ModelPipeline(**EACH_STEP[step], lower_bound=NO_LOWER_BOUND).fit(X, change).export()
+    assert model.lower_bound == NO_LOWER_BOUND
+    assert model.predict(X).mean() == pytest.approx(-80, abs=3)
+    assert r2_score(change, model.predict(X)) > 0.7
+
+
+def test_tuning_and_blending_score_predictions_at_the_lower_bound_of_the_target():
+    X, y = plots(80, 4)
+    steps = {"model": EACH_STEP["blend"]["model"], "tuning": TuningSettings(method="grid")}
+    stock = ModelPipeline(**steps).fit(X, y).diagnostics_
+    change = ModelPipeline(**steps, lower_bound=NO_LOWER_BOUND).fit(X, y - 500).diagnostics_
+    assert change["tuning"]["ridge"].rmse == pytest.approx(stock["tuning"]["ridge"].rmse)
+    assert change["blend"].rmse == pytest.approx(stock["blend"].rmse)
+
+
+@pytest.mark.parametrize(("options", "lowest"), [({}, 0), ({"lower_bound": -20}, -20)])
+def test_no_prediction_is_below_the_lower_bound(options, lowest):
+    X, y = plots(40)
+    fitted = ModelPipeline(model=ModelSettings(learner="ridge"), **options).fit(X, y)
+    assert fitted.predict(X.assign(f0=-50.0)).tolist() == [lowest] * 40

@@ -22,7 +22,7 @@ from phytomass.geo.projection import LocalProjection
 from phytomass.geo.variogram import Variogram
 from phytomass.mapping.saved_model import ImageryRecord, ReferencePlots, SavedModel
 from phytomass.models.blending import WeightedMean
-from phytomass.models.encoding import Encoding, Term
+from phytomass.models.encoding import EncodedColumn, Encoding
 from phytomass.models.ensemble.oblique_trees import ObliqueTrees
 from phytomass.models.fitted import FittedModel, NonSpatialModel, Submodel
 from phytomass.models.gaussian_process.fitted import ProcessMean, ScaledBlend
@@ -34,7 +34,7 @@ from phytomass.models.kriging.residuals import Kriged
 from phytomass.models.kriging.surface import KrigedSurface
 from phytomass.models.learners.adaboost import WeightedMedian
 from phytomass.models.learners.cubist import RuleCommittees
-from phytomass.models.learners.layers import Layers
+from phytomass.models.learners.layers import DenseLayers
 from phytomass.models.learners.neighbours import Neighbours
 from phytomass.models.learners.svr import GaussianKernels
 from phytomass.models.trees.decision_trees import DecisionTrees
@@ -90,7 +90,7 @@ MODEL_TYPES = TypeTable(
     # The model pipeline
     _stored("FittedModel", FittedModel, "encoding pooled strata encoded_importances lower_bound"),
     _stored("Encoding", Encoding, "terms classes"),
-    _stored("Term", Term, "column fill level"),
+    _stored("Term", EncodedColumn, "column fill level"),
     _stored("Submodel", Submodel, "regressor slots"),
     _stored("Placeless", NonSpatialModel, "predictor"),
     _stored("WeightedMean", WeightedMean, "members weights"),
@@ -103,7 +103,7 @@ MODEL_TYPES = TypeTable(
     _stored("RuleCommittees", RuleCommittees, "bounds slopes outputs closes fallback"),
     _stored("GaussianKernels", GaussianKernels, "centre spread points weights intercept"),
     _stored("Neighbours", Neighbours, "spread points targets count manhattan by_distance"),
-    _stored("Layers", Layers, "weights biases activation"),
+    _stored("Layers", DenseLayers, "weights biases activation"),
     # The default model
     _stored(
         "ScaledBlend",

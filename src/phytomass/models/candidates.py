@@ -18,7 +18,7 @@ from phytomass.models.settings import (
 MEAN = "mean"
 PLAIN_FOREST = "plain forest"
 
-Steps = tuple[SelectionSettings, ModelSettings, TuningSettings]
+StepSettings = tuple[SelectionSettings, ModelSettings, TuningSettings]
 
 
 @dataclass(frozen=True)
@@ -38,6 +38,7 @@ def plan_candidates(
     splitter: Any,
     seed: int,
     mappable: bool,
+    lower_bound: float = 0.0,
 ) -> list[Candidate]:
     """The delivered model first, its rivals on each feature set, a plain forest and the mean."""
     model = with_available_learners(model)
@@ -52,6 +53,7 @@ def plan_candidates(
             columns=tuple(feature.name for feature in columns),
             categorical=tuple(feature.name for feature in columns if feature.categorical),
             splitter=splitter,
+            lower_bound=lower_bound,
             random_state=seed,
         )
         planned.setdefault((name, set_name), Candidate(name, set_name, estimator, not planned))
@@ -64,7 +66,7 @@ def _every_candidate(
     tuning: TuningSettings,
     sets: dict[str, FeatureSet],
     features: Sequence[Feature],
-) -> Iterator[tuple[str, Steps, str, FeatureSet]]:
+) -> Iterator[tuple[str, StepSettings, str, FeatureSet]]:
     first = next(iter(sets))
     for set_name, columns in sets.items():
         for variant, search in _variants(model, tuning, delivered_set=set_name == first):

@@ -5,7 +5,7 @@ from typing import Any
 
 from phytomass.core import journal
 from phytomass.core.errors import InputError, listing
-from phytomass.models.fitting import SPATIAL_LEARNERS, new_learner
+from phytomass.models.fitted_learner import SPATIAL_LEARNERS, new_learner
 from phytomass.models.learners.base import TreeLearner
 from phytomass.models.learners.catalogue import unavailable
 from phytomass.models.selection.step import new_selector

@@ -25,7 +25,7 @@ def _label(value: object) -> str:
 
 
 @dataclass(frozen=True)
-class Term:
+class EncodedColumn:
     """A column of the matrix: a number, or whether a plot is of one class."""
 
     column: str
@@ -39,12 +39,12 @@ class Term:
 
 @dataclass(frozen=True)
 class Encoding:
-    terms: tuple[Term, ...]
+    terms: tuple[EncodedColumn, ...]
     classes: dict[str, tuple[str, ...]]  # all that training saw, by column
 
     @classmethod
     def fit(cls, X: pd.DataFrame, categorical: Collection[str] = ()) -> "Encoding":
-        terms: list[Term] = []
+        terms: list[EncodedColumn] = []
         classes = {}
         for name, column in X.items():
             if name in categorical or not pd.api.types.is_numeric_dtype(column):
@@ -52,7 +52,7 @@ class Encoding:
                 classes[name] = tuple(shares.index)
                 terms += _class_terms(name, shares)
             else:
-                terms.append(Term(name, _median(column)))
+                terms.append(EncodedColumn(name, _median(column)))
         return cls(tuple(terms), classes)
 
     @cached_property
@@ -107,8 +107,8 @@ def _median(column: pd.Series) -> float:
     return float(np.median(known)) if known.size else 0.0
 
 
-def _class_terms(name: str, shares: pd.Series) -> Iterator[Term]:
+def _class_terms(name: str, shares: pd.Series) -> Iterator[EncodedColumn]:
     if shares.empty:
-        yield Term(name, 0.0, "")
+        yield EncodedColumn(name, 0.0, "")
     for level, share in shares.head(MAX_CLASSES).items():
-        yield Term(name, float(share), level)
+        yield EncodedColumn(name, float(share), level)

@@ -95,7 +95,7 @@ class FittedModel:
         return self.encoding.unknown_class(X)
 
     def predict(self, X: pd.DataFrame, encoded: Array | None = None) -> Array:
-        """Estimates, floored at 0. Pass `encoded` if `encode(X)` is already at hand."""
+        """Predict each row. Pass `encoded` if `encode(X)` has already been computed."""
         if len(X) == 0:
             return np.empty(0)
         matrix = self.encode(X) if encoded is None else encoded

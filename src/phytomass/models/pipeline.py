@@ -9,15 +9,16 @@ import pandas as pd
 from sklearn.base import BaseEstimator, RegressorMixin
 from sklearn.utils.validation import check_is_fitted
 
+from phytomass.core import journal
 from phytomass.core.arrays import Array
 from phytomass.core.columns import RESERVED, STRATUM, predictors
 from phytomass.core.errors import InputError, listing
-from phytomass.models.chain import Chain
 from phytomass.models.encoding import Encoding, class_labels
 from phytomass.models.fitted import FittedModel, Submodel
+from phytomass.models.pipeline_steps import PipelineSteps
 from phytomass.models.settings import ModelSettings, SelectionSettings, TuningSettings
 from phytomass.models.sharing import shared_work
-from phytomass.models.training import Training
+from phytomass.models.training import TrainingSet
 
 
 class ModelPipeline(RegressorMixin, BaseEstimator):
@@ -27,7 +28,9 @@ class ModelPipeline(RegressorMixin, BaseEstimator):
     `columns` are used (by default all); `categorical` names those whose numbers are class codes.
     Inner folds come from `splitter`; without one they are random, with groups kept whole.
 
-    After fitting, `notes_` and `diagnostics_` say what each step found.
+    No prediction is below `lower_bound`, which is minus infinity for a target such as a change.
+
+    Each step records its decisions in the journal, and its details in `diagnostics_`.
     """
 
     _model: FittedModel
@@ -41,6 +44,7 @@ class ModelPipeline(RegressorMixin, BaseEstimator):
         columns: Sequence[str] | None = None,
         categorical: Sequence[str] = (),
         splitter: Any = None,
+        lower_bound: float = 0.0,
         random_state: int = 0,
     ) -> None:
         self.selection = selection
@@ -49,6 +53,7 @@ class ModelPipeline(RegressorMixin, BaseEstimator):
         self.columns = columns
         self.categorical = categorical
         self.splitter = splitter
+        self.lower_bound = lower_bound
         self.random_state = random_state
 
     def fit(self, X: pd.DataFrame, y: Any) -> Self:
@@ -57,10 +62,11 @@ class ModelPipeline(RegressorMixin, BaseEstimator):
         self.columns_ = tuple(table.columns)
         encoding, values = _varying(Encoding.fit(table, self.categorical), table)
         target = np.asarray(y, dtype=np.float64)
-        training = Training(values, target, X.filter(RESERVED), self.splitter, self.random_state)
+        training = TrainingSet(
+            values, target, X.filter(RESERVED), self.splitter, self.random_state, self.lower_bound
+        )
         with shared_work():
             self.pooled_ = self._chain().fit(training)
-            self.notes_ = list(self.pooled_.notes)
             self.strata_ = self._fit_strata(training) if self.pooled_.model.strata else {}
         self.diagnostics_ = {
             "features": tuple(term.name for term in encoding.terms),
@@ -87,14 +93,14 @@ class ModelPipeline(RegressorMixin, BaseEstimator):
         by_term = pd.Series(model.encoded_importances, [t.column for t in model.encoding.terms])
         return by_term.groupby(level=0).sum().reindex(self.columns_, fill_value=0.0)
 
-    def _chain(self) -> Chain:
-        return Chain(
+    def _chain(self) -> PipelineSteps:
+        return PipelineSteps(
             self.selection or SelectionSettings(),
             self.model or ModelSettings(),
             self.tuning or TuningSettings(),
         )
 
-    def _fit_strata(self, training: Training) -> dict[str, Chain]:
+    def _fit_strata(self, training: TrainingSet) -> dict[str, PipelineSteps]:
         if STRATUM not in training.reserved:
             raise InputError("[model] strata is set, but the plots have no strata. Name them.")
         labels = class_labels(training.reserved[STRATUM])
@@ -102,16 +108,19 @@ class ModelPipeline(RegressorMixin, BaseEstimator):
         rows = {label: np.flatnonzero(labels == label) for label in labels.categories}
         own = [label for label in rows if fewest <= len(rows[label]) < len(training)]
         if own:
-            self.notes_.append(f"These strata have their own models: {listing(own)}.")
+            journal.decide(f"These strata have their own models: {listing(own)}.")
         if small := [label for label in rows if len(rows[label]) < fewest]:
-            self.notes_.append(
+            journal.decide(
                 f"These strata have fewer than {fewest} plots, and are predicted by the model of "
                 f"all plots pooled: {listing(small)}."
             )
-        chains = {label: self._chain().fit(training.rows(rows[label])) for label in own}
-        for label, chain in chains.items():
-            self.notes_ += [f"Stratum {label}: {note}" for note in chain.notes]
-        return chains
+        return {label: self._fit_stratum(label, training.rows(rows[label])) for label in own}
+
+    def _fit_stratum(self, label: str, training: TrainingSet) -> PipelineSteps:
+        with journal.recording() as notes:
+            chain = self._chain().fit(training)
+        journal.replay([f"Stratum {label}: {note}" for note in notes.decisions], notes.warnings)
+        return chain
 
     def _assemble(self, encoding: Encoding) -> None:
         """Trim the encoding to the columns that some regressor reads: a map computes no others."""
@@ -119,13 +128,17 @@ class ModelPipeline(RegressorMixin, BaseEstimator):
         used = sorted({int(column) for chain in chains for column in chain.used_columns}) or [0]
         self._slots = {column: slot for slot, column in enumerate(used)}
 
-        def submodel(chain: Chain) -> Submodel:
+        def submodel(chain: PipelineSteps) -> Submodel:
             # An input that the regressor never reads may point anywhere.
             return Submodel(chain.regressor, tuple(self._slots.get(c, 0) for c in chain.kept))
 
         strata = {label: submodel(chain) for label, chain in self.strata_.items()}
         self._model = FittedModel(
-            encoding.subset(used), submodel(self.pooled_), strata, np.empty(0)
+            encoding.subset(used),
+            submodel(self.pooled_),
+            strata,
+            np.empty(0),
+            float(self.lower_bound),
         )
 
     def _encoded_importances(self) -> Array:

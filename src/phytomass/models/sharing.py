@@ -6,6 +6,8 @@ from contextvars import ContextVar
 from functools import wraps
 from typing import Any, ParamSpec, TypeVar, cast
 
+from phytomass.core import journal
+
 Arguments = ParamSpec("Arguments")
 Outcome = TypeVar("Outcome")
 
@@ -33,7 +35,10 @@ def shared(work: Callable[Arguments, Outcome]) -> Callable[Arguments, Outcome]:
             return work(*args, **kwargs)
         key = (work, repr(args), repr(kwargs))
         if key not in memo:
-            memo[key] = work(*args, **kwargs)
-        return cast("Outcome", memo[key])
+            with journal.recording() as notes:
+                memo[key] = work(*args, **kwargs), notes
+        outcome, notes = memo[key]
+        journal.replay(notes.decisions, notes.warnings)
+        return cast("Outcome", outcome)
 
     return remembering

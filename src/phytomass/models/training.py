@@ -19,7 +19,7 @@ Split = tuple[Array, Array]
 
 
 @dataclass(frozen=True, eq=False, repr=False)
-class Training:
+class TrainingSet:
     """Finite predictors and the target, with all that decides how they are split and fitted."""
 
     values: Array
@@ -27,6 +27,7 @@ class Training:
     reserved: pd.DataFrame
     splitter: Any
     seed: int
+    lower_bound: float = 0.0  # of the target; minus infinity if it has none
 
     def __len__(self) -> int:
         return len(self.target)
@@ -37,17 +38,24 @@ class Training:
     @cached_property
     def _fingerprint(self) -> str:
         places = pd.util.hash_pandas_object(self.reserved, index=True).to_numpy()
-        digest = hashlib.blake2b(pickle.dumps((self.splitter, self.seed, self.values.shape)))
+        options = self.splitter, self.seed, self.lower_bound, self.values.shape
+        digest = hashlib.blake2b(pickle.dumps(options))
         for array in (self.values, self.target, places):
             digest.update(array.tobytes())
         return digest.hexdigest()
 
-    def rows(self, which: Array) -> "Training":
+    def rows(self, which: Array) -> "TrainingSet":
         reserved = self.reserved.iloc[which].reset_index(drop=True)
-        return Training(self.values[which], self.target[which], reserved, self.splitter, self.seed)
+        return replace(
+            self, values=self.values[which], target=self.target[which], reserved=reserved
+        )
 
-    def columns(self, which: Array) -> "Training":
+    def columns(self, which: Array) -> "TrainingSet":
         return replace(self, values=self.values[:, which])
+
+    def clip(self, predictions: Array) -> Array:
+        """Raise the predictions that are below the target's lower bound to that bound."""
+        return np.asarray(np.maximum(predictions, self.lower_bound))
 
     @property
     def location(self) -> Array | None:
@@ -68,7 +76,7 @@ class Training:
 
 
 @shared
-def _fold_labels(training: Training, count: int) -> Array:
+def _fold_labels(training: TrainingSet, count: int) -> Array:
     tests = _splitter_tests(training, count)
     if len(tests) < 2 or sum(map(len, tests)) != len(training):
         random_folds = RandomFolds(count, training.seed)
@@ -81,7 +89,7 @@ def _fold_labels(training: Training, count: int) -> Array:
     return labels
 
 
-def _splitter_tests(training: Training, count: int) -> list[Array]:
+def _splitter_tests(training: TrainingSet, count: int) -> list[Array]:
     """The splitter's test sets, or none if there is no splitter or only one group to split."""
     splitter = training.splitter
     if splitter is None or group_codes(training.reserved).max() == 0:

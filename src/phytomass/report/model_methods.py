@@ -2,8 +2,8 @@
 
 from collections.abc import Iterator
 
-from phytomass.models.chain import Chain
 from phytomass.models.pipeline import ModelPipeline
+from phytomass.models.pipeline_steps import PipelineSteps
 from phytomass.models.settings import SelectionSettings
 from phytomass.report.wording import counted, distance, joined, measure_name, percent
 
@@ -76,7 +76,7 @@ def _selection(selection: SelectionSettings) -> str:
     }[selection.method]
 
 
-def _learner(chain: Chain) -> str:
+def _learner(chain: PipelineSteps) -> str:
     if chain.model.learner == "blend":
         weights = {LEARNERS[fit.name]: weight for fit, weight in chain.members}
         return _blend(weights, WEIGHTINGS[chain.model.blend])
@@ -90,13 +90,13 @@ def _blend(weights: dict[str, float], rule: str) -> str:
     return f"The model was a blend, weighted by {rule}: {members}."
 
 
-def _tuning(chain: Chain) -> str:
+def _tuning(chain: PipelineSteps) -> str:
     tuning = chain.tuning
     search = SEARCHES[tuning.method].format(trials=tuning.trials)
     return f"Settings were chosen by {search}, minimising RMSE on {tuning.folds} inner folds."
 
 
-def _kriging(chain: Chain) -> str:
+def _kriging(chain: PipelineSteps) -> str:
     summary, method = chain.diagnostics["kriging"], f"{chain.model.kriging} kriging"
     if not summary.kept:
         return f"We tried {method} of held-out residuals, but it did not help on inner folds."

@@ -65,7 +65,6 @@ class Trainer:
         fitted, held_out = evaluation.run(
             compared, supporting, workers=workers, cache=cache, key=key
         )
-        journal.replay(fitted[0].estimator.notes_, ())
         return TrainingResult(
             self._assess(evaluation, fitted, [held_out[p] for p in compared], planner, frame),
             self._saved(evaluation, fitted[0].estimator.export(), held_out[calibration], frame),

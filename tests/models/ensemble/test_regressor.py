@@ -9,6 +9,7 @@ from sklearn.base import clone
 from sklearn.datasets import make_friedman1
 from sklearn.ensemble import RandomForestRegressor
 
+from phytomass.core import journal
 from phytomass.core.columns import EAST, GROUP, LOCATION, predictors
 from phytomass.core.storage import pack, unpack
 from phytomass.mapping.model_format import MODEL_TYPES
@@ -136,9 +137,10 @@ def test_pixels_far_outside_the_plots_stay_in_bounds(plots, fitted):
 
 def test_constants_and_copies_are_not_read(plots):
     X = plots[0].assign(constant=3.0, copy=plots[0]["a"])
-    model = Ensemble().fit(X, plots[1])
+    with journal.recording() as notes:
+        model = Ensemble().fit(X, plots[1])
     assert len(model.export().used_columns) == 3
-    assert "keeps 3 of 5 features" in model.notes_[0]
+    assert "keeps 3 of 5 features" in notes.decisions[0]
     unused = predictors(X).columns.delete(list(model.export().used_columns))
     changed = X.assign(**dict.fromkeys(unused, -1.0))
     np.testing.assert_array_equal(model.predict(changed), model.predict(X))

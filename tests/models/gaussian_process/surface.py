@@ -5,7 +5,7 @@ import pandas as pd
 
 from phytomass.core.columns import LOCATION
 from phytomass.models.gaussian_process.inputs import Inputs
-from phytomass.models.training import Training
+from phytomass.models.training import TrainingSet
 
 
 def simulated(count, seed=0):
@@ -19,4 +19,4 @@ def simulated(count, seed=0):
 
 
 def inputs_of(X, y):
-    return Inputs.of(Training(X.drop(columns=LOCATION).to_numpy("f4"), y, X[LOCATION], None, 0))
+    return Inputs.of(TrainingSet(X.drop(columns=LOCATION).to_numpy("f4"), y, X[LOCATION], None, 0))

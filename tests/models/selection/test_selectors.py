@@ -4,6 +4,7 @@ from scipy.stats import pearsonr
 from sklearn.feature_selection import RFE
 from sklearn.utils.estimator_checks import check_estimator
 
+from phytomass.core import journal
 from phytomass.models.learners.forest import RandomForest
 from phytomass.models.selection.selectors import ImportantAndCorrelated, RecursiveElimination, TopK
 from phytomass.models.selection.step import select
@@ -55,8 +56,9 @@ def test_pearson_keeps_only_significant_features_or_says_that_none_is():
     significant = [pearsonr(column, data.target).pvalue <= 0.05 for column in data.values.T]
     assert selector.get_support().tolist() == significant
     strict = SelectionSettings(method="pearson", significance=1e-300, most=3, **QUICK)
-    assert sorted(select(data, strict).kept) == [0, 1, 2]
-    assert "No feature correlates" in select(data, strict).notes[-1]
+    with journal.recording() as notes:
+        assert sorted(select(data, strict).kept) == [0, 1, 2]
+    assert "No feature correlates" in notes.decisions[-1]
 
 
 @pytest.mark.parametrize("selector", [RecursiveElimination, TopK, ImportantAndCorrelated])

@@ -6,7 +6,7 @@ import numpy as np
 
 from phytomass.core.arrays import Array
 from phytomass.models.gaussian_process.inputs import Inputs
-from phytomass.models.learners.layers import Layers
+from phytomass.models.learners.layers import DenseLayers
 from phytomass.models.predictor import Predictor
 
 _NETWORKS = 10
@@ -32,12 +32,12 @@ def fit_networks(inputs: Inputs, folds: Sequence[Array]) -> tuple[Predictor, Arr
         np.random.default_rng(inputs.seed),
     )
 
-    def average(which: Array) -> Layers:
+    def average(which: Array) -> DenseLayers:
         """Side by side, the networks are one wide network."""
         first = np.hstack(list(slopes[which])) * gains[:, None]
         second = np.vstack(list(weights[which]), dtype=np.float64) / len(which)
         biases = offsets[which].ravel(), levels[which].mean(axis=(0, 1))
-        return Layers((first, second), tuple(bias.astype(np.float64) for bias in biases))
+        return DenseLayers((first, second), tuple(bias.astype(np.float64) for bias in biases))
 
     held_out = np.empty(len(plots))
     for index, fold in enumerate(folds):

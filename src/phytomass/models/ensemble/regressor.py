@@ -6,6 +6,7 @@ from typing import Any
 
 import numpy as np
 
+from phytomass.core import journal
 from phytomass.core.arrays import Array
 from phytomass.models.blending import least_squares_weights
 from phytomass.models.ensemble.networks import fit_networks
@@ -13,7 +14,7 @@ from phytomass.models.ensemble.oblique_trees import fit_trees
 from phytomass.models.gaussian_process.fitted import ScaledBlend
 from phytomass.models.gaussian_process.inputs import Inputs
 from phytomass.models.gaussian_process.regressor import GaussianProcess, bounds, fit_process
-from phytomass.models.training import Training
+from phytomass.models.training import TrainingSet
 
 PRIOR_WEIGHTS = {
     "Gaussian process": 0.5,
@@ -35,7 +36,7 @@ class Ensemble(GaussianProcess):
 
     splitter: Any = None
 
-    def _learn(self, plots: Training, inputs: Inputs, folds: Sequence[Array]) -> ScaledBlend:
+    def _learn(self, plots: TrainingSet, inputs: Inputs, folds: Sequence[Array]) -> ScaledBlend:
         process, by_process, by_trend = fit_process(inputs, folds)
         trees, by_trees = fit_trees(inputs, folds)
         networks, by_networks = fit_networks(inputs, folds)
@@ -52,7 +53,7 @@ class Ensemble(GaussianProcess):
         weights = weigh(by_process, by_trees, by_networks, by_mean)
         self.weights_ = dict(zip(PRIOR_WEIGHTS, weights, strict=True))
         listed = ", ".join(f"{name} {weight:.0%}" for name, weight in self.weights_.items())
-        self.notes_.append(f"Inner folds set the weights of the model's members: {listed}.")
+        journal.decide(f"Inner folds set the weights of the model's members: {listed}.")
         elsewhere = weigh(by_trend, by_trees, by_networks, by_mean) if weights[0] else weights
         # The mean needs no member: it is 0 in the standardised target.
         shares = weights[:-1], elsewhere[:-1]

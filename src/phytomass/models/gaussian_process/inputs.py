@@ -8,7 +8,7 @@ from phytomass.core.arrays import Array
 from phytomass.models.gaussian_process.scaling import FeatureScaling
 from phytomass.models.learners.base import centre_and_spread
 from phytomass.models.learners.forest import RandomForest
-from phytomass.models.training import Training
+from phytomass.models.training import TrainingSet
 
 MAX_FEATURES = 128
 _PILOT_ROWS = 500_000  # over all trees: small samples get more, as their ranking is less steady
@@ -34,7 +34,7 @@ class Inputs:
     seed: int
 
     @classmethod
-    def of(cls, plots: Training) -> "Inputs":
+    def of(cls, plots: TrainingSet) -> "Inputs":
         centre, spread = centre_and_spread(plots.target)
         target = (plots.target - centre) / spread
         pilot, importances, chance = _pilot(plots, target)
@@ -63,7 +63,7 @@ def leaf_size(plots: int) -> int:
     return max(2, round(plots**0.25 / 2))
 
 
-def _pilot(plots: Training, target: Array) -> tuple[Array, Array, float]:
+def _pilot(plots: TrainingSet, target: Array) -> tuple[Array, Array, float]:
     """A forest's out-of-bag estimates, its importances, and the importance that chance reaches."""
     trees = int(np.clip(_PILOT_ROWS // len(plots), *_PILOT_TREES))
     forest = RandomForest(trees, min_samples_leaf=leaf_size(len(plots)), random_state=plots.seed)

@@ -9,6 +9,7 @@ import pandas as pd
 from sklearn.base import BaseEstimator, RegressorMixin
 from sklearn.utils.validation import check_is_fitted, validate_data
 
+from phytomass.core import journal
 from phytomass.core.arrays import Array
 from phytomass.core.columns import RESERVED, location_of, predictors
 from phytomass.models.gaussian_process.fitted import ProcessMean, ScaledBlend
@@ -17,7 +18,7 @@ from phytomass.models.gaussian_process.likelihood import fit_covariance
 from phytomass.models.gaussian_process.link import SoftplusLink
 from phytomass.models.gaussian_process.posterior import condition
 from phytomass.models.learners.base import Seed, check_parameters, library_seed
-from phytomass.models.training import Training
+from phytomass.models.training import TrainingSet
 
 INNER_FOLDS = 5
 _HEADROOM = 0.25  # of the plots' range, by which an estimate may lie outside it
@@ -69,15 +70,15 @@ class GaussianProcess(RegressorMixin, BaseEstimator):
         if isinstance(X, pd.DataFrame):
             reserved = X.filter(RESERVED).reset_index(drop=True)
         splitter, seed = getattr(self, "splitter", None), library_seed(self.random_state)
-        plots = Training(values, np.array(target, np.float64), reserved, splitter, seed)
+        plots = TrainingSet(values, np.array(target, np.float64), reserved, splitter, seed)
         inputs = Inputs.of(plots)
-        self.notes_ = _notes(plots, inputs)
+        journal.replay(_notes(plots, inputs), ())
         self.feature_importances_ = np.zeros(values.shape[1])
         self.feature_importances_[list(inputs.scaling.columns)] = inputs.importances
         self.predictor_ = self._learn(plots, inputs, [test for _, test in plots.folds(INNER_FOLDS)])
         return self
 
-    def _learn(self, plots: Training, inputs: Inputs, folds: Sequence[Array]) -> ScaledBlend:
+    def _learn(self, plots: TrainingSet, inputs: Inputs, folds: Sequence[Array]) -> ScaledBlend:
         process = fit_process(inputs, folds)[0]
         scale = inputs.target_centre, inputs.target_spread, *bounds(plots.target)
         return ScaledBlend(inputs.scaling, process, (), (1.0,), (1.0,), *scale)
@@ -96,7 +97,7 @@ def _features(X: Any) -> Any:
     return predictors(X) if isinstance(X, pd.DataFrame) else X
 
 
-def _notes(plots: Training, inputs: Inputs) -> list[str]:
+def _notes(plots: TrainingSet, inputs: Inputs) -> list[str]:
     notes = []
     kept, offered = len(inputs.scaling.columns), plots.values.shape[1]
     if kept < offered:

@@ -42,7 +42,7 @@ _ACTIVATIONS: dict[str, Callable[..., Array]] = {
 
 
 @dataclass(frozen=True, eq=False)
-class Layers:
+class DenseLayers:
     """Affine maps with an activation between them. One alone is a linear model."""
 
     weights: tuple[Array, ...]
@@ -70,25 +70,27 @@ class Layers:
         return np.ravel(values + self.biases[-1])
 
 
-def mean_of(y: Array, n_features: int) -> Layers:
-    return Layers((np.zeros((n_features, 1)),), (np.array([y.mean()]),))
+def mean_of(y: Array, n_features: int) -> DenseLayers:
+    return DenseLayers((np.zeros((n_features, 1)),), (np.array([y.mean()]),))
 
 
-def _in_own_units(layers: Layers, X: Array, y: Array, scaling: Scaling = "standard") -> Layers:
+def _in_own_units(
+    layers: DenseLayers, X: Array, y: Array, scaling: Scaling = "standard"
+) -> DenseLayers:
     """Layers that were fitted to scaled `X` and `y`, with the scaling folded in."""
     (centre, spread), (y_centre, y_spread) = centre_and_spread(X, scaling), centre_and_spread(y)
     weights, biases = list(layers.weights), list(layers.biases)
     weights[0] = weights[0] / spread[:, None]
     biases[0] = biases[0] - centre @ weights[0]
     weights[-1], biases[-1] = weights[-1] * y_spread, biases[-1] * y_spread + y_centre
-    return Layers(tuple(weights), tuple(biases), layers.activation)
+    return DenseLayers(tuple(weights), tuple(biases), layers.activation)
 
 
 @dataclass(eq=False, repr=False)
 class Mean(Learner):
     """The training mean everywhere: what any model must beat."""
 
-    def _learn(self, X: Array, y: Array) -> Layers:
+    def _learn(self, X: Array, y: Array) -> DenseLayers:
         return mean_of(y, X.shape[1])
 
 
@@ -98,12 +100,14 @@ class Ridge(Learner):
 
     alpha: Positive | None = None
 
-    def _learn(self, X: Array, y: Array) -> Layers:
+    def _learn(self, X: Array, y: Array) -> DenseLayers:
         if len(y) == 1:
             return mean_of(y, X.shape[1])
         penalties = np.logspace(-3, 5, 33) if self.alpha is None else [self.alpha]
         model = RidgeCV(penalties).fit(scaled(X), scaled(y))
-        return _in_own_units(Layers((model.coef_[:, None],), (np.array([model.intercept_]),)), X, y)
+        return _in_own_units(
+            DenseLayers((model.coef_[:, None],), (np.array([model.intercept_]),)), X, y
+        )
 
 
 @dataclass(eq=False, repr=False)
@@ -121,7 +125,7 @@ class NeuralNetwork(Learner):
     scaling: Scaling = "standard"
     random_state: Seed = None
 
-    def _learn(self, X: Array, y: Array) -> Layers:
+    def _learn(self, X: Array, y: Array) -> DenseLayers:
         inputs, alpha = scaled(X, self.scaling), self.alpha
         if alpha is None:
             alpha = min(10.0, len(y) / 10) * (inputs.std(axis=0).max() or 1.0)
@@ -134,5 +138,7 @@ class NeuralNetwork(Learner):
             random_state=self.random_state,
         ).fit(inputs, scaled(y))
         self.n_iter_ = self.model_.n_iter_
-        layers = Layers(tuple(self.model_.coefs_), tuple(self.model_.intercepts_), self.activation)
+        layers = DenseLayers(
+            tuple(self.model_.coefs_), tuple(self.model_.intercepts_), self.activation
+        )
         return _in_own_units(layers, X, y, self.scaling)

@@ -5,14 +5,15 @@ from typing import Any
 
 import numpy as np
 
+from phytomass.core import journal
 from phytomass.core.arrays import Array
 from phytomass.core.errors import InputError, suggestion
-from phytomass.models.fitting import new_learner
+from phytomass.models.fitted_learner import new_learner
 from phytomass.models.selection.selectors import ImportantAndCorrelated, RecursiveElimination, TopK
 from phytomass.models.selection.vsurf import VSURF
 from phytomass.models.settings import SelectionSettings
 from phytomass.models.sharing import shared
-from phytomass.models.training import Training
+from phytomass.models.training import TrainingSet
 
 EVIDENCE = {
     "vsurf": ("steps",),
@@ -27,11 +28,10 @@ class Selection:
     method: str
     kept: Array  # column numbers
     evidence: dict[str, Any] = field(default_factory=dict)  # the selector's fitted attributes
-    notes: tuple[str, ...] = ()
 
 
 @shared
-def select(training: Training, settings: SelectionSettings) -> Selection:
+def select(training: TrainingSet, settings: SelectionSettings) -> Selection:
     count = training.values.shape[1]
     if settings.method == "none" or count == 1:
         return Selection("none", np.arange(count))
@@ -41,10 +41,12 @@ def select(training: Training, settings: SelectionSettings) -> Selection:
     selector.fit(training.values, training.target, groups=training.groups)
     evidence = {name: getattr(selector, f"{name}_") for name in EVIDENCE[settings.method]}
     kept = selector.get_support(indices=True)
-    notes = [f"Selection kept {len(kept)} of {count} features."]
+    journal.decide(f"Selection kept {len(kept)} of {count} features.")
     if isinstance(selector, ImportantAndCorrelated) and not selector.any_significant_:
-        notes.append("No feature correlates significantly with the target, so importance decided.")
-    return Selection(settings.method, kept, evidence, tuple(notes))
+        journal.decide(
+            "No feature correlates significantly with the target, so importance decided."
+        )
+    return Selection(settings.method, kept, evidence)
 
 
 def new_selector(

@@ -8,10 +8,10 @@ import numpy as np
 from scipy.stats import qmc
 
 from phytomass.core.arrays import Array
-from phytomass.models.fitting import held_out, held_out_by_size, new_learner
+from phytomass.models.fitted_learner import held_out, held_out_by_size, new_learner
 from phytomass.models.settings import TuningSettings
 from phytomass.models.sharing import shared
-from phytomass.models.training import Training
+from phytomass.models.training import TrainingSet
 from phytomass.models.tuning.acquisition import expected_improvement
 from phytomass.models.tuning.space import SearchSpace, grid_points
 
@@ -43,7 +43,7 @@ class Tuned:
 
 @shared
 def tune(
-    training: Training, learner: str, fixed: Mapping[str, Any], tuning: TuningSettings
+    training: TrainingSet, learner: str, fixed: Mapping[str, Any], tuning: TuningSettings
 ) -> Tuned | None:
     """None if nothing is to be tuned."""
     search = _Search(training, learner, fixed, tuning)
@@ -57,7 +57,7 @@ def tune(
 
 @dataclass(frozen=True)
 class _Search:
-    training: Training
+    training: TrainingSet
     learner: str
     fixed: Mapping[str, Any]
     tuning: TuningSettings
@@ -72,7 +72,9 @@ class _Search:
             yield from search(space, rng)
 
     def rmse(self, predictions: Array) -> float:
-        return float(np.sqrt(np.mean((np.maximum(predictions, 0) - self.training.target) ** 2)))
+        return float(
+            np.sqrt(np.mean((self.training.clip(predictions) - self.training.target) ** 2))
+        )
 
     def _try(self, settings: dict[str, Any]) -> Trial:
         parameters = {**self.fixed, **settings}

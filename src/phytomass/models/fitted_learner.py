@@ -8,6 +8,7 @@ from typing import Any, cast
 import numpy as np
 import pandas as pd
 
+from phytomass.core import journal
 from phytomass.core.arrays import Array
 from phytomass.core.errors import InputError, listing
 from phytomass.models.ensemble.regressor import Ensemble
@@ -18,16 +19,16 @@ from phytomass.models.learners.base import TreeLearner
 from phytomass.models.learners.catalogue import make_learner
 from phytomass.models.settings import Importance
 from phytomass.models.sharing import shared
-from phytomass.models.training import Training
+from phytomass.models.training import TrainingSet
 
 SPATIAL_LEARNERS = ("auto", "gaussian-process")  # they take the reserved columns too
 
 
 @dataclass(frozen=True)
-class Fit:
+class FittedLearner:
     name: str
     estimator: Any
-    training: Training
+    training: TrainingSet
 
     @cached_property
     def regressor(self) -> Regressor:
@@ -43,7 +44,7 @@ class Fit:
         every = range(self.training.values.shape[1])
         return getattr(self.regressor, "used_columns", every)
 
-    def predict(self, plots: Training) -> Array:
+    def predict(self, plots: TrainingSet) -> Array:
         if self.name in SPATIAL_LEARNERS:
             return self.regressor.predict(plots.values, plots.location)
         return np.asarray(self.estimator.predict(plots.values))
@@ -76,30 +77,31 @@ def new_learner(name: str, parameters: Mapping[str, Any], seed: int, splitter: A
     return Ensemble(seed, splitter) if name == "auto" else GaussianProcess(seed)
 
 
-def _fit(training: Training, name: str, parameters: Mapping[str, Any]) -> Fit:
+def _fit(training: TrainingSet, name: str, parameters: Mapping[str, Any]) -> FittedLearner:
     learner = new_learner(name, parameters, training.seed, training.splitter)
     inputs = training.values
     if name in SPATIAL_LEARNERS:
         names = [f"x{index}" for index in range(inputs.shape[1])]
         inputs = pd.DataFrame(inputs, columns=names, dtype=np.float64).join(training.reserved)
-    return Fit(name, learner.fit(inputs, training.target), training)
+    return FittedLearner(name, learner.fit(inputs, training.target), training)
 
 
 fit_learner = shared(_fit)
 
 
 @shared
-def held_out(training: Training, name: str, parameters: Mapping[str, Any], folds: int) -> Array:
+def held_out(training: TrainingSet, name: str, parameters: Mapping[str, Any], folds: int) -> Array:
     """Each plot's prediction by the learner fitted on the other inner folds."""
     predictions = np.empty(len(training))
     for train, test in training.folds(folds):
-        fit = _fit(training.rows(train), name, parameters)
+        with journal.recording():  # what an inner fold decides does not describe the model
+            fit = _fit(training.rows(train), name, parameters)
         predictions[test] = fit.predict(training.rows(test))
     return predictions
 
 
 def held_out_by_size(
-    training: Training, name: str, parameters: Mapping[str, Any], sizes: list[int], folds: int
+    training: TrainingSet, name: str, parameters: Mapping[str, Any], sizes: list[int], folds: int
 ) -> Array:
     """The same for several numbers of trees, as (sizes, plots), from the largest model alone."""
     predictions = np.empty((len(sizes), len(training)))

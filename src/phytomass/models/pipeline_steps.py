@@ -5,14 +5,15 @@ from typing import Any, get_args
 
 import numpy as np
 
+from phytomass.core import journal
 from phytomass.core.arrays import Array
 from phytomass.models.blending import BlendSummary, WeightedMean, blend_weights
 from phytomass.models.fitted import Regressor
-from phytomass.models.fitting import Fit, fit_learner, held_out
+from phytomass.models.fitted_learner import FittedLearner, fit_learner, held_out
 from phytomass.models.kriging.residuals import Kriged, krige_if_helpful
 from phytomass.models.selection.step import select
 from phytomass.models.settings import ModelSettings, SelectionSettings, TuningSettings, Weighting
-from phytomass.models.training import Training
+from phytomass.models.training import TrainingSet
 from phytomass.models.tuning.search import tune
 
 RESIDUAL_FOLDS = 5
@@ -20,18 +21,16 @@ KRIGING_FOLDS = 10  # more than tuning can afford: kriging's worth rests on the 
 
 
 @dataclass
-class Chain:
-    """One model. Its `notes` and `diagnostics` say what each step found."""
+class PipelineSteps:
+    """One model. Its `diagnostics` say what each step found."""
 
     selection: SelectionSettings
     model: ModelSettings
     tuning: TuningSettings
-    notes: list[str] = field(default_factory=list)
     diagnostics: dict[str, Any] = field(default_factory=dict)
 
-    def fit(self, training: Training) -> "Chain":
+    def fit(self, training: TrainingSet) -> "PipelineSteps":
         selection = self.diagnostics["selection"] = select(training, self.selection)
-        self.notes += selection.notes
         self.kept = selection.kept
         self.training = training.columns(self.kept)
         names = self.model.learners_in(self.model.learner)
@@ -61,11 +60,11 @@ class Chain:
         tuned = tune(self.training, name, self._fixed(name), self.tuning)
         if tuned is None:
             if self.tuning.method != "none":
-                self.notes.append(f"The {name} learner was not tuned: it has no free settings.")
+                journal.decide(f"The {name} learner was not tuned: it has no free settings.")
             return self._fixed(name)
         self.diagnostics.setdefault("tuning", {})[name] = tuned.trace
         tried, best = len(tuned.trace.rmse), tuned.trace.best_in_words
-        self.notes.append(f"Of {tried} settings of {name}, the best was {best}.")
+        journal.decide(f"Of {tried} settings of {name}, the best was {best}.")
         return {**self._fixed(name), **tuned.trace.best}
 
     def _held_out(self, name: str) -> Array:
@@ -78,19 +77,17 @@ class Chain:
         names, observed = tuple(self._parameters), self.training.target
         if len(names) == 1:
             return {names[0]: 1.0}
-        unseen = np.column_stack([np.maximum(self._held_out(name), 0) for name in names])
+        unseen = np.column_stack([self.training.clip(self._held_out(name)) for name in names])
         every = {form: blend_weights(unseen, observed, form) for form in get_args(Weighting)}
         rmse = np.sqrt(np.mean((unseen - observed[:, None]) ** 2, axis=0))
         self.diagnostics["blend"] = BlendSummary(names, rmse, every, self.model.blend)
         weights = dict(zip(names, every[self.model.blend].tolist(), strict=True))
         shares = ", ".join(f"{name} {weight:.0%}" for name, weight in weights.items())
-        self.notes.append(f"The blend's weights are {shares}.")
+        journal.decide(f"The blend's weights are {shares}.")
         return weights
 
-    def _fit(self, name: str) -> Fit:
-        fit = fit_learner(self.training, name, self._parameters[name])
-        self.notes += getattr(fit.estimator, "notes_", [])
-        return fit
+    def _fit(self, name: str) -> FittedLearner:
+        return fit_learner(self.training, name, self._parameters[name])
 
     def _trend(self) -> Regressor:
         fits, weights = zip(*self.members, strict=True)
@@ -100,18 +97,18 @@ class Chain:
     def _add_kriging(self) -> None:
         plots, points = self.training, self.training.location
         if points is None:
-            self.notes.append("Residuals were not kriged, as the plots have no coordinates.")
+            journal.decide("Residuals were not kriged, as the plots have no coordinates.")
             return
         residuals = plots.target - sum(weight * self._unseen(fit) for fit, weight in self.members)
         folds, ordinary = plots.folds(KRIGING_FOLDS), self.model.kriging == "ordinary"
         surface, self.diagnostics["kriging"] = krige_if_helpful(
             points, residuals, folds, self.model.variogram, ordinary, plots.groups
         )
-        self.notes.append(self.diagnostics["kriging"].sentence)
+        journal.decide(self.diagnostics["kriging"].sentence)
         if surface is not None:
             self.regressor = Kriged(self.regressor, surface)
 
-    def _unseen(self, fit: Fit) -> Array:
+    def _unseen(self, fit: FittedLearner) -> Array:
         """Out of bag if that is honest, which it is not where a plot's group stays in the bag."""
         out_of_bag = getattr(fit.estimator, "oob_prediction_", None)
         if (
