@@ -7,6 +7,7 @@ import numpy as np
 import pandas as pd
 from sklearn.base import clone
 
+from phytomass.core import journal
 from phytomass.core.arrays import Array
 from phytomass.core.cache import Cache
 from phytomass.core.columns import GROUP
@@ -77,7 +78,7 @@ class CrossValidator:
         splits = {digest(split): split for p in [*compared, *supporting] for split in p.splits}
         to_compare, to_keep = _split_names(compared), _split_names(supporting)
         key = digest(key, self.X, self.y, self.threshold_folds)
-        final: list[ModelPipeline] = []
+        final: list[tuple[ModelPipeline, journal.Journal]] = []
 
         def run_split(name: str | None) -> FoldResult | None:
             if name is None:
@@ -90,7 +91,9 @@ class CrossValidator:
         done = dict(
             zip(names, thread_map(run_split, names, workers, "Cross-validating"), strict=True)
         )
-        fitted = [replace(c, estimator=e) for c, e in zip(self.candidates, final, strict=True)]
+        pipelines, notes = zip(*final, strict=True)
+        journal.replay(notes[0].decisions, notes[0].warnings)
+        fitted = [replace(c, estimator=e) for c, e in zip(self.candidates, pipelines, strict=True)]
         return fitted, {
             p: HeldOutPredictions(
                 p, tuple(filter(None, (done[digest(split)] for split in p.splits)))
@@ -104,18 +107,19 @@ class CrossValidator:
             folds = self.X[GROUP].to_numpy()[rows]
         return Applicability.fit(model.encode(self.X.iloc[rows]), model.encoded_importances, folds)
 
-    def _fit(self, rows: Array, compare: bool) -> dict[int, ModelPipeline]:
+    def _fit(self, rows: Array, compare: bool) -> dict[int, tuple[ModelPipeline, journal.Journal]]:
         X, y = self.X.iloc[rows].reset_index(drop=True), self.y[rows]
         with shared_work():
             return {
-                position: clone(candidate.estimator).fit(X, y)
+                position: _fit_with_notes(candidate.estimator, X, y)
                 for position, candidate in enumerate(self.candidates)
                 if compare or candidate.delivered
             }
 
     def _test(self, split: Split, compare: bool, keep_model: bool) -> FoldResult:
         train, test = split
-        fitted, X = self._fit(train, compare), self.X.iloc[test]
+        fitted = {position: each for position, (each, _) in self._fit(train, compare).items()}
+        X = self.X.iloc[test]
         model = fitted[0].export()
         encoded = model.encode(X)
         predicted = {position: pipeline.predict(X) for position, pipeline in fitted.items()}
@@ -125,6 +129,14 @@ class CrossValidator:
             self.applicability(model, train).dissimilarity_index(encoded),
             model if keep_model else None,
         )
+
+
+def _fit_with_notes(
+    pipeline: ModelPipeline, X: pd.DataFrame, y: Array
+) -> tuple[ModelPipeline, journal.Journal]:
+    """Fit a copy and return its notes, because only those of the final model are reported."""
+    with journal.recording() as notes:
+        return clone(pipeline).fit(X, y), notes
 
 
 def _split_names(schemes: Sequence[CVScheme]) -> set[str]:
