@@ -1,5 +1,4 @@
 import json
-from typing import get_args
 
 import numpy as np
 import pandas as pd
@@ -14,8 +13,9 @@ from phytomass.core.storage import pack, unpack
 from phytomass.core.target import NO_LOWER_BOUND
 from phytomass.mapping.model_format import MODEL_TYPES
 from phytomass.models.learners.catalogue import unavailable
+from phytomass.models.learners.specs import LEARNERS
 from phytomass.models.pipeline import ModelPipeline
-from phytomass.models.settings import Learner, ModelSettings, SelectionSettings, TuningSettings
+from phytomass.models.settings import ModelSettings, SelectionSettings, TuningSettings
 from phytomass.splitters import RandomFolds
 from tests.models.simulated import noise_clusters, plots, rmse
 
@@ -42,7 +42,7 @@ def reloaded(value):
     return unpack(json.loads(json.dumps(pack(value, arrays, MODEL_TYPES))), arrays, MODEL_TYPES)
 
 
-@pytest.mark.parametrize("learner", [name for name in get_args(Learner) if name != "mean"])
+@pytest.mark.parametrize("learner", [name for name in LEARNERS if name != "mean"])
 def test_every_learner_learns_from_thirty_plots_with_awkward_names_and_reloads(learner):
     if reason := unavailable(learner):
         pytest.skip(reason)

@@ -5,9 +5,9 @@ from typing import Any
 
 from phytomass.core import journal
 from phytomass.core.errors import InputError, listing
-from phytomass.models.fitted_learner import SPATIAL_LEARNERS, new_learner
 from phytomass.models.learners.base import TreeLearner
-from phytomass.models.learners.catalogue import unavailable
+from phytomass.models.learners.catalogue import make_learner, unavailable
+from phytomass.models.learners.specs import LEARNERS
 from phytomass.models.selection.step import new_selector
 from phytomass.models.settings import ModelSettings, SelectionSettings, TuningSettings
 from phytomass.models.tuning.space import SearchSpace, grid_points
@@ -15,7 +15,7 @@ from phytomass.models.tuning.space import SearchSpace, grid_points
 
 def with_available_learners(model: ModelSettings) -> ModelSettings:
     """Leave out rivals and members that cannot run here, and say so."""
-    if reason := unavailable(model.learner):
+    if model.learner != "blend" and (reason := unavailable(model.learner)):
         raise InputError(f"[model] learner '{model.learner}' cannot run. {reason}")
     rivals = tuple(rival for rival in model.compare if _runs(rival.learner))
     members = tuple(dict.fromkeys(model.members))
@@ -27,7 +27,8 @@ def with_available_learners(model: ModelSettings) -> ModelSettings:
 
 
 def _runs(learner: str) -> bool:
-    if reason := unavailable(learner):
+    reason = None if learner == "blend" else unavailable(learner)
+    if reason:
         journal.decide(f"The learner {learner} is left out. {reason}")
     return not reason
 
@@ -46,7 +47,7 @@ def check_steps(selection: SelectionSettings, model: ModelSettings, tuning: Tuni
 
 
 def _check_measures(section: str, learner: str, measures: Sequence[str | None]) -> None:
-    if learner in SPATIAL_LEARNERS or isinstance(new_learner(learner, {}, 0), TreeLearner):
+    if LEARNERS[learner].spatial or isinstance(make_learner(learner), TreeLearner):
         return
     for measure in measures:
         if measure in ("impurity", "gain"):
@@ -57,12 +58,12 @@ def _check_measures(section: str, learner: str, measures: Sequence[str | None]) 
 
 
 def _check_learner(name: Any, fixed: Mapping[str, Any], tuning: TuningSettings) -> None:
-    new_learner(name, fixed, 0)
+    make_learner(name, **fixed)
     grid_points(name, tuning, fixed)  # it refuses a vast grid
     grid, ranges = tuning.grid.get(name, {}), SearchSpace.of(name, tuning, fixed).ranges
     for key, values in (*grid.items(), *ranges.items()):
         for value in values:
-            new_learner(name, {key: value, **fixed}, 0)
+            make_learner(name, **{key: value, **fixed})
     both = {*grid, *tuning.ranges.get(name, ())}.intersection(fixed)
     if both and tuning.method != "none":
         journal.decide(

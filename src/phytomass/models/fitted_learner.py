@@ -10,18 +10,14 @@ import pandas as pd
 
 from phytomass.core import journal
 from phytomass.core.arrays import Array
-from phytomass.core.errors import InputError, listing
-from phytomass.models.ensemble.regressor import Ensemble
 from phytomass.models.explanation.importance import importance
 from phytomass.models.fitted import NonSpatialModel, Regressor
-from phytomass.models.gaussian_process.regressor import GaussianProcess
 from phytomass.models.learners.base import TreeLearner
 from phytomass.models.learners.catalogue import make_learner
+from phytomass.models.learners.specs import LEARNERS
 from phytomass.models.settings import Importance
 from phytomass.models.sharing import shared
 from phytomass.models.training import TrainingSet
-
-SPATIAL_LEARNERS = ("auto", "gaussian-process")  # they take the reserved columns too
 
 
 @dataclass(frozen=True)
@@ -35,7 +31,7 @@ class FittedLearner:
         exported = self.estimator.export()
         return (
             cast("Regressor", exported)
-            if self.name in SPATIAL_LEARNERS
+            if LEARNERS[self.name].spatial
             else NonSpatialModel(exported)
         )
 
@@ -45,13 +41,13 @@ class FittedLearner:
         return getattr(self.regressor, "used_columns", every)
 
     def predict(self, plots: TrainingSet) -> Array:
-        if self.name in SPATIAL_LEARNERS:
+        if LEARNERS[self.name].spatial:
             return self.regressor.predict(plots.values, plots.location)
         return np.asarray(self.estimator.predict(plots.values))
 
     def measure(self, wanted: Importance | None) -> Importance | None:
         """The importance that is reported; None for a learner that gives its pilot forest's."""
-        if self.name in SPATIAL_LEARNERS:
+        if LEARNERS[self.name].spatial:
             return None
         return wanted or ("impurity" if isinstance(self.estimator, TreeLearner) else "permutation")
 
@@ -66,21 +62,12 @@ class FittedLearner:
         return np.asarray(scores / (scores.sum() or 1))
 
 
-def new_learner(name: str, parameters: Mapping[str, Any], seed: int, splitter: Any = None) -> Any:
-    if name not in SPATIAL_LEARNERS:
-        return make_learner(name, random_state=seed, **parameters)
-    if parameters:
-        raise InputError(
-            f"The {name} learner fits its own settings, so it takes no {listing(parameters)}. "
-            f"Remove [model.parameters.{name}]."
-        )
-    return Ensemble(seed, splitter) if name == "auto" else GaussianProcess(seed)
-
-
 def _fit(training: TrainingSet, name: str, parameters: Mapping[str, Any]) -> FittedLearner:
-    learner = new_learner(name, parameters, training.seed, training.splitter)
+    learner = make_learner(name, training.seed, **parameters)
+    if hasattr(learner, "splitter"):
+        learner.splitter = training.splitter
     inputs = training.values
-    if name in SPATIAL_LEARNERS:
+    if LEARNERS[name].spatial:
         names = [f"x{index}" for index in range(inputs.shape[1])]
         inputs = pd.DataFrame(inputs, columns=names, dtype=np.float64).join(training.reserved)
     return FittedLearner(name, learner.fit(inputs, training.target), training)

@@ -1,36 +1,28 @@
 """The [selection], [model] and [tuning] sections of a study."""
 
-from typing import Annotated, Any, Literal
+from typing import TYPE_CHECKING, Annotated, Any, Literal
 
 from pydantic import AfterValidator, Field, field_validator
 
 from phytomass.core.errors import InputError
 from phytomass.core.settings import OneOrMany, Settings
+from phytomass.models.learners.specs import LEARNERS, NON_SPATIAL_LEARNERS, Number
 
-PlainLearner = Literal[
-    "forest",
-    "extra-trees",
-    "xgboost",
-    "lightgbm",
-    "catboost",
-    "gradient-boosting",
-    "adaboost",
-    "adaboost-forest",
-    "cubist",
-    "svr",
-    "knn",
-    "neural-network",
-    "ridge",
-    "mean",
-]
-Learner = Literal["auto", "gaussian-process", PlainLearner]
+if TYPE_CHECKING:  # a type checker cannot read names that are listed at run time
+    LearnerName = str
+    NonSpatialLearnerName = str
+    LearnerOrBlend = str
+else:
+    LearnerName = Literal[*LEARNERS]
+    NonSpatialLearnerName = Literal[*NON_SPATIAL_LEARNERS]
+    LearnerOrBlend = Literal[*LEARNERS, "blend"]
+
 Importance = Literal["impurity", "gain", "permutation", "shap"]
 Weighting = Literal["entropy", "entropy-printed", "stacking"]
 Kriging = Literal["none", "simple", "ordinary"]
 Search = Literal["none", "grid", "random", "bayesian"]
 Shape = Literal["exponential", "gaussian", "spherical"]
 
-Number = int | float
 Parameters = dict[str, bool | Number | str]
 
 
@@ -52,10 +44,10 @@ class SelectionSettings(Settings):
     keep the best size. `top-k`: rank once and keep the best number. `pearson`: the most important
     features that also correlate significantly with the target."""
 
-    learner: PlainLearner = "forest"
+    learner: NonSpatialLearnerName = "forest"
     """The learner that ranks features and scores subsets. VSURF always grows forests."""
 
-    parameters: dict[PlainLearner, Parameters] = Field(default_factory=dict)
+    parameters: dict[NonSpatialLearnerName, Parameters] = Field(default_factory=dict)
     """Settings of that learner, by its name, as in `forest = { n_estimators = 100 }`."""
 
     importance: Annotated[tuple[Importance, ...], OneOrMany] = Field(
@@ -83,7 +75,7 @@ class SelectionSettings(Settings):
 class ComparisonModel(Settings):
     """A model that is scored beside the delivered one, on the same selected features."""
 
-    learner: Literal[Learner, "blend"]
+    learner: LearnerOrBlend
     """Its learner."""
 
     blend: Weighting | None = None
@@ -102,13 +94,13 @@ class ComparisonModel(Settings):
 class ModelSettings(Settings):
     """The model that is delivered, and those it is compared with."""
 
-    learner: Literal[Learner, "blend"] = "forest"
+    learner: LearnerOrBlend = "forest"
     """The delivered learner, or `blend` for a weighted mean of `members`."""
 
-    parameters: dict[Learner, Parameters] = Field(default_factory=dict)
+    parameters: dict[LearnerName, Parameters] = Field(default_factory=dict)
     """Fixed settings by learner, as in `xgboost = { max_depth = 4 }`. These are never tuned."""
 
-    members: tuple[Learner, ...] = Field(
+    members: tuple[LearnerName, ...] = Field(
         default=("catboost", "lightgbm", "forest", "xgboost"), min_length=1
     )
     """The learners of a blend."""
@@ -153,7 +145,7 @@ class ModelSettings(Settings):
             return given
         return [{"learner": rival} if isinstance(rival, str) else rival for rival in given]
 
-    def learners_in(self, learner: Literal[Learner, "blend"]) -> tuple[Learner, ...]:
+    def learners_in(self, learner: LearnerOrBlend) -> tuple[LearnerName, ...]:
         return self.members if learner == "blend" else (learner,)
 
 
@@ -169,11 +161,11 @@ class TuningSettings(Settings):
     folds: int = Field(default=3, ge=2, le=100)
     """Inner folds behind tuning and blend weights."""
 
-    grid: dict[PlainLearner, dict[str, Choices]] = Field(default_factory=dict)
+    grid: dict[NonSpatialLearnerName, dict[str, Choices]] = Field(default_factory=dict)
     """Values to try by learner, as in `xgboost = { max_depth = [2, 4] }`. A learner without any
     gets an even grid over its `ranges`."""
 
-    ranges: dict[PlainLearner, dict[str, Range]] = Field(default_factory=dict)
+    ranges: dict[NonSpatialLearnerName, dict[str, Range]] = Field(default_factory=dict)
     """Lowest and highest values by learner, as in `xgboost = { learning_rate = [0.01, 0.3] }`,
     over the built-in ones. Two integers give integers; a span of ten times or more is searched on
     a log scale."""

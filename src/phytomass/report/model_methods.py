@@ -2,29 +2,12 @@
 
 from collections.abc import Iterator
 
+from phytomass.models.learners.specs import LEARNERS
 from phytomass.models.pipeline import ModelPipeline
 from phytomass.models.pipeline_steps import PipelineSteps
 from phytomass.models.settings import SelectionSettings
 from phytomass.report.wording import counted, distance, joined, measure_name, percent
 
-LEARNERS = {
-    "auto": "the default blend",
-    "gaussian-process": "a Gaussian process",
-    "forest": "a random forest",
-    "extra-trees": "extremely randomised trees",
-    "xgboost": "XGBoost",
-    "lightgbm": "LightGBM",
-    "catboost": "CatBoost",
-    "gradient-boosting": "gradient-boosted trees",
-    "adaboost": "AdaBoost.R2 over regression trees",
-    "adaboost-forest": "AdaBoost.R2 over random forests",
-    "cubist": "Cubist",
-    "svr": "support vector regression",
-    "knn": "k nearest neighbours",
-    "neural-network": "a neural network",
-    "ridge": "ridge regression",
-    "mean": "the mean of the plots",
-}
 WEIGHTINGS = {
     "stacking": "non-negative least squares on out-of-fold predictions",
     "entropy": "the entropy of out-of-fold relative errors (favouring even ones)",
@@ -60,7 +43,10 @@ def model_sentences(procedure: ModelPipeline) -> Iterator[str]:
 
 
 def _selection(selection: SelectionSettings) -> str:
-    measures, learner = list(map(measure_name, selection.importance)), LEARNERS[selection.learner]
+    measures, learner = (
+        list(map(measure_name, selection.importance)),
+        LEARNERS[selection.learner].label,
+    )
     ranked = f"{' and by '.join(measures)} importance in {learner}"
     scored = f"the least error on {selection.folds} inner folds"
     return {
@@ -78,11 +64,11 @@ def _selection(selection: SelectionSettings) -> str:
 
 def _learner(chain: PipelineSteps) -> str:
     if chain.model.learner == "blend":
-        weights = {LEARNERS[fit.name]: weight for fit, weight in chain.members}
+        weights = {LEARNERS[fit.name].label: weight for fit, weight in chain.members}
         return _blend(weights, WEIGHTINGS[chain.model.blend])
     if chain.model.learner == "auto":
         return _blend(chain.members[0][0].estimator.weights_, "errors on inner folds")
-    return f"The model was {LEARNERS[chain.model.learner]}."
+    return f"The model was {LEARNERS[chain.model.learner].cited_label}."
 
 
 def _blend(weights: dict[str, float], rule: str) -> str:

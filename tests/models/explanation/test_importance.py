@@ -5,7 +5,8 @@ from sklearn.ensemble import RandomForestRegressor
 from phytomass.core.errors import InputError
 from phytomass.models.explanation.importance import importance
 from phytomass.models.explanation.shap import shap_values
-from phytomass.models.learners.catalogue import LEARNERS, make_learner, unavailable
+from phytomass.models.learners.catalogue import make_learner, unavailable
+from phytomass.models.learners.specs import NON_SPATIAL_LEARNERS
 from tests.models.learners.oracles import as_shap_model, from_scikit_learn, planted
 
 
@@ -72,7 +73,7 @@ def test_sampled_shap_of_a_linear_model_is_measured_from_the_mean():
 
 
 @pytest.mark.filterwarnings("ignore:lbfgs")
-@pytest.mark.parametrize("name", [name for name in LEARNERS if name != "mean"])
+@pytest.mark.parametrize("name", [name for name in NON_SPATIAL_LEARNERS if name != "mean"])
 def test_every_learner_ranks_the_planted_features_first(name):
     if reason := unavailable(name):
         pytest.skip(reason)

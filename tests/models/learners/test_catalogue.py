@@ -13,13 +13,14 @@ from phytomass.core.parallel import thread_map
 from phytomass.core.storage import pack, unpack
 from phytomass.mapping.model_format import MODEL_TYPES
 from phytomass.models.learners import catalogue
-from phytomass.models.learners.catalogue import LEARNERS, make_learner, unavailable
+from phytomass.models.learners.catalogue import make_learner, unavailable
+from phytomass.models.learners.specs import LEARNERS, NON_SPATIAL_LEARNERS
 from tests.models.learners.oracles import planted
 
 STAGED = ["xgboost", "lightgbm", "catboost", "gradient-boosting", "adaboost", "adaboost-forest"]
 
 
-@pytest.fixture(params=LEARNERS)
+@pytest.fixture(params=NON_SPATIAL_LEARNERS)
 def name(request):
     if reason := unavailable(request.param):
         pytest.skip(reason)
@@ -127,7 +128,7 @@ def test_bad_names_and_values_are_explained(learner, params, message):
 
 def test_missing_libraries_are_explained(monkeypatch):
     monkeypatch.setitem(sys.modules, "cubist", None)
-    with pytest.raises(InputError, match="pip install cubist"):
+    with pytest.raises(InputError, match=r'source code and run: pip install "\.\[cubist\]"'):
         make_learner("cubist")
 
     def without_openmp(_):
@@ -136,3 +137,12 @@ def test_missing_libraries_are_explained(monkeypatch):
     monkeypatch.setattr(catalogue, "import_module", without_openmp)
     assert "libgomp1" in unavailable("lightgbm")
     assert unavailable("forest") is None
+
+
+@pytest.mark.parametrize("spec", LEARNERS.values(), ids=LEARNERS)
+def test_a_learner_takes_its_defaults_and_both_ends_of_its_ranges(spec):
+    if reason := unavailable(spec.name):
+        pytest.skip(reason)
+    assert spec.defaults.items() <= make_learner(spec.name).get_params().items()
+    for key, ends in spec.ranges.items():
+        assert tuple(getattr(make_learner(spec.name, **{key: end}), key) for end in ends) == ends

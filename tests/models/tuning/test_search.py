@@ -1,5 +1,3 @@
-from typing import get_args
-
 import numpy as np
 import pytest
 from scipy.stats import norm
@@ -9,7 +7,8 @@ from sklearn.model_selection import cross_val_predict
 
 from phytomass.core.errors import InputError
 from phytomass.models.learners.catalogue import make_learner, unavailable
-from phytomass.models.settings import PlainLearner, TuningSettings
+from phytomass.models.learners.specs import NON_SPATIAL_LEARNERS
+from phytomass.models.settings import TuningSettings
 from phytomass.models.tuning import acquisition, search
 from phytomass.models.tuning.search import tune
 from phytomass.models.tuning.space import SearchSpace, grid_points
@@ -27,7 +26,7 @@ def test_the_grids_trace_equals_refitting_every_combination():
     assert trace.best["n_estimators"] == 40
 
 
-@pytest.mark.parametrize("learner", [name for name in get_args(PlainLearner) if name != "mean"])
+@pytest.mark.parametrize("learner", [name for name in NON_SPATIAL_LEARNERS if name != "mean"])
 def test_every_learner_can_be_tuned(learner):
     if reason := unavailable(learner):
         pytest.skip(reason)

@@ -34,7 +34,7 @@ class _RankingSelector(SelectorMixin, BaseEstimator):
         """Given groups, a forest leaves them out of bag whole, or siblings would reward noise."""
         learner: Any
         if self.estimator is None:
-            learner = make_learner("forest", random_state=self.random_state)
+            learner = make_learner("forest", self.random_state)
         else:
             learner = clone(self.estimator)
         if groups is not None and has_fit_parameter(learner, "groups"):

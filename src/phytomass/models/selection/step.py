@@ -8,7 +8,7 @@ import numpy as np
 from phytomass.core import journal
 from phytomass.core.arrays import Array
 from phytomass.core.errors import InputError, suggestion
-from phytomass.models.fitted_learner import new_learner
+from phytomass.models.learners.catalogue import make_learner
 from phytomass.models.selection.selectors import ImportantAndCorrelated, RecursiveElimination, TopK
 from phytomass.models.selection.vsurf import VSURF
 from phytomass.models.settings import SelectionSettings
@@ -54,7 +54,7 @@ def new_selector(
 ) -> VSURF | ImportantAndCorrelated | RecursiveElimination | TopK:
     if settings.method == "vsurf":
         return _new_vsurf(settings, seed)
-    learner = new_learner(settings.learner, settings.parameters.get(settings.learner, {}), seed)
+    learner = make_learner(settings.learner, seed, **settings.parameters.get(settings.learner, {}))
     if settings.method == "pearson":
         return ImportantAndCorrelated(
             learner,

@@ -8,7 +8,8 @@ import numpy as np
 from scipy.stats import qmc
 
 from phytomass.core.arrays import Array
-from phytomass.models.fitted_learner import held_out, held_out_by_size, new_learner
+from phytomass.models.fitted_learner import held_out, held_out_by_size
+from phytomass.models.learners.catalogue import make_learner
 from phytomass.models.settings import TuningSettings
 from phytomass.models.sharing import shared
 from phytomass.models.training import TrainingSet
@@ -81,7 +82,7 @@ class _Search:
         return settings, held_out(self.training, self.learner, parameters, self.tuning.folds)
 
     def _grid(self, points: list[dict[str, Any]]) -> Iterator[Trial]:
-        staged = hasattr(new_learner(self.learner, self.fixed, 0), "predict_stages")
+        staged = hasattr(make_learner(self.learner, **self.fixed), "predict_stages")
         if not (staged and "n_estimators" in points[0]):
             yield from map(self._try, points)
             return

@@ -10,29 +10,10 @@ import numpy as np
 
 from phytomass.core.arrays import Array
 from phytomass.core.errors import InputError
-from phytomass.models.settings import Number, TuningSettings
+from phytomass.models.learners.specs import LEARNERS, Number, Ranges
+from phytomass.models.settings import TuningSettings
 
 MAX_GRID_POINTS = 10_000
-
-Ranges = Mapping[str, tuple[Number, Number]]
-
-_BOOSTER: Ranges = {"n_estimators": (30, 300), "max_depth": (1, 6), "learning_rate": (0.02, 0.3)}
-_FOREST: Ranges = {"max_features": (0.1, 1.0)}
-RANGES: dict[str, Ranges] = {
-    "forest": _FOREST,
-    "extra-trees": _FOREST,
-    "xgboost": _BOOSTER,
-    "lightgbm": _BOOSTER,
-    "catboost": _BOOSTER,
-    "gradient-boosting": _BOOSTER,
-    "adaboost": {"n_estimators": (10, 100), "learning_rate": (0.02, 1.0)},
-    "adaboost-forest": {"n_estimators": (5, 50), "learning_rate": (0.02, 1.0)},
-    "cubist": {"n_committees": (1, 20)},
-    "svr": {"C": (0.1, 30.0), "epsilon": (0.03, 0.5)},
-    "knn": {"n_neighbors": (3, 30)},
-    "neural-network": {"alpha": (0.1, 100.0)},
-    "ridge": {"alpha": (0.01, 1000.0)},
-}
 
 
 @dataclass(frozen=True)
@@ -44,7 +25,7 @@ class SearchSpace:
     @classmethod
     def of(cls, learner: str, tuning: TuningSettings, fixed: Collection[str]) -> "SearchSpace":
         given: Mapping[Any, Ranges] = tuning.ranges
-        ranges = {**RANGES.get(learner, {}), **given.get(learner, {})}
+        ranges = {**LEARNERS[learner].ranges, **given.get(learner, {})}
         return cls({name: bounds for name, bounds in ranges.items() if name not in fixed})
 
     def settings_at(self, point: Array) -> dict[str, Number]:
