@@ -1,30 +1,36 @@
 """The table of totals: a row for the whole mapped area, and one for each zone."""
 
-from collections.abc import Callable, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from functools import cached_property
 from typing import Any
 
 import numpy as np
 import pandas as pd
 
+from phytomass.core import journal
 from phytomass.core.arrays import Array
 from phytomass.core.columns import LOCATION
-from phytomass.core.units import Unit
-from phytomass.estimation.estimators import (
-    Estimate,
-    ResidualField,
-    dependence_factor,
-    jackknife_variance,
-    sample_mean,
-    weighted_sum,
+from phytomass.core.errors import listing
+from phytomass.core.target import Target
+from phytomass.estimation import difference
+from phytomass.estimation.estimate import Estimate, weighted_sum
+from phytomass.estimation.model_based import ResidualVariogram, ZonePixels, model_based_estimate
+from phytomass.estimation.replicates import Replicates
+from phytomass.estimation.sample import (
+    MIN_UNITS,
+    MIN_UNITS_IN_STRATUM,
+    ReferenceSample,
+    design_mean,
 )
-from phytomass.estimation.zonal import WHOLE
+from phytomass.estimation.zonal import PIXEL_COLUMNS, WHOLE, ZonalSums
 
-MIN_UNITS = 10
 CO2_PER_CARBON = 44 / 12
+MAX_INAPPLICABLE_SHARE = 0.5
 MODEL_ASSISTED, MODEL_BASED = "model-assisted", "model-based"
 WITHHELD = "no total: most of the area is outside applicability"
+NO_PIXELS = "no mapped pixel has its centre in this zone"
+PARTLY_OUTSIDE = "part of this zone lies outside the map's area, and is not counted"
+NO_INTERVAL = "no confidence interval: too few sampling units, so this is the uncorrected map"
 COLUMNS = [
     *("zone", "area_ha", "mean", "mean_lower", "mean_upper", "total", "total_lower", "total_upper"),
     *("estimator", "n_plots", "unmapped_ha", "unit", "total_unit", "inapplicable_share"),
@@ -38,131 +44,176 @@ COLUMNS = [
 ]
 
 
+def totals_table(
+    zonal: ZonalSums,
+    sample: ReferenceSample,
+    target: Target,
+    replicates: Replicates | None = None,
+    *,
+    level: float,
+    carbon_fraction: float,
+) -> pd.DataFrame:
+    """Estimate the mean and total of a map in each zone, with confidence intervals.
+
+    A zone gets the difference estimator if the design can be used in it. Otherwise it gets the
+    model-based estimator, whose confidence interval needs `replicates`.
+    """
+    rows = _RowBuilder(_MapErrors(zonal, sample, replicates), target, level, carbon_fraction)
+    zones = {WHOLE: "all"} | {
+        code: "all (a zone)" if name == "all" else name
+        for code, name in (zonal.zone_names or {}).items()
+    }
+    sums, plots = zonal.sums, sample.by_zone(zonal)
+    sums_of, plots_of = sums.groupby("zone").indices, plots.groupby("zone").indices
+    records = [
+        {"zone": name, "unit": target.unit.label, "total_unit": target.unit.total_label}
+        | rows.build(zone, sums.iloc[sums_of.get(zone, [])], plots.iloc[plots_of.get(zone, [])])
+        for zone, name in zones.items()
+    ]
+    table = pd.DataFrame(records, index=list(zones), columns=COLUMNS).astype({"note": "str"})
+    cut = zonal.zones_partly_outside
+    table.loc[cut, "note"] = table.loc[cut, "note"].fillna(PARTLY_OUTSIDE)
+    _note_sample(table.loc[WHOLE], zonal, sample)
+    if zonal.zone_names is not None:
+        _note_zones(table, cut)
+    return table.reset_index(drop=True)
+
+
 @dataclass(frozen=True, eq=False)
-class ReferenceSample:
-    """What the plots say of the map's errors."""
+class _MapErrors:
+    """What all zones share of the map's errors. Each part is computed when it is first needed."""
 
-    design: str | None
-    plots: pd.DataFrame  # observed, residual, unit, in_season and the location columns
-    refitted: Callable[[], Array]  # the sample, as predicted without each fold in turn
-    held_out: Array  # the share of the plots in each of those folds
+    zonal: ZonalSums
+    sample: ReferenceSample
+    replicates: Replicates | None
+
+    @cached_property
+    def dependence(self) -> float:
+        if self.sample.independent:
+            return 1.0
+        if self.replicates is None:
+            return difference.MAX_DEPENDENCE_FACTOR
+        residuals = self.sample.plots["residual"].to_numpy()
+        return difference.dependence_factor(self._replicated[:, self._rows[WHOLE]], residuals)
+
+    def model_based(self, zone: int, sums: dict[str, float]) -> Estimate:
+        map_mean = sums["amount"] / sums["mapped"]
+        if self.replicates is None:
+            return Estimate(map_mean, np.nan)
+        rows = self._rows[zone]
+        weights = self.zonal.pixels["@weight"].to_numpy()[rows]
+        pixels = ZonePixels(
+            self._points[rows], weights, self._replicated[:, rows], sums["mapped"], sums["pixels"]
+        )
+        return model_based_estimate(map_mean, pixels, self.replicates.fold_shares, self._variogram)
+
+    @cached_property
+    def _rows(self) -> dict[int, Array]:
+        return dict(self.zonal.pixels.groupby("@zone").indices)
+
+    @property
+    def _centres(self) -> tuple[Array, Array, str]:
+        pixels = self.zonal.pixels
+        return pixels["@x"].to_numpy(), pixels["@y"].to_numpy(), self.zonal.crs
+
+    @cached_property
+    def _points(self) -> Array:
+        return self.sample.projection.project(*self._centres)
+
+    @cached_property
+    def _replicated(self) -> Array:
+        extra = self.zonal.pixels.drop(columns=PIXEL_COLUMNS).reset_index(drop=True)
+        return self.replicates.predict(*self._centres, extra)  # type: ignore[union-attr]
+
+    @cached_property
+    def _variogram(self) -> ResidualVariogram:
+        plots = self.sample.plots
+        return ResidualVariogram.fit(plots[LOCATION].to_numpy(), plots["residual"].to_numpy())
 
 
 @dataclass(frozen=True, eq=False)
-class Totals:
-    """`sums`, `members` and `sample` are the merged tallies of a map."""
-
-    sums: pd.DataFrame
-    members: pd.DataFrame
-    sample: pd.DataFrame
-    evidence: ReferenceSample
-    unit: Unit
+class _RowBuilder:
+    errors: _MapErrors
+    target: Target
     level: float
     carbon_fraction: float
 
-    def table(self, names: dict[int, str]) -> pd.DataFrame:
-        plots = self.members.join(self.evidence.plots, on="plot")
-        plots = plots[plots["in_season"]]
-        sums_of, plots_of = self.sums.groupby("zone").indices, plots.groupby("zone").indices
-        rows = [
-            {"zone": name}
-            | self._row(
-                zone, self.sums.iloc[sums_of.get(zone, [])], plots.iloc[plots_of.get(zone, [])]
-            )
-            for zone, name in {WHOLE: "all", **names}.items()
-        ]
-        table = pd.DataFrame(rows, columns=COLUMNS).astype({"note": "str"})
-        return table.assign(unit=self.unit.label, total_unit=self.unit.total_label)
-
-    def _row(self, zone: int, cells: pd.DataFrame, plots: pd.DataFrame) -> dict[str, Any]:
-        sums = dict(zip(cells.columns, cells.to_numpy(float).sum(axis=0), strict=True))
+    def build(self, zone: int, by_stratum: pd.DataFrame, plots: pd.DataFrame) -> dict[str, Any]:
+        sums = dict(zip(by_stratum.columns, by_stratum.to_numpy(float).sum(axis=0), strict=True))
         mapped, gaps = sums["mapped"], max(sums["area"] - sums["mapped"], 0)
         row = {"area_ha": mapped, "n_plots": len(plots), "unmapped_ha": gaps}
         if mapped == 0:
-            return row | {"note": "no mapped pixel has its centre in this zone"}
+            return row | {"note": NO_PIXELS}
         map_mean, inapplicable = sums["amount"] / mapped, sums["inapplicable"] / mapped
-        if strata := self._sampled_strata(cells, plots):
-            estimator, correction = MODEL_ASSISTED, _design_mean(strata, "residual")
-            correction = replace(correction, variance=correction.variance * self._dependence)
-            row |= _named("plots_mean", _design_mean(strata, "observed").bounds(self.level))
+        hectares = by_stratum.set_index("stratum")["mapped"]
+        if strata := self.errors.sample.sampled_strata(hectares, plots):
+            estimate = difference.difference_estimate(map_mean, strata, self.errors.dependence)
+            row |= _named("plots_mean", self._interval(design_mean(strata, "observed")))
         else:
-            estimator, correction = MODEL_BASED, self._model_error(zone, mapped, sums["pixels"])
+            estimate = self.errors.model_based(zone, sums)
             row["plots_mean"] = plots["observed"].mean()
-        estimate = replace(correction, mean=map_mean + correction.mean)
-        row |= {"estimator": estimator, "inapplicable_share": inapplicable, "map_mean": map_mean}
-        row |= _named("mean", estimate.bounds(self.level))
-        if inapplicable > 0.5 and (zone == WHOLE or estimator == MODEL_BASED):
+        row |= {"estimator": MODEL_ASSISTED if strata else MODEL_BASED, "map_mean": map_mean}
+        row |= _named("mean", self._interval(estimate))
+        if self.errors.zonal.has_applicability:
+            row["inapplicable_share"] = inapplicable
+        if inapplicable > MAX_INAPPLICABLE_SHARE and (zone == WHOLE or not strata):
             return row | {"note": WITHHELD}
-        scatter = max(sums["squares"] / mapped - map_mean**2, 0)
-        return row | self._totals(estimate, mapped, gaps, scatter)
+        if np.isnan(estimate.variance):
+            row["note"] = NO_INTERVAL
+        pixel_variance = max(sums["squares"] / mapped - map_mean**2, 0)
+        return row | self._totals(estimate, mapped, gaps, pixel_variance)
 
     def _totals(
-        self, estimate: Estimate, mapped: float, gaps: float, scatter: float
+        self, estimate: Estimate, mapped: float, gaps: float, pixel_variance: float
     ) -> dict[str, float]:
-        if self.unit.total_label is None:
+        unit = self.target.unit
+        if unit.total_label is None:
             return {}
-        total = np.multiply(estimate.bounds(self.level), mapped * self.unit.to_total_per_ha)
-        # The gaps are given the mapped mean, and may differ from it as any one pixel does.
-        unlike = Estimate(0.0, scatter, np.inf)
-        whole = weighted_sum([estimate, unlike], [mapped + gaps, gaps]).bounds(self.level)
+        total = self._interval(estimate) * (mapped * unit.to_total_per_ha)
+        # The gaps are given the mapped mean, and may differ from it as much as one pixel does.
+        area = mapped + gaps
+        with_gaps = weighted_sum([estimate, Estimate(0.0, pixel_variance)], [1, gaps / area])
         row = _named("total", total)
-        row |= _named("total_with_gaps", np.multiply(whole, self.unit.to_total_per_ha))
-        if self.unit.is_mass:
+        row |= _named("total_with_gaps", self._interval(with_gaps) * (area * unit.to_total_per_ha))
+        if unit.is_mass:
             carbon = total * self.carbon_fraction
             row |= _named("carbon", carbon) | _named("co2", carbon * CO2_PER_CARBON)
         return row
 
-    def _sampled_strata(
-        self, cells: pd.DataFrame, plots: pd.DataFrame
-    ) -> list[tuple[float, pd.DataFrame]]:
-        """Each stratum's share of the area, and its plots; none if the design cannot be used."""
-        if self.evidence.design is None or plots["unit"].nunique() < MIN_UNITS:
-            return []
-        shares = cells.set_index("stratum")["mapped"] / cells["mapped"].sum()
-        if self.evidence.design == "stratified":  # ground in no stratum was drawn at no known rate
-            shares = shares.drop(WHOLE, errors="ignore")
-        parts = [(share, plots[plots["stratum"] == code]) for code, share in shares.items()]
-        sampled = [(share, part) for share, part in parts if part["unit"].nunique() >= 2]
-        # Slivers, where the outlines of zones and strata nearly agree, may go unsampled.
-        covered = sum(share for share, _ in sampled)
-        return [(share / covered, part) for share, part in sampled] if covered > 0.99 else []
-
-    def _model_error(self, zone: int, hectares: float, pixels: float) -> Estimate:
-        rows = self._sample_rows[zone]
-        weights, points = self._sampled[rows, 0], self._sampled[rows, 1:]
-        parts = [
-            jackknife_variance(self._refitted[:, rows], weights, self.evidence.held_out, pixels),
-            self._residual_field.error_of_mean(points, hectares, pixels),
-        ]
-        return weighted_sum(parts, [1, 1])
-
-    @cached_property
-    def _sample_rows(self) -> dict[int, Array]:
-        return dict(self.sample.groupby("@zone").indices)
-
-    @cached_property
-    def _sampled(self) -> Array:
-        return np.asarray(self.sample[["@weight", *LOCATION]].to_numpy())
-
-    @cached_property
-    def _refitted(self) -> Array:
-        return self.evidence.refitted()
-
-    @cached_property
-    def _dependence(self) -> float:
-        residuals = self.evidence.plots["residual"].to_numpy()
-        return dependence_factor(self._refitted[:, self._sample_rows[WHOLE]], residuals)
-
-    @cached_property
-    def _residual_field(self) -> ResidualField:
-        plots = self.evidence.plots
-        return ResidualField.fit(plots[LOCATION].to_numpy(), plots["residual"].to_numpy())
+    def _interval(self, estimate: Estimate) -> Array:
+        return self.target.clip(estimate.interval(self.level))
 
 
-def _design_mean(strata: list[tuple[float, pd.DataFrame]], column: str) -> Estimate:
-    means = [sample_mean(plots[column], plots["unit"]) for _, plots in strata]
-    return weighted_sum(means, [share for share, _ in strata])
+def _named(name: str, interval: Array) -> dict[str, float]:
+    return dict(zip((name, f"{name}_lower", f"{name}_upper"), interval, strict=True))
 
 
-def _named(name: str, bounds: Sequence[float] | Array) -> dict[str, float]:
-    return dict(zip((name, f"{name}_lower", f"{name}_upper"), bounds, strict=True))
+def _note_sample(whole: pd.Series, zonal: ZonalSums, sample: ReferenceSample) -> None:
+    count = len(sample.plots)
+    if outside := count - (zonal.plots["zone"] == WHOLE).sum():
+        trained = "" if sample.independent else "trained the model, but "
+        journal.decide(
+            f"{outside} of {count} plots lie outside the mapped ground. "
+            f"They {trained}do not correct the totals."
+        )
+    if sample.design and whole["estimator"] == MODEL_BASED:
+        journal.warn(
+            f"The {sample.design} design cannot be used, so the total is model-based. A design "
+            f"needs {MIN_UNITS} sampling units on the map. Its strata must cover the area, with "
+            f"{MIN_UNITS_IN_STRATUM} sampling units in each."
+        )
+    if pd.notna(whole["note"]):
+        journal.warn(f"There is {whole['note']}.")
+
+
+def _note_zones(table: pd.DataFrame, partly_outside: list[int]) -> None:
+    share = table["area_ha"].drop(WHOLE).sum() / table.loc[WHOLE, "area_ha"]
+    if abs(share - 1) > 0.001:
+        journal.warn(f"The zones do not sum to 'all': they cover {share:.1%} of its area.")
+    else:
+        journal.decide("Each zone is estimated on its own, so their totals need not sum to 'all'.")
+    if partly_outside:
+        journal.warn(
+            "These zones extend beyond the map's area, and only the part inside it is counted: "
+            f"{listing(table.loc[partly_outside, 'zone'])}."
+        )

@@ -1,30 +1,66 @@
-"""What totals need to know of a map, gathered tile by tile."""
+"""Zonal sums of any raster, collected tile by tile in memory that does not grow with its size."""
 
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import dataclass, field
 from functools import cached_property
 
 import numpy as np
 import pandas as pd
+import shapely
 
 from phytomass.core.arrays import Array, Mask
-from phytomass.estimation.zones import Regions
+from phytomass.estimation.zones import Regions, names_by_code, partly_outside
 from phytomass.geo.grid import Grid
 
-WHOLE = -(2**40)  # the zone code of the whole population, and the stratum code of no stratum
-SUMS = ["area", "mapped", "amount", "squares", "inapplicable", "zero", "pixels"]
-SAMPLE_OF_WHOLE, SAMPLE_OF_ZONE, SAMPLE_OF_ZONES = 2000, 300, 60_000
+WHOLE = -(2**40)  # the zone code of the whole population
+NO_STRATUM = WHOLE
+SUMS = [
+    "area",  # hectares of true ground, like the next
+    "mapped",
+    "amount",  # the sum of area x estimate
+    "squares",  # the sum of area x estimate²
+    "inapplicable",  # hectares outside the area of applicability
+    "at_lower_bound",  # hectares
+    "pixels",  # the number that are mapped
+]
+PIXEL_COLUMNS = ["@zone", "@priority", "@weight", "@estimate", "@x", "@y"]
+PIXELS_OF_WHOLE, PIXELS_OF_ZONE, MIN_PIXELS_OF_ZONE, PIXELS_OF_ALL_ZONES = 2000, 300, 20, 60_000
+TILES_BETWEEN_THINNINGS = 16
 
 Columns = dict[str, Array]
 
 
 @dataclass(frozen=True)
-class ZonalSums:
-    """Tables as columns. Each has a `zone`; areas are hectares of true ground."""
+class TileSums:
+    """One tile's part of the tables of `ZonalSums`, as plain arrays that can be cached."""
 
-    sums: Columns  # by zone and stratum
-    plots: Columns  # the `plot`s on mapped pixels, with their `stratum`
-    sample: Columns  # model inputs at the mapped pixels of lowest `@priority` in each `@zone`
+    sums: Columns
+    plots: Columns
+    pixels: Columns
+    has_applicability: bool
+
+
+@dataclass(frozen=True, eq=False)
+class ZonalSums:
+    """All that the estimators need to know of a map."""
+
+    sums: pd.DataFrame  # `SUMS` for each `zone` and `stratum`
+    plots: pd.DataFrame  # each `plot` on a mapped pixel of each `zone`, with its `stratum`
+    pixels: pd.DataFrame  # a random sample of each zone: `PIXEL_COLUMNS`, and any extra columns
+    crs: str  # of the pixels' `@x` and `@y`
+    has_applicability: bool
+    zone_names: dict[int, str] | None  # by code; None if no zones were given
+    stratum_names: dict[int, str] | None
+    zones_partly_outside: list[int]
+
+    @property
+    def whole(self) -> pd.Series:
+        """The `SUMS` of the whole population."""
+        return self.sums[self.sums["zone"] == WHOLE].sum()
+
+    @property
+    def sampled_estimates(self) -> Array:
+        return np.asarray(self.pixels["@estimate"].to_numpy())
 
 
 @dataclass(frozen=True, eq=False)
@@ -34,59 +70,99 @@ class ZonalAccumulator:
     # The row and column of each plot, counted from the grid's origin.
     plots: Array = field(default_factory=lambda: np.empty((0, 2), int))
 
-    def tally(self, window: Grid, inside: Mask, bands: Array, inputs: pd.DataFrame) -> ZonalSums:
-        """`inputs` has a row for each mapped pixel, in order."""
-        pixels = _Pixels(window, inside.ravel(), bands.reshape(len(bands), -1))
-        strata = np.full(inside.size, WHOLE)
+    def sum_tile(
+        self,
+        window: Grid,
+        inside: Mask,
+        bands: Mapping[str, Array],
+        lower_bound: float,
+        extra: pd.DataFrame | None = None,
+    ) -> TileSums:
+        """Sum the pixels of a tile that are `inside` the population.
+
+        `bands` has "estimate", which is NaN where it is unmapped, and may have "applicable".
+        `extra` has a row for each mapped pixel, in order. The rows of the sampled pixels are kept
+        for the map's replicates, and the estimators do not read them.
+        """
+        tile = _Tile(window, inside.ravel(), bands, lower_bound)
+        strata = np.full(inside.size, NO_STRATUM)
         for code, members in self.strata.members(window) if self.strata else ():
             strata[members] = code
-        plots, plot_pixels = self._plots_on(pixels)
+        plots, plot_pixels = self._plots_on(tile)
         sums, found, sampled = [], [], []
-        for zone, members in self._zones(pixels):
-            for stratum in np.unique(strata[members]) if self.strata else [WHOLE]:
-                sums.append((zone, stratum, *pixels.sums(members[strata[members] == stratum])))
+        for zone, members in self._zones(tile):
+            for stratum in np.unique(strata[members]) if self.strata else [NO_STRATUM]:
+                sums.append((zone, stratum, *tile.sums(members[strata[members] == stratum])))
             here = np.isin(plot_pixels, members)
             found.append([np.full(here.sum(), zone), plots[here], strata[plot_pixels[here]]])
-            chosen = pixels.sample(members, SAMPLE_OF_WHOLE if zone == WHOLE else SAMPLE_OF_ZONE)
+            chosen = tile.sample(members, PIXELS_OF_WHOLE if zone == WHOLE else PIXELS_OF_ZONE)
             sampled.append([np.full(len(chosen), zone), chosen])
-        zone_codes, chosen = np.concatenate(sampled, axis=1)
-        sample = inputs.iloc[np.cumsum(pixels.mapped)[chosen] - 1].assign(
-            **{"@zone": zone_codes, "@priority": pixels.priority[chosen]},
-            **{"@weight": pixels.hectares[chosen], "@estimate": pixels.bands[0, chosen]},
-        )
-        rows, columns = np.divmod(chosen, window.columns)
-        sample["@row"], sample["@column"] = rows + window.first_row, columns + window.first_column
-        return ZonalSums(
+        zones, chosen = np.concatenate(sampled, axis=1)
+        return TileSums(
             _columns(pd.DataFrame(sums, columns=["zone", "stratum", *SUMS])),
             dict(zip(["zone", "plot", "stratum"], np.concatenate(found, axis=1), strict=True)),
-            _columns(sample),
+            {"@zone": zones} | tile.describe(chosen, extra),
+            "applicable" in bands,
         )
 
-    def _zones(self, pixels: "_Pixels") -> Iterator[tuple[int, Array]]:
-        yield WHOLE, np.flatnonzero(pixels.inside)
-        for zone, members in self.zones.members(pixels.window) if self.zones else ():
-            yield zone, members[pixels.inside[members]]
+    def merge(self, tiles: Iterable[TileSums], crs: str, outline: shapely.Geometry) -> ZonalSums:
+        """Add up the tiles of a map. `outline` is that of its area, in columns and rows."""
+        sums, plots, pixels, has_applicability = [], [], [], False
+        for tile in tiles:
+            sums.append(pd.DataFrame(tile.sums))
+            plots.append(pd.DataFrame(tile.plots))
+            pixels.append(pd.DataFrame(tile.pixels))
+            has_applicability = tile.has_applicability
+            if len(pixels) > TILES_BETWEEN_THINNINGS:
+                pixels = [_thin(pixels)]
+        merged = pd.concat(sums).groupby(["zone", "stratum"], as_index=False).sum()
+        return ZonalSums(
+            sums=merged,
+            plots=pd.concat(plots).sort_values(["zone", "plot"], ignore_index=True),
+            pixels=_thin(pixels),
+            crs=crs,
+            has_applicability=has_applicability,
+            zone_names=names_by_code(self.zones, set(merged["zone"]) - {WHOLE}),
+            stratum_names=names_by_code(self.strata, set(merged["stratum"]) - {NO_STRATUM}),
+            zones_partly_outside=partly_outside(self.zones, outline),
+        )
 
-    def _plots_on(self, pixels: "_Pixels") -> tuple[Array, Array]:
-        window = pixels.window
+    def _zones(self, tile: "_Tile") -> Iterator[tuple[int, Array]]:
+        yield WHOLE, np.flatnonzero(tile.inside)
+        for zone, members in self.zones.members(tile.window) if self.zones else ():
+            yield zone, members[tile.inside[members]]
+
+    def _plots_on(self, tile: "_Tile") -> tuple[Array, Array]:
+        """Return the numbers of the plots on mapped pixels of the tile, and those pixels."""
+        window = tile.window
         rows, columns = (self.plots - [window.first_row, window.first_column]).T
         near = (rows >= 0) & (rows < window.rows) & (columns >= 0) & (columns < window.columns)
         plots = np.flatnonzero(near)
         flat = rows[plots] * window.columns + columns[plots]
-        return plots[pixels.mapped[flat]], flat[pixels.mapped[flat]]
+        return plots[tile.mapped[flat]], flat[tile.mapped[flat]]
 
 
 @dataclass(frozen=True, eq=False)
-class _Pixels:
-    """A tile, flattened."""
+class _Tile:
+    """The pixels of a tile, addressed by their flat index."""
 
     window: Grid
     inside: Mask
-    bands: Array
+    bands: Mapping[str, Array]
+    lower_bound: float
+
+    @cached_property
+    def estimate(self) -> Array:
+        return self.bands["estimate"].ravel()
 
     @cached_property
     def mapped(self) -> Mask:
-        return np.asarray(np.isfinite(self.bands[0]))
+        return np.asarray(np.isfinite(self.estimate))
+
+    @cached_property
+    def inapplicable(self) -> Mask:
+        band = self.bands.get("applicable")
+        return np.zeros_like(self.mapped) if band is None else np.asarray(band.ravel() == 0)
 
     @cached_property
     def hectares(self) -> Array:
@@ -94,7 +170,7 @@ class _Pixels:
 
     @cached_property
     def priority(self) -> Array:
-        """A random number fixed by a pixel's place, so that no sample depends on the tiling."""
+        """A random number fixed by each pixel's position, so no sample depends on the tiling."""
         rows = np.arange(self.window.rows) + self.window.first_row
         columns = np.arange(self.window.columns) + self.window.first_column
         mixed = np.add.outer(rows << 32, columns).ravel().view(np.uint64)
@@ -103,40 +179,47 @@ class _Pixels:
         return np.asarray(mixed)
 
     def sums(self, members: Array) -> tuple[float, ...]:
+        """Return the `SUMS` of some pixels."""
         mapped = members[self.mapped[members]]
-        area, estimate = self.hectares[mapped], self.bands[0, mapped].astype(float)
-        flagged = area[self.bands[3, mapped] == 0].sum(), area[estimate == 0].sum()
-        moments = area.sum(), area @ estimate, area @ estimate**2
-        return self.hectares[members].sum(), *moments, *flagged, len(mapped)
+        area, estimate = self.hectares[mapped], self.estimate[mapped].astype(float)
+        return (
+            self.hectares[members].sum(),
+            area.sum(),
+            area @ estimate,
+            area @ estimate**2,
+            area[self.inapplicable[mapped]].sum(),
+            area[self.estimate[mapped] <= self.lower_bound].sum(),
+            len(mapped),
+        )
 
     def sample(self, members: Array, size: int) -> Array:
+        """Choose the mapped pixels of lowest priority, which are a simple random sample."""
         mapped = members[self.mapped[members]]
         if len(mapped) <= size:
             return mapped
         return np.asarray(mapped[np.argpartition(self.priority[mapped], size)[:size]])
 
-
-def merge(tallies: Iterable[ZonalSums]) -> tuple[pd.DataFrame, pd.DataFrame, pd.DataFrame]:
-    """The sums, plots and sample of a whole map, in memory that does not grow with its size."""
-    sums, plots, samples = [], [], []
-    for tally in tallies:
-        sums.append(pd.DataFrame(tally.sums))
-        plots.append(pd.DataFrame(tally.plots))
-        samples.append(pd.DataFrame(tally.sample))
-        if len(samples) > 16:
-            samples = [_thinned(samples)]
-    return (
-        pd.concat(sums).groupby(["zone", "stratum"], as_index=False).sum(),
-        pd.concat(plots).sort_values(["zone", "plot"], ignore_index=True),
-        _thinned(samples),
-    )
+    def describe(self, chosen: Array, extra: pd.DataFrame | None) -> Columns:
+        x, y = self.window.centres(*np.divmod(chosen, self.window.columns))
+        kept = {} if extra is None else _columns(extra.iloc[np.cumsum(self.mapped)[chosen] - 1])
+        return kept | {
+            "@priority": self.priority[chosen],
+            "@weight": self.hectares[chosen],
+            "@estimate": self.estimate[chosen],
+            "@x": x,
+            "@y": y,
+        }
 
 
-def _thinned(samples: list[pd.DataFrame]) -> pd.DataFrame:
+def _thin(samples: list[pd.DataFrame]) -> pd.DataFrame:
+    """Keep the pixels of lowest priority in each zone. With many zones, each keeps fewer."""
     sample = pd.concat(samples).sort_values(["@zone", "@priority"], ignore_index=True)
     zones = sample["@zone"]
-    each = np.clip(SAMPLE_OF_ZONES // max(zones.nunique(), 1), 20, SAMPLE_OF_ZONE)
-    return sample[zones.groupby(zones).cumcount() < np.where(zones == WHOLE, SAMPLE_OF_WHOLE, each)]
+    each = PIXELS_OF_ALL_ZONES // max(zones.nunique(), 1)
+    sizes = np.where(
+        zones == WHOLE, PIXELS_OF_WHOLE, np.clip(each, MIN_PIXELS_OF_ZONE, PIXELS_OF_ZONE)
+    )
+    return sample[zones.groupby(zones).cumcount() < sizes]
 
 
 def _columns(table: pd.DataFrame) -> Columns:

@@ -1,11 +1,13 @@
 """Areas, zones and strata as sets of pixels. A pixel belongs where its centre lies."""
 
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 from pathlib import Path
 
 import geopandas as gpd
+import numpy as np
 import pandas as pd
+import shapely
 
 from phytomass.core import journal
 from phytomass.core.arrays import Array
@@ -37,6 +39,22 @@ class ClassRegions:
 Regions = PolygonRegions | ClassRegions
 
 
+def names_by_code(regions: Regions | None, found: Iterable[int]) -> dict[int, str] | None:
+    """Name every polygon, or every class that was `found` on the map."""
+    if regions is None:
+        return None
+    codes = range(len(regions.names)) if isinstance(regions, PolygonRegions) else sorted(found)
+    return {code: regions.name(code) for code in codes}
+
+
+def partly_outside(regions: Regions | None, outline: shapely.Geometry) -> list[int]:
+    """List the polygons with over 1% of their area outside an outline, in columns and rows."""
+    if not isinstance(regions, PolygonRegions):
+        return []
+    outside = shapely.area(shapely.difference(regions.shapes, outline))
+    return [int(code) for code in np.flatnonzero(outside > 0.01 * shapely.area(regions.shapes))]
+
+
 def read_regions(
     path: Path, grid: Grid, key: str, column: str | None, layer: str | None, likely: str | None
 ) -> Regions:
@@ -59,22 +77,24 @@ def _names(attributes: pd.DataFrame, path: Path, key: str, column: str | None) -
         return pd.Series(attributes.index + 1).astype(str)
     if column not in attributes:
         raise InputError(
-            f"{path} has no column '{column}' ([totals] {key}). {suggestion(column, attributes)}"
+            f"{path} has no column '{column}' ({key}). {suggestion(column, attributes)}"
         )
     if (blank := attributes[column].isna()).any():
         raise InputError(
             f"{path}: polygon {blank.argmax() + 1} has no '{column}'. "
-            f"Name it, or choose another column with [totals] {key}."
+            f"Name it, or choose another column with {key}."
         )
     return attributes[column].convert_dtypes().astype(str).str.strip()
 
 
 def _naming_column(attributes: pd.DataFrame, path: Path, key: str) -> str | None:
     full = attributes.dropna(axis=1).select_dtypes(exclude="float")
-    usual = [name for name in full if name.casefold() in (key.removesuffix("_name"), "name")]
+    usual = [
+        name for name in full if name.casefold() in (key.split()[-1].removesuffix("_name"), "name")
+    ]
     unique = [name for name in full if full[name].is_unique]
     texts = [name for name in unique if pd.api.types.is_string_dtype(full[name])]
     column = next(iter(usual + texts + unique), None)
     how = f"by its column '{column}'" if column else "by their order"
-    journal.decide(f"The polygons of {path.name} are named {how}; [totals] {key} changes that.")
+    journal.decide(f"The polygons of {path.name} are named {how}; {key} changes that.")
     return column

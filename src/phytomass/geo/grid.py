@@ -119,6 +119,12 @@ class Grid:
             x = x + 360 * np.round(np.nan_to_num((west + east) / 2 - x, posinf=0, neginf=0) / 360)
         return x, y
 
+    def pixels_under(self, x: Array, y: Array, crs: object) -> Array:
+        """Return the row and column under each point, counted from the origin, as (n, 2)."""
+        within = np.floor(np.column_stack(self.locate(*self.project(x, y, crs))))
+        outside = np.nan_to_num(within, nan=-1, posinf=-1, neginf=-1)
+        return np.asarray(outside.astype(int) + np.array([self.first_row, self.first_column]))
+
     def locate(self, x: Array, y: Array) -> tuple[Array, Array]:
         """Fractional rows and columns; their floor is the pixel under each point."""
         rows = (self.origin[1] - y) / self.pixel[1] - self.first_row

@@ -14,7 +14,7 @@ from threadpoolctl import threadpool_limits
 from phytomass.core.cache import read_stored, whole_file, write_stored
 from phytomass.core.errors import InputError
 from phytomass.core.parallel import progress_bar, thread_pool
-from phytomass.estimation.zonal import ZonalSums
+from phytomass.estimation.zonal import TileSums
 from phytomass.geo.grid import Grid
 from phytomass.imagery.handles import keep_rasters_open_for
 from phytomass.mapping.tiles import Tile
@@ -52,8 +52,8 @@ class TileStore:
         paths = {window: self._path(window, "tif") for window in self.windows}
         return {window: path for window, path in paths.items() if path.exists()}
 
-    def tallies(self) -> Iterator[ZonalSums]:
-        return filter(None, (self._record(window)["tally"] for window in self.windows))
+    def sums(self) -> Iterator[TileSums]:
+        return filter(None, (self._record(window)["sums"] for window in self.windows))
 
     def flagged(self) -> tuple[float, float]:
         """Over all tiles, the `unclassified_ha` and the `unseen_class_pixels`."""

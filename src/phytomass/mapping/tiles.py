@@ -9,7 +9,7 @@ import pandas as pd
 from phytomass.core.arrays import Array, Mask
 from phytomass.core.bands import MAP_BANDS
 from phytomass.core.columns import EAST, NORTH, STRATUM
-from phytomass.estimation.zonal import ZonalAccumulator, ZonalSums
+from phytomass.estimation.zonal import TileSums, ZonalAccumulator
 from phytomass.features.stack import FeatureStack
 from phytomass.geo.grid import Grid
 from phytomass.geo.projection import LocalProjection
@@ -33,7 +33,7 @@ class ColumnLink:
 @dataclass(frozen=True)
 class Tile:
     geotiff: bytes | None  # None where nothing is mapped
-    tally: ZonalSums | None = None
+    sums: TileSums | None = None
     unclassified_ha: float = 0.0  # where the mask has no class
     unseen_class_pixels: int = 0  # where a predictor has a class that no plot had
 
@@ -46,7 +46,7 @@ class TileTask:
     date: dt.date | None = None
     strata: Source | None = None  # for a model fitted per stratum
     links: dict[str, ColumnLink] = field(default_factory=dict)  # for a model fitted on a table
-    census: ZonalAccumulator | None = None
+    accumulator: ZonalAccumulator | None = None
     frame: LocalProjection | None = None  # of positions, for a distance term and for totals
 
     def __call__(self, window: Grid) -> Tile:
@@ -61,9 +61,13 @@ class TileTask:
         if len(inputs):
             for band, values in zip(bands, self.model.predict(inputs), strict=True):
                 band[mapped] = values
-        tally = self.census.tally(window, inside, bands, inputs) if self.census else None
+        sums = None
+        if self.accumulator:
+            named, lowest = dict(zip(MAP_BANDS, bands, strict=True)), self.model.target.lower_bound
+            # Keeping the inputs of the sampled pixels saves computing them again for the totals.
+            sums = self.accumulator.sum_tile(window, inside, named, lowest, extra=inputs)
         geotiff = encode_tile(bands, window) if len(inputs) else None
-        return Tile(geotiff, tally, unclassified_ha, self.model.fitted.unknown_class(inputs).sum())
+        return Tile(geotiff, sums, unclassified_ha, self.model.fitted.unknown_class(inputs).sum())
 
     def _inputs(self, window: Grid, inside: Mask) -> tuple[Mask, pd.DataFrame]:
         """The pixels that can be mapped, and a row of model inputs for each."""

@@ -3,8 +3,10 @@
 from dataclasses import replace
 
 from phytomass.core.errors import InputError
+from phytomass.estimation.sample import Season
 from phytomass.estimation.zonal import ZonalAccumulator
 from phytomass.mapping.model_folder import write_model
+from phytomass.mapping.replicates import FoldReplicates, fold_features
 from phytomass.mapping.study_area import StudyArea
 from phytomass.report.findings import MapFindings
 from phytomass.training.plot_features import PlotFeatures, plan_stack
@@ -15,7 +17,7 @@ from phytomass.workflow.job import Folder, Job
 from phytomass.workflow.reporting import write_findings
 from phytomass.workflow.results import Results
 from phytomass.workflow.study import Study, StudyLike
-from phytomass.workflow.totals import Accounting
+from phytomass.workflow.totals import describe_population, reference_sample, study_totals
 
 OUTPUTS = (
     "plots.csv",
@@ -150,25 +152,30 @@ def _map(
     job: Job, inputs: StudyInputs, site: StudyArea, dataset: PlotFeatures, fitted: TrainingResult
 ) -> MapFindings:
     with job.stage("map"):
-        census = ZonalAccumulator(inputs.zones, inputs.strata, dataset.pixels(site.grid))
-        task = mapmaking.tile_task(fitted.model, site, dataset.used.get("date"), census)
+        accumulator = ZonalAccumulator(inputs.zones, inputs.strata, dataset.pixels(site.grid))
+        task = mapmaking.tile_task(fitted.model, site, dataset.used.get("date"), accumulator)
         task = replace(task, frame=fitted.assessment.frame)
-        tallies = mapmaking.make_map(job, site, task)
+        zonal = mapmaking.make_map(job, site, task)
     with job.stage("totals"):
-        accounting = Accounting(
-            site,
-            inputs.zones,
-            inputs.strata,
-            dataset.used,
-            dataset.stack or task.stack,
-            fitted,
-            tallies,
-            task.date,
-            job.workers,
+        study, used, held_out = job.study, dataset.used, fitted.for_totals
+        stack = (dataset.stack or task.stack).subset(fold_features(held_out))
+        date = site.date(stack.varies_in_time, used.get("date"))
+        replicates = FoldReplicates(held_out, stack, date, task.frame, task.strata, job.workers)
+        scenes = [day for source in site.predictors.values() for day in source.dates]
+        season = Season(study.totals.season_days, task.date or study.map.date, scenes)
+        X, predicted, frame = fitted.assessment.X, held_out.predicted(0), fitted.assessment.frame
+        assert frame is not None  # plots that meet rasters have positions
+        population = describe_population(study.map)
+        totals = job.tables["totals"] = study_totals(
+            zonal,
+            reference_sample(used, X, predicted, frame, study.plots, season),
+            fitted.model.target,
+            replicates,
+            totals=study.totals,
+            plots=study.plots,
+            population=population,
+            level=study.validation.level,
         )
-        totals = job.tables["totals"] = accounting.table()
     kriged = job.study.model.kriging != "none"
     trend = mapmaking.map_without_kriging(task) if kriged else None
-    return MapFindings(
-        job.folder.staging / "map.tif", task.date, totals, accounting.population, trend
-    )
+    return MapFindings(job.folder.staging / "map.tif", task.date, totals, population, trend)

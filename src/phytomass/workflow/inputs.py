@@ -105,7 +105,7 @@ def _check_map(study: Study, site: StudyArea | None) -> None:
 
 def _zones(study: Study, site: StudyArea | None) -> Regions | None:
     totals = study.totals
-    return _regions(totals.zones, site, "zone_name", totals.zone_name, totals.zone_layer)
+    return _regions(totals.zones, site, "[totals] zone_name", totals.zone_name, totals.zone_layer)
 
 
 def _strata(study: Study, site: StudyArea | None) -> Regions | None:
@@ -121,7 +121,12 @@ def _strata(study: Study, site: StudyArea | None) -> Regions | None:
         )
     named = totals.stratum_name
     return _regions(
-        totals.strata, site, "stratum_name", named, totals.stratum_layer, study.plots.stratum
+        totals.strata,
+        site,
+        "[totals] stratum_name",
+        named,
+        totals.stratum_layer,
+        study.plots.stratum,
     )
 
 

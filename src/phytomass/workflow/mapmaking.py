@@ -1,14 +1,15 @@
 """From a model and a site to rasters on disk."""
 
 import datetime as dt
-from dataclasses import dataclass, replace
+from dataclasses import replace
 
 import pandas as pd
 
 from phytomass.core import journal
 from phytomass.core.errors import InputError
 from phytomass.core.fingerprint import digest
-from phytomass.estimation.zonal import WHOLE, ZonalAccumulator, merge
+from phytomass.core.target import Target
+from phytomass.estimation.zonal import ZonalAccumulator, ZonalSums
 from phytomass.features.stack import FeatureStack
 from phytomass.io.geotiff import write_block_means, write_features, write_map
 from phytomass.io.qgis_style import write_style
@@ -27,19 +28,8 @@ NO_STRATA_RASTER = (
 )
 
 
-@dataclass(frozen=True, eq=False)
-class Tallies:
-    sums: pd.DataFrame
-    plots: pd.DataFrame
-    sample: pd.DataFrame
-
-    @property
-    def whole(self) -> pd.Series:
-        return self.sums[self.sums["zone"] == WHOLE].sum()
-
-
 def tile_task(
-    model: SavedModel, site: StudyArea, surveyed: pd.Series | None, census: ZonalAccumulator
+    model: SavedModel, site: StudyArea, surveyed: pd.Series | None, accumulator: ZonalAccumulator
 ) -> TileTask:
     """Bind a model that was fitted on rasters to the sources of a site."""
     if model.imagery is None:
@@ -55,11 +45,11 @@ def tile_task(
         )
     date = site.date(stack.varies_in_time, surveyed)
     return TileTask(
-        model, stack, site.population, date, strata, census=census, frame=model.projection
+        model, stack, site.population, date, strata, accumulator=accumulator, frame=model.projection
     )
 
 
-def make_map(job: Job, site: StudyArea, task: TileTask) -> Tallies:
+def make_map(job: Job, site: StudyArea, task: TileTask) -> ZonalSums:
     study, model, staging = job.study, task.model, job.folder.staging
     aggregate = check_aggregate(site)
     tiles = _tile_store(job, site, task.stack, _key(site, task))
@@ -77,12 +67,11 @@ def make_map(job: Job, site: StudyArea, task: TileTask) -> Tallies:
         write_block_means(
             staging / "map_aggregated.tif", site.grid, rasters, model.target.unit.label, aggregate
         )
-    tallies = Tallies(*merge(tiles.tallies()))
-    write_style(
-        staging / "map.qml", tallies.sample["@estimate"].to_numpy(), model.target.unit.label
-    )
-    _note_weaknesses(tallies.whole, *tiles.flagged())
-    return tallies
+    accumulator = task.accumulator or ZonalAccumulator()
+    zonal = accumulator.merge(tiles.sums(), site.grid.crs, site.population.outline)
+    write_style(staging / "map.qml", zonal.sampled_estimates, model.target.unit.label)
+    _note_weaknesses(zonal.whole, model.target, *tiles.flagged())
+    return zonal
 
 
 def make_feature_raster(
@@ -102,7 +91,7 @@ def map_without_kriging(task: TileTask) -> bytes | None:
     grid = task.population.grid
     rows, columns = (min(side, PREVIEW) for side in grid.shape)
     centre = grid.window((grid.rows - rows) // 2, (grid.columns - columns) // 2, rows, columns)
-    return replace(task, model=task.model.without_location(), census=None)(centre).geotiff
+    return replace(task, model=task.model.without_location(), accumulator=None)(centre).geotiff
 
 
 def check_aggregate(site: StudyArea) -> float | None:
@@ -123,15 +112,17 @@ def _tile_store(job: Job, site: StudyArea, stack: FeatureStack, key: str) -> Til
 
 
 def _key(site: StudyArea, task: TileTask) -> str:
-    study, census = site.study, task.census
+    study, accumulator = site.study, task.accumulator
     outlines = [stamp_of(f) for f in (study.map.area, study.totals.zones, study.totals.strata) if f]
     settings = study.model_dump_json(include={"map", "totals", "plots"})
-    plots = (census.plots, census.zones is None) if census else None
+    plots = (accumulator.plots, accumulator.zones is None) if accumulator else None
     made_by = task.model, task.stack.state, task.links, str(task.date)
     return digest(site.key(), settings, outlines, plots, made_by)
 
 
-def _note_weaknesses(whole: pd.Series, unclassified_ha: float, unseen: float) -> None:
+def _note_weaknesses(
+    whole: pd.Series, target: Target, unclassified_ha: float, unseen: float
+) -> None:
     gaps, unfamiliar = whole["area"] - whole["mapped"], whole["inapplicable"] / whole["mapped"]
     if gaps > 0.005 * whole["area"]:
         journal.warn(
@@ -146,7 +137,9 @@ def _note_weaknesses(whole: pd.Series, unclassified_ha: float, unseen: float) ->
         journal.warn(
             f"The mask has no class for {unclassified_ha:,.1f} ha, which counts as outside it."
         )
-    if whole["zero"]:
-        journal.decide(f"Estimates stop at 0, which {whole['zero']:,.1f} ha of the map reach.")
+    if hectares := whole["at_lower_bound"]:
+        journal.decide(
+            f"Estimates stop at {target.lower_bound:g}, which {hectares:,.1f} ha of the map reach."
+        )
     if unseen:
         journal.warn(f"{unseen:,.0f} pixels are of a class that no plot had, and not applicable.")

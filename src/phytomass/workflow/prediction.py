@@ -112,7 +112,9 @@ def _table_task(job: Job, model: SavedModel, site: StudyArea) -> TileTask:
     plots = _read_table(study, model) if study.plots and study.plots.predictors else None
     stack, links = link_columns(model, site, plots, job.workers)
     date = site.date(stack.varies_in_time, plots.table.get("date") if plots else None)
-    return TileTask(model, stack, site.population, date, links=links, census=ZonalAccumulator())
+    return TileTask(
+        model, stack, site.population, date, links=links, accumulator=ZonalAccumulator()
+    )
 
 
 def _to_table(

@@ -1,0 +1,78 @@
+"""The model-based estimator: the mean of the map, with the model's error (Ståhl et al. 2016)."""
+
+from dataclasses import dataclass
+
+import numpy as np
+from scipy.spatial.distance import pdist
+
+from phytomass.core.arrays import Array
+from phytomass.estimation.estimate import Estimate, weighted_sum
+from phytomass.geo.variogram import Variogram, empirical_lags, fit_lags
+
+MAX_PAIRED_POINTS = 1000
+
+
+@dataclass(frozen=True, eq=False)
+class ZonePixels:
+    """A random sample of the mapped pixels of one zone."""
+
+    points: Array  # east and north, in ground metres
+    weights: Array  # the area of each
+    replicated: Array  # the value of each replicate of the map, with shape (folds, pixels)
+    zone_hectares: float
+    zone_pixel_count: float
+
+
+def model_based_estimate(
+    map_mean: float, pixels: ZonePixels, fold_shares: Array, residuals: "ResidualVariogram"
+) -> Estimate:
+    """Give the mean of a map two errors: that of the fitted model, and the mean residual."""
+    count = pixels.zone_pixel_count
+    model = jackknife_error(pixels.replicated, pixels.weights, fold_shares, count)
+    residual = residuals.error_of_mean(pixels.points, pixels.zone_hectares, count)
+    return weighted_sum([Estimate(map_mean, 0.0), model, residual], [1, 1, 1])
+
+
+def jackknife_error(
+    replicated: Array, weights: Array, fold_shares: Array, pixel_count: float
+) -> Estimate:
+    """Estimate the variance of a map's mean with a delete-a-group jackknife.
+
+    `replicated` has the shape (folds, sampled pixels). `fold_shares` is each fold's share of the
+    plots, and `pixel_count` is the number of pixels from which the sample was drawn.
+    """
+    changes = replicated - replicated.mean(axis=0)
+    shifts = np.average(changes, axis=1, weights=weights)
+    # Part of each shift is only the sampling error of the pixels, so that part is subtracted.
+    sampled = replicated.shape[1]
+    sampling = changes.var(axis=1) / max(sampled - 1, 1) * max(1 - sampled / pixel_count, 0)
+    variance = np.mean((1 - fold_shares) / fold_shares * (shifts**2 - sampling))
+    return Estimate(0.0, max(variance, 0.0), len(fold_shares) - 1)
+
+
+@dataclass(frozen=True)
+class ResidualVariogram:
+    """The spatial correlation of the residuals, which stops them from averaging to zero."""
+
+    variogram: Variogram
+    nugget_ha: float  # the area within which the nugget is assumed to be correlated
+
+    @classmethod
+    def fit(cls, points: Array, residuals: Array) -> "ResidualVariogram":
+        """Fit the variogram to residuals at `points`, which are in ground metres.
+
+        Plots cannot show correlation below their first lag, so the nugget is given that range.
+        """
+        lags = empirical_lags(points, residuals)
+        distances = lags.distance
+        first_lag = distances[0] if distances.size else np.median(pdist(points[:MAX_PAIRED_POINTS]))
+        # The integral of a spherical correlation function of range r over the plane is πr²/5.
+        return cls(fit_lags(lags, residuals), np.pi / 5 * first_lag**2 / 1e4)
+
+    def error_of_mean(self, points: Array, hectares: float, pixel_count: float) -> Estimate:
+        """Estimate the variance of a zone's mean residual, from a sample of its pixels."""
+        distances = pdist(points[:MAX_PAIRED_POINTS])
+        covariance = self.variogram.covariance(distances).mean() if distances.size else 0.0
+        correlated = covariance + (self.variogram.partial_sill - covariance) / pixel_count
+        independent_patches = min(1 + hectares / (self.nugget_ha or 1e-9), pixel_count)
+        return Estimate(0.0, correlated + self.variogram.nugget / independent_patches)

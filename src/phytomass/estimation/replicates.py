@@ -1,0 +1,19 @@
+"""Replicates of a map: what it would have been with one fold of the plots left out."""
+
+from typing import Protocol
+
+import pandas as pd
+
+from phytomass.core.arrays import Array
+
+
+class Replicates(Protocol):
+    @property
+    def fold_shares(self) -> Array:
+        """The share of the plots that each replicate leaves out."""
+
+    def predict(self, x: Array, y: Array, crs: str, known: pd.DataFrame | None = None) -> Array:
+        """Return the value of each replicate at pixel centres, with shape (folds, points).
+
+        `known` has the extra columns that the maker of the map stored with these pixels.
+        """
