@@ -9,17 +9,20 @@ PAGE = Path(__file__).with_name("study-file.md")
 INTRODUCTION = """<!-- Written by docs/write_reference.py from the docstrings of the settings. -->
 # The study file
 
-A study is TOML, saved as UTF-8. Paths are relative to it. An unknown key is an error.
+A study is a TOML file, saved as UTF-8. Paths are relative to that file. An unknown key is an error.
 A [recipe](recipes.md) is a set of defaults for `[features]`, `[selection]`, `[model]`, `[tuning]`
-and `[validation]`, which a study overrides key by key. The defaults below hold under no recipe.
+and `[validation]`, and a study can override each of its keys. The defaults below apply when the
+recipe does not set the key. The [glossary](glossary.md) explains the statistical terms.
 """
 WORDS = {"string": "text", "boolean": "true or false", "object": "table"}
 LIMITS = {"minimum": "≥", "exclusiveMinimum": ">", "maximum": "≤", "exclusiveMaximum": "<"}
 
 
-def kind(schema):
+def describe_type(schema):
     if "anyOf" in schema:
-        options = (kind(option) for option in schema["anyOf"] if option.get("type") != "null")
+        options = (
+            describe_type(option) for option in schema["anyOf"] if option.get("type") != "null"
+        )
         return ", or ".join(dict.fromkeys(options))
     if "enum" in schema or "const" in schema:
         return ", ".join(
@@ -28,7 +31,7 @@ def kind(schema):
     if "$ref" in schema:
         return "table"
     if schema.get("type") == "array":
-        return f"list of {kind(schema.get('items') or schema['prefixItems'][0])}"
+        return f"list of {describe_type(schema.get('items') or schema['prefixItems'][0])}"
     word = schema.get("format") or WORDS.get(schema.get("type"), schema.get("type", "value"))
     return " ".join(
         [word, *(f"{sign} {schema[key]:,.10g}" for key, sign in LIMITS.items() if key in schema)]
@@ -36,7 +39,7 @@ def kind(schema):
 
 
 def inner_table(schema, title):
-    """The definition and the title of the table of keys that a key holds, if it holds one."""
+    """Return the definition and title of the nested table that a key holds, or None."""
     if "$ref" in schema:
         return schema["$ref"].rpartition("/")[2], title
     inner = [(option, title) for option in schema.get("anyOf", ())]
@@ -60,7 +63,7 @@ def section(schema, title, definitions):
             )
             default = "required" if key in schema.get("required", ()) else default
             meaning = " ".join(field["description"].split()).replace("|", r"\|")
-            yield f"| `{key}` | {kind(field)} | {default} | {meaning} |"
+            yield f"| `{key}` | {describe_type(field)} | {default} | {meaning} |"
     for name, inner_title in tables:
         if inner_title != "plots.join":  # it repeats the keys of [plots]
             yield from section(definitions[name], inner_title, definitions)

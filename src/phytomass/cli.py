@@ -1,4 +1,4 @@
-"""The command line. Heavy libraries load only once a command runs."""
+"""The command line. Large libraries are imported only when a command runs, so help is quick."""
 
 import io
 import sys
@@ -20,13 +20,17 @@ app = typer.Typer(
 StudyFile = Annotated[Path, typer.Argument(metavar="STUDY", help="The study's TOML file.")]
 Out = Annotated[
     Path | None,
-    typer.Option(metavar="DIR", help="For the results. [default: results/ beside STUDY]"),
+    typer.Option(
+        metavar="DIR", help="The folder for the results. [default: results/ beside STUDY]"
+    ),
 ]
 Workers = Annotated[
-    int | None, typer.Option(metavar="N", min=1, help="Threads in all. [default: one per core]")
+    int | None,
+    typer.Option(metavar="N", min=1, help="The total number of threads. [default: one per core]"),
 ]
 Scheduler = Annotated[
-    str | None, typer.Option(metavar="ADDRESS", help="Map the tiles on this Dask cluster.")
+    str | None,
+    typer.Option(metavar="ADDRESS", help="Compute the map on the Dask cluster at this address."),
 ]
 
 
@@ -42,7 +46,7 @@ def _options(
         bool, typer.Option("--version", callback=_show_version, help="Show the version and exit.")
     ] = False,
 ) -> None:
-    """Maps of biomass and timber volume from field plots and satellite imagery."""
+    """Map biomass and timber volume from field plots and satellite imagery."""
 
 
 @app.command()
@@ -63,21 +67,23 @@ def init(
         Path, typer.Argument(metavar="PLOTS", help="A table or vector file of plots.")
     ],
     rasters: Annotated[list[Path] | None, typer.Argument(metavar="[RASTER]...")] = None,
-    study: Annotated[Path, typer.Option(metavar="FILE", help="To write.")] = Path("study.toml"),
+    study: Annotated[Path, typer.Option(metavar="FILE", help="The study file to write.")] = Path(
+        "study.toml"
+    ),
 ) -> None:
-    """Inspect the files and write a commented study."""
+    """Inspect your files, and write a study file with comments."""
     from phytomass.workflow.scaffold.study import write_study
 
     blanks = write_study(plots, rasters or [], study)
     print(f"Wrote {study}.")
     if blanks:
-        print('Fill in what is marked "?":', *blanks, sep="\n  ")
-    print(f"Then: phytomass run {study}")
+        print('Fill in the values that are marked "?":', *blanks, sep="\n  ")
+    print(f"Then run: phytomass run {study}")
 
 
 @app.command()
 def plots(study: StudyFile, out: Out = None, workers: Workers = None) -> None:
-    """Turn field data into plots.csv."""
+    """Read and check the field data, and write plots.csv."""
     print(phytomass.prepare_plots(study, out, workers=workers))
 
 
@@ -89,7 +95,10 @@ def features(
     workers: Workers = None,
     scheduler: Scheduler = None,
 ) -> None:
-    """Also extract each plot's features, to features.csv."""
+    """Extract each plot's features, and write features.csv.
+
+    This also does everything that `plots` does.
+    """
     print(
         phytomass.prepare_features(study, out, raster=raster, workers=workers, scheduler=scheduler)
     )
@@ -97,7 +106,10 @@ def features(
 
 @app.command()
 def fit(study: StudyFile, out: Out = None, workers: Workers = None) -> None:
-    """Also validate, and write model/ and the report."""
+    """Cross-validate and fit the model, and write the report.
+
+    This also does everything that `features` does. The model is saved in model/.
+    """
     print(phytomass.fit(study, out, workers=workers))
 
 
@@ -105,7 +117,10 @@ def fit(study: StudyFile, out: Out = None, workers: Workers = None) -> None:
 def run(
     study: StudyFile, out: Out = None, workers: Workers = None, scheduler: Scheduler = None
 ) -> None:
-    """Also make the map and totals. Without rasters, the same as fit."""
+    """Run the whole study, including the map and the totals.
+
+    If the study has no rasters, this is the same as `fit`.
+    """
     print(phytomass.run(study, out, workers=workers, scheduler=scheduler))
 
 
@@ -114,13 +129,20 @@ def predict(
     model: Annotated[Path, typer.Argument(metavar="MODEL", help="A saved model/ folder.")],
     study: StudyFile,
     keep_location: Annotated[
-        bool, typer.Option("--keep-location", help="Keep the distance term on other imagery.")
+        bool,
+        typer.Option(
+            "--keep-location",
+            help="Keep the model's spatial term on other imagery or another table.",
+        ),
     ] = False,
     out: Out = None,
     workers: Workers = None,
     scheduler: Scheduler = None,
 ) -> None:
-    """Apply a saved model to a study's rasters or, without any, to its table."""
+    """Apply a saved model to a study's rasters or table.
+
+    The table of plots is used only if the study has no rasters.
+    """
     print(
         phytomass.predict(
             model, study, out, keep_location=keep_location, workers=workers, scheduler=scheduler
@@ -130,7 +152,7 @@ def predict(
 
 def main() -> None:
     if isinstance(sys.stdout, io.TextIOWrapper):
-        sys.stdout.reconfigure(errors="replace")  # a console may lack a character of a plot's name
+        sys.stdout.reconfigure(errors="replace")  # a console may not support every character
     try:
         app()
     except InputError as error:

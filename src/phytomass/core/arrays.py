@@ -1,4 +1,4 @@
-"""Array types, and the one way that hot loops are compiled."""
+"""Array types, and the decorator that compiles numerical loops with numba."""
 
 from collections.abc import Callable
 from typing import Any, TypeVar, cast
@@ -14,6 +14,9 @@ Function = TypeVar("Function", bound=Callable[..., Any])
 
 
 def kernel(**options: Any) -> Callable[[Function], Function]:
-    """Compile with numba: cached on disk, free of the GIL, dividing by zero as NumPy does."""
+    """Return a decorator that compiles a function with numba, and caches the result on disk.
+
+    The compiled function releases the GIL. Division by zero gives inf or NaN, as in NumPy.
+    """
     compiler = numba.njit(cache=True, nogil=True, error_model="numpy", **options)
     return cast("Callable[[Function], Function]", compiler)

@@ -1,4 +1,4 @@
-"""The one error that bad input raises, and ways to word it."""
+"""The error that bad input raises, and helpers for writing its messages."""
 
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
@@ -10,7 +10,7 @@ class InputError(ValueError):
 
 
 class Problems:
-    """Gathers the errors of independent checks, so that users can fix them in one go."""
+    """Collects the errors of independent checks, so that the user sees all of them at once."""
 
     def __init__(self) -> None:
         self.messages: list[str] = []
@@ -21,27 +21,29 @@ class Problems:
 
     @contextmanager
     def gather(self) -> Iterator[None]:
+        """Record an InputError that the block raises, and continue after the block."""
         try:
             yield
         except InputError as error:
             self.add(str(error))
 
     def raise_any(self) -> None:
+        """Raise one InputError with a line for each problem, if there are any."""
         if self.messages:
             raise InputError("\n".join(self.messages))
 
 
 def listing(items: Iterable[object], most: int = 8) -> str:
-    """A comma-separated list, cut short where it would swamp a message."""
+    """Join the first `most` items with commas, and say how many more there are."""
     words = [str(item) for item in items]
     rest = f" and {len(words) - most} more" if len(words) > most else ""
     return ", ".join(words[:most]) + rest
 
 
 def suggestion(word: str, choices: Iterable[str]) -> str:
-    """A sentence that offers the nearest choice, or lists them if none is near."""
-    by_folded = {choice.casefold(): choice for choice in choices}
-    nearest = get_close_matches(word.casefold(), by_folded, n=1)
+    """Return a sentence that offers the most similar choice, or else lists the choices."""
+    by_lower_case = {choice.casefold(): choice for choice in choices}
+    nearest = get_close_matches(word.casefold(), by_lower_case, n=1)
     if nearest:
-        return f"Did you mean '{by_folded[nearest[0]]}'?"
-    return f"Choose from: {listing(by_folded.values(), most=20)}."
+        return f"Did you mean '{by_lower_case[nearest[0]]}'?"
+    return f"Choose from: {listing(by_lower_case.values(), most=20)}."

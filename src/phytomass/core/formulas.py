@@ -1,4 +1,4 @@
-"""Users' arithmetic, read by walking its syntax tree. Nothing is ever handed to `eval`."""
+"""Parse and evaluate the user's formulas from their syntax tree, without `eval`."""
 
 import ast
 import warnings
@@ -56,26 +56,26 @@ class Formula:
         self.text = text
         self._variables = tuple(variables)
         self._used: dict[str, None] = {}
-        self._term = self._read(self._syntax(), depth=0)
+        self._term = self._to_term(self._parse(), depth=0)
 
     @property
     def names(self) -> tuple[str, ...]:
-        """The variables that the formula uses, in order of appearance."""
+        """Return the variables that the formula uses, in order of appearance."""
         return tuple(self._used)
 
     def evaluate(self, values: Mapping[str, Any]) -> Array:
-        """The result, float32 if the inputs are, and NaN wherever it is not finite."""
-        arrays = {name: _floating(values[name]) for name in self.names}
+        """Compute the result. It is float32 if the inputs are, and NaN where it is not finite."""
+        arrays = {name: _as_floats(values[name]) for name in self.names}
         with np.errstate(all="ignore"):
-            result = _value(self._term, arrays)
+            result = _evaluate(self._term, arrays)
         infinite = np.isinf(result)
         return np.where(infinite, np.nan, result) if infinite.any() else np.asarray(result)
 
-    def _syntax(self) -> ast.expr:
+    def _parse(self) -> ast.expr:
         if len(self.text) > MAX_CHARACTERS:
             raise self._error(f"is longer than {MAX_CHARACTERS} characters. Shorten it.")
         if "#" in self.text:
-            raise self._error("holds a '#'. Move comments outside the quotes.")
+            raise self._error("contains a '#'. Move comments outside the quotes.")
         plain = " ".join(self.text.translate(str.maketrans("×·−", "**-")).split())
         try:
             with warnings.catch_warnings(action="ignore"):
@@ -85,14 +85,14 @@ class Formula:
                 "cannot be read. Check its brackets, and write * for every product."
             ) from None
 
-    def _read(self, node: ast.expr, depth: int) -> _Term:
+    def _to_term(self, node: ast.expr, depth: int) -> _Term:
         if depth > MAX_DEPTH:
-            raise self._error(f"is nested more than {MAX_DEPTH} deep. Simplify it.")
+            raise self._error(f"is nested more than {MAX_DEPTH} levels deep. Simplify it.")
         match node:
             case ast.Constant(value=int() | float() as number) if not isinstance(number, bool):
-                return float(str(number))  # through text, a huge integer is inf and not an error
+                return float(str(number))  # via str, a huge integer becomes inf, not an error
             case ast.Name(id=name):
-                return self._named(name)
+                return self._variable_or_constant(name)
             case ast.BinOp(left=left, op=op, right=right) if type(op) in OPERATORS:
                 function, operands = OPERATORS[type(op)], [left, right]
             case ast.UnaryOp(op=op, operand=operand) if type(op) in OPERATORS:
@@ -104,9 +104,11 @@ class Formula:
                     "is not plain arithmetic. Use numbers with a decimal point, names, "
                     f"+ - * / ^ and the functions {listing(FUNCTIONS)}."
                 )
-        return _folded(function, tuple(self._read(operand, depth + 1) for operand in operands))
+        return _call_or_constant(
+            function, tuple(self._to_term(operand, depth + 1) for operand in operands)
+        )
 
-    def _named(self, name: str) -> _Term:
+    def _variable_or_constant(self, name: str) -> _Term:
         if name in self._variables:
             self._used[name] = None
             return name
@@ -118,28 +120,32 @@ class Formula:
         if name not in FUNCTIONS:
             raise self._error(f"uses the unknown function '{name}'. {suggestion(name, FUNCTIONS)}")
         if count != FUNCTIONS[name].nin:
-            raise self._error(f"must give {name}() {FUNCTIONS[name].nin} value(s), not {count}.")
+            needed = FUNCTIONS[name].nin
+            raise self._error(f"gives {name}() {count} value(s), but it takes {needed}.")
         return FUNCTIONS[name]
 
-    def _error(self, complaint: str) -> InputError:
+    def _error(self, problem: str) -> InputError:
         shown = self.text if len(self.text) <= 80 else f"{self.text[:77]}..."
-        return InputError(f"The formula '{shown}' {complaint}")
+        return InputError(f"The formula '{shown}' {problem}")
 
 
-def _folded(function: Callable[..., Any], arguments: tuple[_Term, ...]) -> _Term:
-    """Constants stay Python floats, because a NumPy float64 would widen float32 arrays."""
+def _call_or_constant(function: Callable[..., Any], arguments: tuple[_Term, ...]) -> _Term:
+    """Build a call, or compute it now if all its arguments are constants.
+
+    Constants stay Python floats, because a NumPy float64 would turn float32 arrays into float64.
+    """
     if all(isinstance(argument, float) for argument in arguments):
         with np.errstate(all="ignore"):
             return float(function(*arguments))
     return _Call(function, arguments)
 
 
-def _floating(values: Any) -> Array:
+def _as_floats(values: Any) -> Array:
     array = np.asarray(values)
     return array if array.dtype == np.float32 else array.astype(np.float64, copy=False)
 
 
-def _value(term: _Term, arrays: Mapping[str, Array]) -> Any:
+def _evaluate(term: _Term, arrays: Mapping[str, Array]) -> Any:
     if isinstance(term, _Call):
-        return term.function(*(_value(argument, arrays) for argument in term.arguments))
+        return term.function(*(_evaluate(argument, arrays) for argument in term.arguments))
     return arrays[term] if isinstance(term, str) else term

@@ -1,4 +1,4 @@
-"""What a run decided for the user, and what it must warn them of."""
+"""Record the decisions that a run makes for the user, and its warnings."""
 
 import warnings
 from collections.abc import Iterable, Iterator
@@ -18,7 +18,10 @@ _current: ContextVar[Journal | None] = ContextVar("journal", default=None)
 
 @contextmanager
 def recording() -> Iterator[Journal]:
-    """Collect what this thread decides and warns of. Worker threads return their findings."""
+    """Collect the decisions and warnings of this thread in a new journal.
+
+    Worker threads do not share the journal, so they must return their notes to the caller.
+    """
     journal = Journal()
     token = _current.set(journal)
     try:
@@ -28,14 +31,14 @@ def recording() -> Iterator[Journal]:
 
 
 def decide(sentence: str) -> None:
-    """Record a choice made on the user's behalf, for `run.json` and the report."""
+    """Record a choice that was made for the user, for `run.json` and the report."""
     journal = _current.get()
     if journal is not None and sentence not in journal.decisions:
         journal.decisions.append(sentence)
 
 
 def warn(sentence: str) -> None:
-    """Record something the user must know before trusting the results."""
+    """Record a warning about the results. Without a journal, issue it as a Python warning."""
     journal = _current.get()
     if journal is None:
         warnings.warn(sentence, stacklevel=2)
@@ -43,9 +46,9 @@ def warn(sentence: str) -> None:
         journal.warnings.append(sentence)
 
 
-def replay(decisions: Iterable[str], cautions: Iterable[str]) -> None:
-    """Record again what was noted when a stored result was made."""
+def replay(decisions: Iterable[str], stored_warnings: Iterable[str]) -> None:
+    """Record again the decisions and warnings that were stored with a cached result."""
     for sentence in decisions:
         decide(sentence)
-    for sentence in cautions:
+    for sentence in stored_warnings:
         warn(sentence)

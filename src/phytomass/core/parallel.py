@@ -1,4 +1,4 @@
-"""Running independent tasks on threads, with a progress bar on a terminal."""
+"""Run independent tasks on threads, with a progress bar on a terminal."""
 
 from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
@@ -10,12 +10,12 @@ from rich.progress import Progress
 from threadpoolctl import threadpool_limits
 
 Item = TypeVar("Item")
-Outcome = TypeVar("Outcome")
+Result = TypeVar("Result")
 
 
 @contextmanager
 def progress_bar(label: str | None, total: int) -> Iterator[Callable[[], None]]:
-    """Give a function that counts one step. The bar shows only with a label and a terminal."""
+    """Yield a function that advances the bar. The bar is shown only with a label and a terminal."""
     console = Console(stderr=True)
     if label is None or not console.is_terminal:
         yield lambda: None
@@ -27,7 +27,7 @@ def progress_bar(label: str | None, total: int) -> Iterator[Callable[[], None]]:
 
 @contextmanager
 def thread_pool(workers: int) -> Iterator[ThreadPoolExecutor]:
-    """A pool whose waiting tasks are cancelled by a failure or an interruption."""
+    """Yield a pool of threads. An error or an interruption cancels the tasks that are waiting."""
     # OpenMP keeps its limit per thread, so each worker must set its own.
     pool = ThreadPoolExecutor(workers, initializer=_limit_openmp)
     try:
@@ -41,14 +41,14 @@ def _limit_openmp() -> None:
 
 
 def thread_map(
-    task: Callable[[Item], Outcome], items: Sequence[Item], workers: int, label: str | None = None
-) -> list[Outcome]:
-    """Apply `task` to every item, and return the outcomes in order."""
+    task: Callable[[Item], Result], items: Sequence[Item], workers: int, label: str | None = None
+) -> list[Result]:
+    """Apply `task` to every item, and return the results in order."""
     with progress_bar(label, len(items)) as advance, thread_pool(workers) as pool:
 
-        def counted(item: Item) -> Outcome:
-            outcome = task(item)
+        def run_and_count(item: Item) -> Result:
+            result = task(item)
             advance()
-            return outcome
+            return result
 
-        return list(map(counted, items) if workers == 1 else pool.map(counted, items))
+        return list(map(run_and_count, items) if workers == 1 else pool.map(run_and_count, items))

@@ -1,3 +1,3 @@
-"""Every plot, quadrat and tree has a status: this one, or the reason why it is left out."""
+"""The status of a plot, quadrat or tree: either `USED`, or the reason why it is left out."""
 
 USED = "used"

@@ -1,4 +1,4 @@
-"""Units of the target, and how each adds up over an area."""
+"""Units of the target, and their conversion to a total over an area."""
 
 import re
 import unicodedata
@@ -25,7 +25,8 @@ HECTARES = {
     "ac": 0.40468564224,
     "acre": 0.40468564224,
 }
-# "mg/ha" is a slip for megagrams, as nothing green weighs milligrams a hectare; "mg/m2" is not.
+# "mg/ha" is read as Mg/ha, since no vegetation weighs milligrams per hectare. But "mg/m2" can
+# really mean milligrams, so it gets no total.
 _SMALL_AREAS = ("m2",)
 _QUALIFIER = re.compile(r"(?:dm|dw|agb|drymatter|dryweight)$")
 _QUOTIENT = re.compile(r"(?P<amount>.+?)(?:/|per)(?P<area>[a-z]+2?)")
@@ -42,7 +43,7 @@ class Unit:
 
     @classmethod
     def parse(cls, text: str) -> "Unit":
-        """Any text is a unit, but only a known mass or volume per area has totals."""
+        """Read a unit. Any text is accepted; only a known mass or volume per area has totals."""
         label = text.strip()
         amount, area = _split(label)
         hectares = HECTARES.get(area)
@@ -60,7 +61,7 @@ class Unit:
 
 
 def _split(label: str) -> tuple[str, str]:
-    """The amount and the area, from "g/m²", "t per ha" or "Mg ha-1"."""
+    """Split a unit such as "g/m²", "t per ha" or "Mg ha-1" into its amount and its area."""
     plain = unicodedata.normalize("NFKC", label).casefold().replace("há", "ha")
     plain = re.sub(r"[\^(){}]", "", re.sub("[−–]", "-", plain))
     if found := _PRODUCT.fullmatch(plain):

@@ -1,4 +1,4 @@
-"""What the names of a table's columns tell of their roles."""
+"""Guess the role of each column of a table from its name."""
 
 import re
 import unicodedata
@@ -6,7 +6,7 @@ import unicodedata
 from phytomass.core.units import Unit
 from phytomass.io.input_table import InputTable
 
-# Each is matched against the whole of a name's lower-case words, joined by spaces.
+# Each pattern must match the whole name, after `words` has simplified it.
 ROLES = {
     "longitude": r"(\w+ )?(lon|long|lng|longitude|经度)( (dd|deg\w*|wgs ?84|e))?",
     "latitude": r"(\w+ )?(lat|latitude|纬度)( (dd|deg\w*|wgs ?84|n))?",
@@ -22,33 +22,35 @@ ROLES = {
     "genus": r"genus",
     "species": r"(tree )?(species|sp|spp)( name)?",
 }
-# A column about the target is not the target: its error, its class, its roots, a model of it.
-_ABOUT = re.compile(
+# These words mark a related column, such as the target's error, class, roots or prediction.
+_NOT_TARGET = re.compile(
     r"\b(se|sd|std|err\w*|unc\w*|var|ci|class|flag|log|ln|sqrt"
     r"|pred\w*|root|below\w*|dead|change|c|carbon)\b"
 )
-_UNIT = re.compile(r"(?:^| )(mg|t|kg|g|m3|tonnes) ?(?:per )?(ha|hm2|m2|m 2)(?: 1)?$")
+_UNIT_SUFFIX = re.compile(r"(?:^| )(mg|t|kg|g|m3|tonnes) ?(?:per )?(ha|hm2|m2|m 2)(?: 1)?$")
 
 
 def words(name: str) -> str:
-    """Lower-case words without accents: "Biomass (kg/há)" gives "biomass kg ha"."""
+    """Return lower-case words without accents: "Biomass (kg/há)" gives "biomass kg ha"."""
     plain = unicodedata.normalize("NFKD", name).casefold()
     plain = "".join(letter for letter in plain if not unicodedata.combining(letter))
     return " ".join(re.findall(r"[^\W_]+", plain))
 
 
 def columns_for(role: str, table: InputTable) -> list[str]:
-    """The columns whose names suit one of `ROLES`, and that no other column's name repeats."""
+    """Return the columns whose names match the pattern of `role`, except repeated names."""
     names = [name for name in table.columns if re.fullmatch(ROLES[role], words(name))]
     names = [name for name in names if table.columns.count(name) == 1]
     if role == "target":
-        return [name for name in names if not _ABOUT.search(words(name)) and table.is_numeric(name)]
+        return [
+            name for name in names if not _NOT_TARGET.search(words(name)) and table.is_numeric(name)
+        ]
     return names
 
 
 def unit_in(name: str) -> str | None:
-    """The unit that ends a column's name, as in agb_mg_ha."""
-    if not (found := _UNIT.search(words(name))):
+    """Return the unit at the end of a column's name, as in agb_mg_ha."""
+    if not (found := _UNIT_SUFFIX.search(words(name))):
         return None
     amount, area = found[1], found[2].replace(" ", "")
     unit = f"{'Mg' if amount == 'mg' and area != 'm2' else amount}/{area}"

@@ -1,4 +1,4 @@
-"""The [plots] or [trees] table of a starter study. What is not evident is left marked."""
+"""Write the [plots] or [trees] table of a new study. Uncertain values are marked "?"."""
 
 from collections.abc import Iterator
 from contextlib import suppress
@@ -17,24 +17,30 @@ from phytomass.workflow.scaffold.column_roles import columns_for, unit_in, words
 from phytomass.workflow.scaffold.toml_lines import Line, Section, unknown
 
 _POSITION_KEYS = [("x", "lon"), ("y", "lat"), ("crs", "EPSG:4326")]
-_CRS_NEED = 'the system of the coordinates: "EPSG:4326" for GPS degrees, or your map grid\'s code'
-_UNIT_NEED = 'the unit of the target, such as "Mg/ha", "kg/ha", "g/m2" or "m3/ha"'
+_CRS_HINT = 'the coordinate system: "EPSG:4326" for GPS degrees, or the code of your projection'
+_UNIT_HINT = 'the unit of the target, such as "Mg/ha", "kg/ha", "g/m2" or "m3/ha"'
 
 
 def field_sections(path: Path, *, has_rasters: bool) -> list[Section]:
     table, part = _open(path)
     start = [Line("path", path), *part]
     if _is_tree_list(table):
-        where = [unknown("path", "a file of the plots' positions"), unknown("id", "its id column")]
-        where += [Line(key, example, "for a table", True) for key, example in _POSITION_KEYS]
+        where = [
+            unknown("path", "a file with the position of each plot"),
+            unknown("id", "its id column"),
+        ]
+        where += [
+            Line(key, example, "if that file is a table", optional=True)
+            for key, example in _POSITION_KEYS
+        ]
         listed = [Section(("plots",), where)] if has_rasters else []
-        return [*listed, Section(("trees",), [*start, *_trees(table)])]
-    lines = [*start, *_identity(table), *_position(table, has_rasters), *_target(table)]
-    return [Section(("plots",), [*lines, *_choices(table, lines, has_rasters)])]
+        return [*listed, Section(("trees",), [*start, *_tree_lines(table)])]
+    lines = [*start, *_id_lines(table), *_position_lines(table, has_rasters), *_target_lines(table)]
+    return [Section(("plots",), [*lines, *_remaining_lines(table, lines, has_rasters)])]
 
 
 def _open(path: Path) -> tuple[InputTable, list[Line]]:
-    """The table, and the line that picks its layer or sheet if the file has several."""
+    """Return the table, and the line that names its layer or sheet if the file has several."""
     key, names = "layer", []
     if path.suffix.lower() in vectors.SUFFIXES:
         names = vectors.layer_names(path)
@@ -50,31 +56,32 @@ def _open(path: Path) -> tuple[InputTable, list[Line]]:
     return tables[likely[0]], [_one_of(key, likely, f"the {key} that holds the plots")]
 
 
-def _one_of(key: str, candidates: list[str], need: str, others: list[str] | None = None) -> Line:
+def _one_of(key: str, candidates: list[str], hint: str, others: list[str] | None = None) -> Line:
+    """Use the only candidate. If there are several or none, ask the user to choose."""
     if len(candidates) == 1:
         return Line(key, candidates[0])
-    return unknown(key, need, candidates or others or [])
+    return unknown(key, hint, candidates or others or [])
 
 
-def _repeats(table: InputTable, *columns: str) -> bool:
-    return len(set(zip(*(as_labels(table.column(name)) for name in columns), strict=True))) < len(
-        table
-    )
+def _has_duplicates(table: InputTable, *columns: str) -> bool:
+    """Tell whether any two rows have the same values in all of `columns`."""
+    labels = [as_labels(table.column(name)) for name in columns]
+    return len(set(zip(*labels, strict=True))) < len(table)
 
 
-def _identity(table: InputTable) -> Iterator[Line]:
-    """Rows of one plot must share a fold, so a repeated name becomes a visit or a group."""
+def _id_lines(table: InputTable) -> Iterator[Line]:
+    """Yield the id and date. An id that repeats on one date becomes a group, to share a fold."""
     names = [name for name in columns_for("id", table) if "" not in as_labels(table.column(name))]
     names.sort(key=lambda name: "plot" not in words(name))
-    dates = _dates(table)
-    if names and _repeats(table, names[0], *(line.value for line in dates[:1])):
-        yield Line("group", names[0], "these repeat, so rows that share one are kept in one fold")
+    dates = _date_lines(table)
+    if names and _has_duplicates(table, names[0], *(line.value for line in dates[:1])):
+        yield Line("group", names[0], "rows with the same name stay in one cross-validation fold")
     elif names:
         yield Line("id", names[0])
     yield from dates
 
 
-def _dates(table: InputTable) -> list[Line]:
+def _date_lines(table: InputTable) -> list[Line]:
     names = columns_for("date", table)
     names = [name for name in names if words(name) == "date"] or names
     if len(names) != 1 or "plant" in words(names[0]):
@@ -87,12 +94,12 @@ def _dates(table: InputTable) -> list[Line]:
     return [Line("date", names[0])]
 
 
-def _position(table: InputTable, needed: bool) -> list[Line]:
+def _position_lines(table: InputTable, needed: bool) -> list[Line]:
     shapes = table.shapes
     if shapes is None and table.has(EARTH_ENGINE_SHAPES):
         shapes = earth_engine_shapes(table)
     if shapes is not None and not (shapes.isna() | shapes.is_empty).all():
-        return [] if vectors.declared_crs(shapes) else [unknown("crs", _CRS_NEED)]
+        return [] if vectors.declared_crs(shapes) else [unknown("crs", _CRS_HINT)]
     east, north = columns_for("longitude", table), columns_for("latitude", table)
     if len(east) == len(north) == 1 and _are_degrees(table, east[0], north[0]):
         crs = Line("crs", "EPSG:4326", "GPS longitude and latitude; change it for another datum")
@@ -103,7 +110,7 @@ def _position(table: InputTable, needed: bool) -> list[Line]:
     return [
         _one_of("x", east, "the column of eastings or longitudes", table.columns),
         _one_of("y", north, "the column of northings or latitudes", table.columns),
-        unknown("crs", _CRS_NEED),
+        unknown("crs", _CRS_HINT),
     ]
 
 
@@ -114,43 +121,48 @@ def _are_degrees(table: InputTable, east: str, north: str) -> bool:
     return False
 
 
-def _target(table: InputTable) -> list[Line]:
+def _target_lines(table: InputTable) -> list[Line]:
     names = columns_for("target", table)
-    hints = sorted(columns_for("maybe target", table), key=lambda name: "bio" not in words(name))
-    target = _one_of("target", names, "the column to map", hints or table.columns)
+    possible = sorted(columns_for("maybe target", table), key=lambda name: "bio" not in words(name))
+    target = _one_of("target", names, "the column to map", possible or table.columns)
     unit = unit_in(names[0]) if len(names) == 1 else None
-    return [target, Line("unit", unit) if unit else unknown("unit", _UNIT_NEED)]
+    return [target, Line("unit", unit) if unit else unknown("unit", _UNIT_HINT)]
 
 
-def _choices(table: InputTable, lines: list[Line], has_rasters: bool) -> Iterator[Line]:
-    taken = {line.value for line in lines}
-    free = [name for name in table.columns if name and name not in taken]
+def _remaining_lines(table: InputTable, lines: list[Line], has_rasters: bool) -> Iterator[Line]:
+    used = {line.value for line in lines}
+    unused = [name for name in table.columns if name and name not in used]
     if not has_rasters:
-        need = 'a list of columns to model on, such as ["B*", "elevation"]; none from field work'
-        yield unknown("predictors", need, free)
+        hint = 'a list of columns, such as ["B*", "elevation"]. Leave out field measurements'
+        yield unknown("predictors", hint, unused)
     else:
-        yield Line(
-            "radius", 12.6, "metres, or size = [20, 30]; else the pixel under the plot", True
-        )
-    groups = [name for name in columns_for("group", table) if name in free]
+        comment = "in metres, or give size = [20, 30]. Without either, a plot is one pixel"
+        yield Line("radius", 12.6, comment, optional=True)
+    groups = [name for name in columns_for("group", table) if name in unused]
     if groups and not any(line.key == "group" for line in lines):
         also = f" (or {listing(groups[1:])})" if groups[1:] else ""
-        yield Line("group", groups[0], f"keeps related plots in one fold{also}", True)
+        yield Line("group", groups[0], f"keeps related plots in one fold{also}", optional=True)
     if has_rasters:
-        yield Line("design", "random", "or systematic, if the plots are a probability sample", True)
+        comment = 'or "systematic". Set this only if the plots are a probability sample'
+        yield Line("design", "random", comment, optional=True)
 
 
 def _is_tree_list(table: InputTable) -> bool:
-    """Diameters beside repeated plot names, and not revisited plots with their mean diameter."""
+    """Tell whether each row is a tree: the table has diameters, and plot names that repeat.
+
+    A table with positions and a target holds revisited plots with their mean diameter instead.
+    """
     located = table.shapes is not None or columns_for("longitude", table) or columns_for("x", table)
     if located and columns_for("target", table):
         return False
     plots = columns_for("id", table)
-    return bool(columns_for("diameter", table)) and any(_repeats(table, name) for name in plots)
+    return bool(columns_for("diameter", table)) and any(
+        _has_duplicates(table, name) for name in plots
+    )
 
 
-def _trees(table: InputTable) -> Iterator[Line]:
-    plots = [name for name in columns_for("id", table) if _repeats(table, name)]
+def _tree_lines(table: InputTable) -> Iterator[Line]:
+    plots = [name for name in columns_for("id", table) if _has_duplicates(table, name)]
     diameters = columns_for("diameter", table)
     yield _one_of("plot", plots, "the column that names each tree's plot")
     yield _one_of("diameter", diameters, "the column of diameters")
@@ -159,9 +171,11 @@ def _trees(table: InputTable) -> Iterator[Line]:
     for key in ("genus", "species", "height") if columns_for("species", table) else ("height",):
         if len(names := columns_for(key, table)) == 1:
             yield Line(key, names[0], "in metres" if key == "height" else "")
-    yield from _dates(table)
+    yield from _date_lines(table)
     areas = [name for name in table.columns if "area" in words(name)]
-    yield unknown("area", "the m2 on which trees were tallied: a number or a column", areas)
+    yield unknown("area", "the plot's area in m2, as a number or a column", areas)
     yield unknown("equation", '"zeng", "chave", or an expression in D, H and WD that gives kg')
-    yield Line("wood_density", 0.5, "g/cm3: a number, a column or a table by species", True)
-    yield Line("status", ["live"], "if the list holds dead trees too", True, within="live")
+    yield Line(
+        "wood_density", 0.5, "in g/cm3: a number, a column or a table by species", optional=True
+    )
+    yield Line("status", ["live"], "if the list includes dead trees", optional=True, within="live")

@@ -1,4 +1,4 @@
-"""`phytomass init`: a first study file, from a look at the user's files."""
+"""Inspect the user's files, and write a first study file."""
 
 from collections.abc import Sequence
 from pathlib import Path
@@ -10,10 +10,10 @@ from phytomass.workflow.scaffold.sources import source_sections
 from phytomass.workflow.scaffold.toml_lines import Section, as_toml
 from phytomass.workflow.study import UNKNOWN
 
-_OPENING = "# Paths are relative to this file. A line that starts with # is off.\n\n"
-_MAP = """
+_HEADER = "# Paths are relative to this file. A line that starts with # is ignored.\n\n"
+_MAP_SECTION = """
 # [map]
-# area = "boundary.gpkg"  # map and total only what lies inside
+# area = "boundary.gpkg"  # limits the map and the totals to these polygons
 """
 
 
@@ -22,13 +22,13 @@ def write_study(plots: Path, rasters: Sequence[Path], study: Path) -> list[str]:
     if study.exists():
         raise InputError(f"{study} exists already. Move it, or name another file with --study.")
     problems, sections = Problems(), list[Section]()
-    with journal.recording():  # whatever reading has to say, the run will say again
+    with journal.recording():  # these notes are discarded, since the run will repeat them
         with problems.gather():
             sections += field_sections(plots, has_rasters=bool(rasters))
         with problems.gather():
             sections += source_sections(rasters)
     problems.raise_any()
-    _create(study, _OPENING + as_toml(sections, study.parent) + (_MAP if rasters else ""))
+    _create(study, _HEADER + as_toml(sections, study.parent) + (_MAP_SECTION if rasters else ""))
     return [
         f"{section.heading} {line.key}: {line.comment}"
         for section in sections

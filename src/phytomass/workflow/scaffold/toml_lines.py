@@ -1,4 +1,4 @@
-"""The lines of a starter study, and how they are written as TOML."""
+"""Write the lines of a new study as TOML, with their comments."""
 
 import json
 import os
@@ -17,7 +17,7 @@ class Line:
     key: str
     value: Any
     comment: str = ""
-    optional: bool = False  # written as a comment, for the user to take up
+    optional: bool = False  # written as a comment, which the user can switch on
     within: str = ""  # the table that holds the key, as in bands.B4
 
 
@@ -25,20 +25,21 @@ class Line:
 class Section:
     keys: tuple[str, ...]
     lines: list[Line]
-    off_because: str = ""  # if so, the whole section is written as a comment
+    off_because: str = ""  # if a reason is given, the whole section is written as a comment
 
     @property
     def heading(self) -> str:
         return f"[{'.'.join(map(_key, self.keys))}]"
 
 
-def unknown(key: str, need: str, candidates: Iterable[str] = ()) -> Line:
+def unknown(key: str, hint: str, candidates: Iterable[str] = ()) -> Line:
+    """Return a line whose value the user must fill in."""
     names = listing(candidates, most=12)
-    return Line(key, UNKNOWN, f"{need}. Candidates: {names}" if names else need)
+    return Line(key, UNKNOWN, f"{hint}. Candidates: {names}" if names else hint)
 
 
 def as_toml(sections: Sequence[Section], folder: Path) -> str:
-    """The sections, with their paths relative to `folder`."""
+    """Return the sections as TOML text, with their paths relative to `folder`."""
     return "\n".join(_section(section, folder) for section in sections)
 
 
@@ -73,12 +74,12 @@ def _value(value: Any, folder: Path) -> str:
 
 
 def _quoted(text: str) -> str:
-    """TOML's escapes are JSON's, and one more."""
+    """Quote a string. TOML uses the escapes of JSON, and also needs one for DEL."""
     return json.dumps(text, ensure_ascii=False).replace("\x7f", "\\u007f")
 
 
 def _relative(path: Path, folder: Path) -> str:
-    # Folders are resolved, as ".." leaves a linked one by its real parent. File names stay.
+    # Resolve links to folders, because ".." leads to the real parent. Keep the file's own name.
     path = path.absolute().parent.resolve() / path.name
     if path.drive != folder.resolve().drive:
         return path.as_posix()
