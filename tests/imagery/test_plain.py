@@ -66,7 +66,7 @@ def test_values_do_not_depend_on_the_window_or_thread(tmp_path, sensor, resoluti
     whole, tiles = opened.read(grid, opened.bands), list(grid.tiles(grid.rows // 4 + 1))
     parts = thread_map(lambda tile: opened.read(tile, opened.bands), tiles, 2)
     for tile, part in zip(tiles, parts, strict=True):
-        np.testing.assert_array_equal(part, whole[tile.frame.within(grid.frame)])
+        np.testing.assert_array_equal(part, whole[tile.index_in(grid)])
 
 
 def test_coarser_pixels_are_block_means_in_bounded_pieces(tmp_path, monkeypatch):

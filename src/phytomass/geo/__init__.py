@@ -1,1 +1,1 @@
-"""Grids, coordinate systems, regions and resampling."""
+"""Grids, coordinate systems, ground scale, regions and resampling."""

@@ -12,10 +12,11 @@ from rasterio.features import rasterize
 
 from phytomass.core.arrays import Array
 from phytomass.geo.grid import Grid
-from phytomass.geo.window import is_geographic, unit_metres
+from phytomass.geo.projection import is_geographic
+from phytomass.geo.scale import nominal_unit_metres
 
 TIE_BREAK = 1e-6  # pixels; a centre on a shared edge then belongs to one side only
-NEAR = 2e6  # metres round a grid, within which its projection can be trusted
+_NEAR_METRES = 2e6  # the distance from a grid within which its projection is reliable
 
 
 @dataclass(frozen=True, eq=False)
@@ -25,7 +26,7 @@ class PolygonRegions:
 
     @classmethod
     def on(cls, grid: Grid, polygons: gpd.GeoSeries) -> "PolygonRegions":
-        """One region for each polygon, named by its index."""
+        """Make one region for each polygon, named by its index."""
         (x, y), (width, height) = grid.origin, grid.pixel
         to_pixels = [1 / width, 0, 0, -1 / height, TIE_BREAK - x / width, TIE_BREAK + y / height]
         to_grid = partial(grid.project, crs=polygons.crs)
@@ -37,10 +38,10 @@ class PolygonRegions:
         return self.names[code]
 
     def members(self, window: Grid) -> Iterator[tuple[int, Array]]:
-        """Each region that has pixels in the window, with their flat indices."""
-        frame = pixel_box(window)
-        for code in np.sort(self._index.query(frame)):
-            part = shapely.clip_by_rect(self.shapes[code], *frame.bounds)
+        """Yield each region that has pixels in the window, with their flat indices."""
+        box = pixel_box(window)
+        for code in np.sort(self._index.query(box)):
+            part = shapely.clip_by_rect(self.shapes[code], *box.bounds)
             if part.area > 0:
                 yield int(code), _pixels_inside(part, window)
 
@@ -50,25 +51,27 @@ class PolygonRegions:
 
 
 def divided(polygons: gpd.GeoSeries) -> Array:
-    """With long edges cut short, since straight lines bend in another system."""
+    """Add vertices along long edges, because a straight line is curved in another CRS."""
     shapes = polygons.to_numpy()
     return np.asarray(shapely.segmentize(shapes, np.maximum(shapely.length(shapes) / 64, 1e-9)))
 
 
 def pixel_box(window: Grid) -> shapely.Polygon:
-    left, top = window.first_column, window.first_row
-    return shapely.box(left, top, left + window.columns, top + window.rows)
+    """Return the window's outline, in columns and rows from the grid's origin."""
+    top, left, bottom, right = window.edges
+    return shapely.box(left, top, right, bottom)
 
 
 def clip_near_grid(polygons: gpd.GeoSeries, grid: Grid) -> gpd.GeoSeries:
-    """Without the far side of the world, which a projection turns inside out."""
+    """Remove the parts of polygons that are far from the grid, where its projection fails."""
     crs = polygons.crs.to_wkt()
-    (west, south, east, north), margin = grid.frame.bounds(crs), NEAR / unit_metres(crs)
+    west, south, east, north = grid.bounds_in(crs)
+    margin = _NEAR_METRES / nominal_unit_metres(crs)
     if not np.isfinite([west, south, east, north]).all():
         return polygons
-    turns = np.array([-360, 0, 360] if is_geographic(crs) else [0])
+    shifts = np.array([-360, 0, 360] if is_geographic(crs) else [0])
     boxes = shapely.box(
-        west + turns - margin, south - margin, east + turns + margin, north + margin
+        west + shifts - margin, south - margin, east + shifts + margin, north + margin
     )
     return polygons.intersection(shapely.union_all(boxes))
 

@@ -1,8 +1,8 @@
-"""Moving pixels from one lattice to another, with the same result in any window.
+"""Resample pixels from one grid to another, with the same result in any window.
 
-Each target pixel takes the area-weighted mean (or commonest class) of a box of source pixels. The
-box is the target pixel's own size, but at least one source pixel, which makes it bilinear
-interpolation when the target is the finer.
+Each target pixel takes the area-weighted mean (or the most common class) of a box of source
+pixels. The box has the size of the target pixel, but is at least one source pixel wide. Where the
+target is the finer grid, this is bilinear interpolation.
 """
 
 from dataclasses import dataclass
@@ -12,44 +12,51 @@ from math import ceil, floor
 import numpy as np
 
 from phytomass.core.arrays import Array, kernel
-from phytomass.geo.projection import transformer
-from phytomass.geo.window import PixelWindow, is_geographic, same_crs
+from phytomass.geo.grid import Grid
+from phytomass.geo.projection import is_geographic, same_crs, transformer
 
-_NUDGE = 1e-7  # pixels; a centre on an edge falls the same way whatever the rounding
+_TOLERANCE = 1e-7  # pixels; a centre on an edge falls on the same side whatever the rounding
 
 
 @dataclass(frozen=True)
-class Placement:
-    """Where a target block lies among source pixels."""
+class ResamplingPlan:
+    """Where the pixels of a target window are among the pixels of a source."""
 
-    target: PixelWindow
-    step: int
-    nodes: Array  # (2, rows, columns): source row and column at the target's nodes
-    boxes: Array  # (2, rows - 1, columns - 1): a target pixel's size in source pixels
-    block: PixelWindow  # the source pixels that it draws on
+    target: Grid
+    nodes: Array  # (2, rows, columns): the source row and column at the target's nodes
+    boxes: Array  # (2, rows - 1, columns - 1): a target pixel's size, in source pixels
+    source_window: Grid  # the source pixels that are needed
 
     def resample(self, values: Array, categorical: bool) -> Array:
-        """From the values of `block` to those of `target`."""
-        out = self.target.gaps(len(values))
-        phase = self.target.top % self.step, self.target.left % self.step
-        corner = self.block.top, self.block.left
+        """Turn the values of `source_window` into those of `target`."""
+        out = self.target.nan_array(len(values))
+        corner = self.source_window.first_row, self.source_window.first_column
+        step, start = self.target.node_step, _start_after_node(self.target)
         values = np.ascontiguousarray(values)
-        _resample(values, corner, self.nodes, self.boxes, self.step, phase, categorical, out)
+        _resample(values, corner, self.nodes, self.boxes, step, start, categorical, out)
         return out
 
 
 @lru_cache(maxsize=256)
-def place(target: PixelWindow, source: PixelWindow, turn: float) -> Placement | None:
-    """None if they do not meet. `turn` is added to longitudes, for ground past the antimeridian."""
-    step, rows, columns = target.nodes()
-    x, y = _project(*target.coordinates(rows, columns), target.crs, source.crs)
-    nodes = np.array(source.locate(x + turn, y))
-    boxes, reach = _measure(nodes, step, (target.top % step, target.left % step), target.shape)
+def plan_resampling(target: Grid, source: Grid, longitude_shift: float) -> ResamplingPlan | None:
+    """Locate the target in the source, or return None if they do not overlap.
+
+    `longitude_shift` is added to the target's longitudes, for ground past the antimeridian.
+    """
+    x, y = _project(*target.coordinates(*target.nodes()), target.crs, source.crs)
+    nodes = np.array(source.indices(x + longitude_shift, y))
+    boxes, reach = _measure_boxes(nodes, target.node_step, _start_after_node(target), target.shape)
     if not np.isfinite(reach).all():
         return None
     top, left, bottom, right = reach
-    block = source.block(floor(top), floor(left), ceil(bottom), ceil(right)).overlap(source)
-    return Placement(target, step, nodes, boxes, block) if block else None
+    needed = source.with_edges(floor(top), floor(left), ceil(bottom), ceil(right))
+    window = needed.intersection(source)
+    return ResamplingPlan(target, nodes, boxes, window) if window else None
+
+
+def _start_after_node(window: Grid) -> tuple[int, int]:
+    """Return the rows and columns from the window's first node to its first pixel."""
+    return window.first_row % window.node_step, window.first_column % window.node_step
 
 
 def _project(x: Array, y: Array, source: str, target: str) -> tuple[Array, Array]:
@@ -63,7 +70,7 @@ def _project(x: Array, y: Array, source: str, target: str) -> tuple[Array, Array
 
 
 @kernel(inline="always")
-def _between(nodes: Array, axis: int, i: int, j: int, down: float, across: float) -> float:
+def _interpolate(nodes: Array, axis: int, i: int, j: int, down: float, across: float) -> float:
     left = nodes[axis, i, j] + (nodes[axis, i + 1, j] - nodes[axis, i, j]) * down
     right = nodes[axis, i, j + 1] + (nodes[axis, i + 1, j + 1] - nodes[axis, i, j + 1]) * down
     position: float = left + (right - left) * across
@@ -71,21 +78,21 @@ def _between(nodes: Array, axis: int, i: int, j: int, down: float, across: float
 
 
 @kernel()
-def _measure(
-    nodes: Array, step: int, phase: tuple[int, int], shape: tuple[int, int]
+def _measure_boxes(
+    nodes: Array, step: int, start: tuple[int, int], shape: tuple[int, int]
 ) -> tuple[Array, Array]:
-    """The box size in each cell between nodes, and the source rows and columns reached."""
+    """Return the box size in each cell between nodes, and the edges of the source pixels used."""
     boxes = np.empty((2, nodes.shape[1] - 1, nodes.shape[2] - 1))
     reach = np.array([np.inf, np.inf, -np.inf, -np.inf])
     for axis, i, j in np.ndindex(boxes.shape):
         corner = nodes[axis, i, j]
         size = np.hypot(nodes[axis, i + 1, j] - corner, nodes[axis, i, j + 1] - corner) / step
         boxes[axis, i, j] = size = max(size, 1.0)
-        for row in (phase[0], phase[0] + shape[0]):
-            for column in (phase[1], phase[1] + shape[1]):
+        for row in (start[0], start[0] + shape[0]):
+            for column in (start[1], start[1] + shape[1]):
                 down = min(max(row / step - i, 0.0), 1.0)
                 across = min(max(column / step - j, 0.0), 1.0)
-                position = _between(nodes, axis, i, j, down, across)
+                position = _interpolate(nodes, axis, i, j, down, across)
                 if not np.isnan(position):
                     reach[axis] = min(reach[axis], position - size / 2)
                     reach[axis + 2] = max(reach[axis + 2], position + size / 2)
@@ -93,31 +100,34 @@ def _measure(
 
 
 @kernel(inline="always")
-def _share(index: int, centre: float, size: float) -> float:
-    """How much of source pixel `index` a box covers, along one axis."""
+def _overlap(index: int, centre: float, size: float) -> float:
+    """Return how much of source pixel `index` a box covers, along one axis."""
     return min(index + 1.0, centre + size / 2) - max(float(index), centre - size / 2)
 
 
 @kernel()
-def _summarise(
+def _mean_or_mode(
     band: Array,
     corner: tuple[int, int],
     centre: tuple[float, float],
     box: tuple[float, float],
     classes: Array,
 ) -> tuple[float, float]:
-    """The mean under a box, or the mode if `classes` has room to count, and the valid share."""
+    """Return the mean in a box, and the share of the box that is valid.
+
+    If `classes` has rows, they are used to add up the area of each class, and the mode is returned.
+    """
     (y, x), (height, width), (top, left) = centre, box, corner
     total = weight = 0.0
     seen = 0
     for row in range(max(floor(y - height / 2), top), min(ceil(y + height / 2), top + len(band))):
-        tall = _share(row, y, height)
+        row_overlap = _overlap(row, y, height)
         last = min(ceil(x + width / 2), left + band.shape[1])
         for column in range(max(floor(x - width / 2), left), last):
             value = band[row - top, column - left]
             if np.isnan(value):
                 continue
-            area = tall * _share(column, x, width)
+            area = row_overlap * _overlap(column, x, width)
             total += area * value
             weight += area
             if len(classes):
@@ -130,7 +140,7 @@ def _summarise(
                 classes[slot, 1] += area
     best = 0
     for slot in range(1, seen):
-        if classes[slot, 1] > classes[best, 1] + _NUDGE:
+        if classes[slot, 1] > classes[best, 1] + _TOLERANCE:
             best = slot
     return classes[best, 0] if seen else total / weight, weight / (height * width)
 
@@ -151,38 +161,42 @@ def _resample(
     nodes: Array,
     boxes: Array,
     step: int,
-    phase: tuple[int, int],
+    start: tuple[int, int],
     categorical: bool,
     out: Array,
 ) -> None:
-    """A pixel much larger than the source's needs half its ground valid; others, their centre."""
+    """Fill `out`, leaving NaN in the gaps.
+
+    A pixel much larger than the source's is a gap if less than half of its area is valid. Any
+    other pixel is a gap if its centre is.
+    """
     bands, rows, columns = values.shape
     classes = np.empty((rows * columns if categorical else 0, 2))
-    cells = (np.arange(out.shape[2]) + phase[1]) // step
-    fractions = ((np.arange(out.shape[2]) + phase[1]) % step + 0.5) / step
+    cells = (np.arange(out.shape[2]) + start[1]) // step
+    fractions = ((np.arange(out.shape[2]) + start[1]) % step + 0.5) / step
     for r in range(out.shape[1]):
-        i, down = (r + phase[0]) // step, ((r + phase[0]) % step + 0.5) / step
+        i, down = (r + start[0]) // step, ((r + start[0]) % step + 0.5) / step
         for c in range(out.shape[2]):
             j = cells[c]
-            y = _between(nodes, 0, i, j, down, fractions[c])
-            x = _between(nodes, 1, i, j, down, fractions[c])
+            y = _interpolate(nodes, 0, i, j, down, fractions[c])
+            x = _interpolate(nodes, 1, i, j, down, fractions[c])
             if np.isnan(x + y):
                 continue
             box = boxes[0, i, j], boxes[1, i, j]
             small = box[0] * box[1] < 1.9
-            row, column = floor(y + _NUDGE) - corner[0], floor(x + _NUDGE) - corner[1]
+            row, column = floor(y + _TOLERANCE) - corner[0], floor(x + _TOLERANCE) - corner[1]
             if small and not (0 <= row < rows and 0 <= column < columns):
                 continue
-            above, before = floor(y - 0.5), floor(x - 0.5)
-            low, far = y - 0.5 - above, x - 0.5 - before
-            above, before = above - corner[0], before - corner[1]
-            four = box[0] + box[1] < 2.01 and 0 <= above < rows - 1 and 0 <= before < columns - 1
+            top, left = floor(y - 0.5), floor(x - 0.5)
+            dy, dx = y - 0.5 - top, x - 0.5 - left
+            top, left = top - corner[0], left - corner[1]
+            bilinear = box[0] + box[1] < 2.01 and 0 <= top < rows - 1 and 0 <= left < columns - 1
             for band in range(bands):
                 if small and (categorical or np.isnan(values[band, row, column])):
                     out[band, r, c] = values[band, row, column]
                     continue
-                value = _bilinear(values, band, above, before, low, far) if four else np.nan
+                value = _bilinear(values, band, top, left, dy, dx) if bilinear else np.nan
                 if np.isnan(value):
-                    value, valid = _summarise(values[band], corner, (y, x), box, classes)
-                    value = value if small or valid >= 0.5 - _NUDGE else np.nan
+                    value, valid = _mean_or_mode(values[band], corner, (y, x), box, classes)
+                    value = value if small or valid >= 0.5 - _TOLERANCE else np.nan
                 out[band, r, c] = value

@@ -12,19 +12,10 @@ from shapely.geometry.base import BaseGeometry
 
 from phytomass.core import journal
 from phytomass.core.errors import InputError, listing
+from phytomass.geo.bounds import Bounds, bounds_area, outer_bounds, reproject_bounds, shared_bounds
 from phytomass.geo.grid import Grid
-from phytomass.geo.projection import LONLAT, transformer
-from phytomass.geo.window import (
-    Bounds,
-    PixelWindow,
-    extent,
-    is_geographic,
-    outer_bounds,
-    reproject_bounds,
-    same_crs,
-    shared_bounds,
-    unit_metres,
-)
+from phytomass.geo.projection import LONLAT, is_geographic, same_crs, transformer
+from phytomass.geo.scale import nominal_unit_metres
 from phytomass.imagery.raster import map_crs
 from phytomass.imagery.source import Source
 
@@ -63,40 +54,40 @@ def choose_grid(
     return grid
 
 
-def native_grid(frames: Sequence[PixelWindow], area: BaseGeometry | None) -> Grid:
+def native_grid(frames: Sequence[Grid], area: BaseGeometry | None) -> Grid:
     """North-up over all the frames, with the finest pixels of the system that covers most."""
     wanted = [] if area is None else [area.bounds]
-    covers: dict[str, list[PixelWindow]] = defaultdict(list)
+    covers: dict[str, list[Grid]] = defaultdict(list)
     for frame in dict.fromkeys(frames):
         covers[next((crs for crs in covers if same_crs(crs, frame.crs)), frame.crs)].append(frame)
 
     def coverage(crs: str) -> tuple[float, float]:
-        ground = shapely.union_all([shapely.box(*frame.bounds(LONLAT)) for frame in covers[crs]])
+        ground = shapely.union_all([shapely.box(*frame.bounds_in(LONLAT)) for frame in covers[crs]])
         return sum(ground.intersection(shapely.box(*box)).area for box in wanted), ground.area
 
     crs = max(covers, key=coverage) if len(covers) > 1 else next(iter(covers))
-    finest = min(covers[crs], key=lambda frame: prod(frame.pixel))
-    west, _, _, north = finest.bounds(crs)
-    corner = Grid(crs, (west, north), finest.pixel, 1, 1)
-    return corner.covering(outer_bounds([frame.bounds(crs) for frame in set(frames)]))
+    finest = min(covers[crs], key=lambda frame: prod(frame.pixel_sides))
+    west, _, _, north = finest.bounds_in(crs)
+    corner = Grid(crs, (west, north), finest.pixel_sides, 1, 1)
+    return corner.covering(outer_bounds([frame.bounds_in(crs) for frame in set(frames)]))
 
 
 def _shared_ground(
     sources: Sequence[Source], finest: Source, crs: str, area: BaseGeometry | None
 ) -> Bounds:
-    bounds = finest.grid.frame.bounds(crs)
-    if not all(map(isfinite, bounds)) or not extent(bounds):
+    bounds = finest.grid.bounds_in(crs)
+    if not all(map(isfinite, bounds)) or not bounds_area(bounds):
         raise InputError(f"Source '{finest.name}' lies outside [map] crs. Choose one made for it.")
     for source in sources:
         if not (cropped := _crop(bounds, crs, source.grid)):
-            places = listing(f"'{s.name}' {_whereabouts(s.grid.frame)}" for s in sources)
+            places = listing(f"'{s.name}' {_whereabouts(s.grid)}" for s in sources)
             raise InputError(f"The sources share no ground: {places}. Check their files and CRS.")
         bounds = cropped
     if area is None:
         return bounds
     if not (cropped := shared_bounds([bounds, _turned(_area_bounds(area, crs), bounds, crs)])):
         raise InputError(
-            f"[map] area lies off the rasters, which are {_whereabouts(finest.grid.frame)}. "
+            f"[map] area lies off the rasters, which are {_whereabouts(finest.grid)}. "
             "Check the area's file and its CRS."
         )
     return cropped
@@ -128,8 +119,8 @@ def _area_bounds(area: BaseGeometry, crs: str) -> Bounds:
     return float(x.min()), float(y.min()), float(x.max()), float(y.max())
 
 
-def _whereabouts(frame: PixelWindow) -> str:
-    west, south, east, north = frame.bounds(LONLAT)
+def _whereabouts(frame: Grid) -> str:
+    west, south, east, north = frame.bounds_in(LONLAT)
     return f"at longitude {west:.3f} to {east:.3f}, latitude {south:.3f} to {north:.3f}"
 
 
@@ -139,7 +130,7 @@ def _lattice(finest: Grid, crs: str, resolution: float | None, bounds: Bounds) -
     if own_system and resolution is None:
         return finest
     metres = resolution or float(f"{finest.pixel_size():.2g}")
-    size = metres / unit_metres(crs)
+    size = metres / nominal_unit_metres(crs)
     pixel = size, size
     if is_geographic(crs) or resolution is None:
         centre = (bounds[0] + bounds[2]) / 2, (bounds[1] + bounds[3]) / 2

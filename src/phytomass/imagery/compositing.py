@@ -11,7 +11,6 @@ import numpy as np
 from phytomass.core.arrays import Array
 from phytomass.core.errors import InputError, suggestion
 from phytomass.geo.grid import Grid
-from phytomass.geo.window import PixelWindow
 from phytomass.imagery.handles import gdal_options
 from phytomass.imagery.median import nanmedian
 from phytomass.imagery.scene import Scene
@@ -72,12 +71,11 @@ class Imagery:
         for band in set(bands).difference(self.bands):
             hint = suggestion(band, self.bands)
             raise InputError(f"Source '{self.name}' has no band '{band}'. {hint}")
-        target = window.frame
         with gdal_options():
-            values = self._combine(target, list(bands), date) if len(bands) else None
-        return target.gaps(len(bands)) if values is None else values
+            values = self._combine(window, list(bands), date) if len(bands) else None
+        return window.nan_array(len(bands)) if values is None else values
 
-    def _combine(self, target: PixelWindow, bands: list[str], date: dt.date | None) -> Array | None:
+    def _combine(self, target: Grid, bands: list[str], date: dt.date | None) -> Array | None:
         if self.varies_in_time:
             return _first_valid(self._observe(self._around(date), target, bands))
         if len(self.overpasses) == 1:
@@ -90,7 +88,7 @@ class Imagery:
             return None if best is None else best[[distinct.index(band) for band in bands]]
         return self._median(target, bands)
 
-    def _median(self, target: PixelWindow, bands: list[str]) -> Array:
+    def _median(self, target: Grid, bands: list[str]) -> Array:
         """Large jobs are split so that blocks are decoded once: by band, or stacks by area."""
         count = len(self.overpasses)
         at_once = max(_MAX_VALUES // (count * target.size), 1)
@@ -98,14 +96,14 @@ class Imagery:
             parts = (bands[start : start + at_once] for start in range(0, len(bands), at_once))
             return np.concatenate([self._median(target, part) for part in parts])
         if count * len(bands) * target.size > _MAX_VALUES and target.size > 1:
-            out = target.gaps(len(bands))
+            out = target.nan_array(len(bands))
             for half in target.halves():
-                out[half.within(target)] = self._median(half, bands)
+                out[half.index_in(target)] = self._median(half, bands)
             return out
         stack, seen = np.empty((count, len(bands), *target.shape), np.float32), 0
         for seen, values in enumerate(self._observe(self.overpasses, target, bands), 1):
             stack[seen - 1] = values
-        return nanmedian(stack[:seen]) if seen else target.gaps(len(bands))
+        return nanmedian(stack[:seen]) if seen else target.nan_array(len(bands))
 
     def _around(self, date: dt.date | None) -> list[list[int]]:
         """The observations that can stand for a date: the nearest first, and then the earlier."""
@@ -129,7 +127,7 @@ class Imagery:
         )
 
     def _observe(
-        self, overpasses: list[list[int]], target: PixelWindow, bands: list[str]
+        self, overpasses: list[list[int]], target: Grid, bands: list[str]
     ) -> Iterator[Array]:
         """Each observation that shows some of the target, read only when it is asked for."""
         normals = cache(partial(self._normals, target)) if self.dem else None
@@ -139,16 +137,16 @@ class Imagery:
                 yield values
 
     def _scene(
-        self, index: int, target: PixelWindow, bands: list[str], normals: Callable[[], Array] | None
+        self, index: int, target: Grid, bands: list[str], normals: Callable[[], Array] | None
     ) -> Array | None:
         values = self.scenes[index].read(target, bands, categorical=self.kind == "classes")
         if values is not None and normals:
             self.corrections[index].apply(values, bands, normals())
         return values
 
-    def _normals(self, target: PixelWindow) -> Array:
+    def _normals(self, target: Grid) -> Array:
         slopes = self.dem.read(target, SLOPE_BANDS) if self.dem else None
-        return target.gaps(3) if slopes is None else surface_normals(slopes)
+        return target.nan_array(3) if slopes is None else surface_normals(slopes)
 
 
 def _first_valid(candidates: Iterable[Array | None]) -> Array | None:

@@ -7,7 +7,7 @@ import numpy as np
 
 from phytomass.core.arrays import Array, Mask
 from phytomass.core.errors import InputError, listing
-from phytomass.geo.window import PixelWindow
+from phytomass.geo.grid import Grid
 from phytomass.imagery.raster import Band, Raster
 
 PALSAR_CALIBRATION = -83.0  # dB, for JAXA's mosaics
@@ -37,7 +37,7 @@ class Layer:
     def only(self, names: Iterable[str]) -> "Layer":
         return replace(self, bands={name: self.bands[name] for name in names if name in self.bands})
 
-    def read(self, names: Sequence[str], block: PixelWindow) -> Array:
+    def read(self, names: Sequence[str], block: Grid) -> Array:
         """Float32 values for a block that lies within the raster, with NaN for gaps."""
         bands = [self.bands[name] for name in names]
         stored, gaps = self.raster.read([band.index for band in bands], block)
@@ -54,7 +54,7 @@ class Layer:
             values[:, self._blank(stored, block)] = np.nan
         return values
 
-    def _blank(self, stored: Array, block: PixelWindow) -> Mask:
+    def _blank(self, stored: Array, block: Grid) -> Mask:
         """Judged on all the bands, so that a value does not depend on which were asked for."""
         indexes = [band.index for band in self.bands.values() if band.clear is None]
         if len(indexes) > len(stored):

@@ -15,7 +15,7 @@ from rasterio.io import DatasetReader
 
 from phytomass.core.arrays import Array, Mask
 from phytomass.core.errors import InputError, listing
-from phytomass.geo.window import PixelWindow
+from phytomass.geo.grid import Grid
 from phytomass.imagery import handles
 from phytomass.imagery.files import Entry, Stamp, stamp
 
@@ -46,19 +46,19 @@ class Raster:
     label: str  # for messages
     files: tuple[str, ...]  # on disk, with sidecars and a VRT's parts; or the unsigned address
     version: Stamp
-    frame: PixelWindow
+    frame: Grid
     bands: tuple[Band, ...]
     dtype: str
     tags: Mapping[str, str]
     south_up: bool
     has_mask: bool  # an alpha band or a mask stored beside the pixels
 
-    def read(self, indexes: Sequence[int], block: PixelWindow) -> tuple[Array, Mask | None]:
+    def read(self, indexes: Sequence[int], block: Grid) -> tuple[Array, Mask | None]:
         """Stored numbers within the raster, at full resolution, and any gaps its mask marks."""
-        rows = block.top, block.bottom
+        top, left, bottom, right = block.edges
         if self.south_up:
-            rows = self.frame.bottom - block.bottom, self.frame.bottom - block.top
-        window = rows, (block.left, block.right)
+            top, bottom = self.frame.rows - bottom, self.frame.rows - top
+        window = (top, bottom), (left, right)
         order = -1 if self.south_up else 1
         with _readable(self.label), handles.borrow(self.address, self.version) as dataset:
             stored = dataset.read(list(indexes), window=window)[:, ::order]
@@ -111,7 +111,7 @@ def _ends_in_alpha(dataset: DatasetReader) -> bool:
     return bool(np.isin(opacity, (0, 255, 65535)).mean() > 0.9)
 
 
-def _frame(dataset: DatasetReader, label: str, crs: str | None) -> tuple[PixelWindow, bool]:
+def _frame(dataset: DatasetReader, label: str, crs: str | None) -> tuple[Grid, bool]:
     if not dataset.count:
         variables = listing(name.rpartition(":")[2] for name in dataset.subdatasets)
         raise InputError(f"{label} holds several variables ({variables}). Save each as a file.")
@@ -129,7 +129,7 @@ def _frame(dataset: DatasetReader, label: str, crs: str | None) -> tuple[PixelWi
     system = dataset.crs.to_wkt() if dataset.crs else crs
     if system is None:
         raise InputError(f'{label} declares no coordinate system. Give one, as crs = "EPSG:32633".')
-    return PixelWindow(map_crs(system, label), transform, 0, 0, *dataset.shape), south_up
+    return Grid.from_transform(map_crs(system, label), transform, dataset.shape), south_up
 
 
 def map_crs(given: object, owner: str) -> str:

@@ -10,8 +10,9 @@ from typing import Any, Self
 import numpy as np
 
 from phytomass.core.arrays import Array
-from phytomass.geo.warping import views
-from phytomass.geo.window import Bounds, PixelWindow, outer_bounds, shared_bounds
+from phytomass.geo.bounds import Bounds, outer_bounds, shared_bounds
+from phytomass.geo.grid import Grid
+from phytomass.geo.warping import warp
 from phytomass.imagery.layer import Layer
 from phytomass.imagery.raster import Band
 
@@ -22,24 +23,24 @@ _PATCH, _PATCHES_A_SIDE = 128, 8
 class AlignedMosaic:
     """Files that share a lattice. They are joined before resampling, so tiles have no seams."""
 
-    frame: PixelWindow
-    parts: tuple[tuple[Layer, PixelWindow], ...]  # each layer, and where it lies
+    frame: Grid
+    parts: tuple[tuple[Layer, Grid], ...]  # each layer, and where it lies
 
     @cached_property
     def bands(self) -> frozenset[str]:
         return frozenset(name for layer, _ in self.parts for name in layer.bands)
 
-    def read(self, names: Sequence[str], block: PixelWindow) -> Array:
-        out = block.gaps(len(names))
+    def read(self, names: Sequence[str], block: Grid) -> Array:
+        out = block.nan_array(len(names))
         filled: set[int] = set()
         for layer, frame in self.parts:
             slots = [slot for slot, name in enumerate(names) if name in layer.bands]
-            if slots and (part := block.overlap(frame)):
-                own = part.moved(-frame.top, -frame.left)
+            if slots and (part := block.intersection(frame)):
+                own = part.shifted(-frame.first_row, -frame.first_column)
                 values = layer.read([names[slot] for slot in slots], own)
                 if values.shape == out.shape and len(self.parts) == 1:
                     return values
-                view = out[part.within(block)]
+                view = out[part.index_in(block)]
                 for slot, band in zip(slots, values, strict=True):
                     np.copyto(view[slot], band, where=slot not in filled or np.isnan(view[slot]))
                 filled.update(slots)
@@ -72,12 +73,14 @@ class Scene:
 
     @cached_property
     def sheets(self) -> tuple[AlignedMosaic, ...]:
-        groups: list[list[tuple[Layer, PixelWindow]]] = []
+        groups: list[list[tuple[Layer, Grid]]] = []
         for layer in self.layers:
             frame = layer.raster.frame
             for group in groups:
-                if shift := frame.shift_onto(group[0][1]):
-                    group.append((layer, group[0][1].block(0, 0, *frame.shape).moved(*shift)))
+                if shift := frame.offset_in(group[0][1]):
+                    group.append(
+                        (layer, group[0][1].with_edges(0, 0, *frame.shape).shifted(*shift))
+                    )
                     break
             else:
                 groups.append([(layer, frame)])
@@ -86,13 +89,13 @@ class Scene:
         )
 
     @cached_property
-    def frames(self) -> list[PixelWindow]:
+    def frames(self) -> list[Grid]:
         """The extents of its bands, the finest first."""
         frames = [sheet.frame for sheet in self.sheets if not sheet.bands <= set(self.masks)]
         return sorted(frames, key=lambda frame: round(float(np.prod(frame.ground_pixel())), 2))
 
     def bounds(self, crs: str) -> Bounds:
-        return outer_bounds([frame.bounds(crs) for frame in self.frames])
+        return outer_bounds([frame.bounds_in(crs) for frame in self.frames])
 
     def band(self, name: str) -> Band:
         return next(layer.bands[name] for layer in self.layers if name in layer.bands)
@@ -112,19 +115,17 @@ class Scene:
 
         return replace(self, layers=tuple(map(recode, self.layers)))
 
-    def read(
-        self, target: PixelWindow, names: Sequence[str], categorical: bool = False
-    ) -> Array | None:
+    def read(self, target: Grid, names: Sequence[str], categorical: bool = False) -> Array | None:
         """Masked, then resampled. None where the scene has nothing to show."""
         out = None
         for sheet in self.sheets:
             slots = [slot for slot, name in enumerate(names) if self._holds(sheet, name)]
             reader = partial(self._read_native, sheet, [names[slot] for slot in slots])
-            for values in views(sheet.frame, target, reader, len(slots), categorical):
+            for values in warp(sheet.frame, target, reader, len(slots), categorical):
                 if out is None and len(slots) == len(names):
                     out = values
                     continue
-                out = target.gaps(len(names)) if out is None else out
+                out = target.nan_array(len(names)) if out is None else out
                 for slot, band in zip(slots, values, strict=True):
                     np.copyto(out[slot], band, where=np.isnan(out[slot]))
         return out
@@ -132,9 +133,7 @@ class Scene:
     def _holds(self, sheet: AlignedMosaic, name: str) -> bool:
         return name in sheet.bands
 
-    def _read_native(
-        self, sheet: AlignedMosaic, names: Sequence[str], block: PixelWindow
-    ) -> Array | None:
+    def _read_native(self, sheet: AlignedMosaic, names: Sequence[str], block: Grid) -> Array | None:
         if not self.masks or names[0] in self.masks:
             return sheet.read(names, block)
         clear = self.read(block, self.masks, categorical=True)
@@ -144,14 +143,15 @@ class Scene:
         values *= clear
         return values
 
-    def patches(self, within: Bounds | None = None) -> Iterator[PixelWindow]:
+    def patches(self, within: Bounds | None = None) -> Iterator[Grid]:
         """A fixed sample of blocks, spread evenly from the first. They cover a small scene.
 
         `within` is in the coordinates of the finest frame.
         """
         frame = _cropped(self.frames[0], within)
-        rows, columns = _spans(frame.top, frame.bottom), _spans(frame.left, frame.right)
-        blocks = [frame.block(t, left, b, r) for t, b in rows for left, r in columns]
+        top, left, bottom, right = frame.edges
+        rows, columns = _spans(top, bottom), _spans(left, right)
+        blocks = [frame.with_edges(t, left, b, r) for t, b in rows for left, r in columns]
         golden = (np.arange(len(blocks)) * 0.6180339887 + 0.5) % 1
         return (blocks[rank] for rank in golden.argsort().argsort())
 
@@ -166,17 +166,17 @@ class Scene:
         return np.concatenate(found, axis=1)
 
 
-def _around(frames: Sequence[PixelWindow]) -> PixelWindow:
-    edges = outer_bounds([(frame.top, frame.left, frame.bottom, frame.right) for frame in frames])
-    return frames[0].block(*map(int, edges))
+def _around(frames: Sequence[Grid]) -> Grid:
+    edges = outer_bounds([frame.edges for frame in frames])
+    return frames[0].with_edges(*map(int, edges))
 
 
-def _cropped(frame: PixelWindow, bounds: Bounds | None) -> PixelWindow:
-    if bounds is None or not (bounds := shared_bounds([bounds, frame.bounds(frame.crs)])):
+def _cropped(frame: Grid, bounds: Bounds | None) -> Grid:
+    if bounds is None or not (bounds := shared_bounds([bounds, frame.bounds])):
         return frame
-    rows, columns = frame.locate(*np.meshgrid(bounds[::2], bounds[1::2]))
+    rows, columns = frame.indices(*np.meshgrid(bounds[::2], bounds[1::2]))
     block = floor(rows.min()), floor(columns.min()), ceil(rows.max()), ceil(columns.max())
-    return frame.overlap(frame.block(*block)) or frame
+    return frame.intersection(frame.with_edges(*block)) or frame
 
 
 def _spans(start: int, stop: int) -> list[tuple[int, int]]:

@@ -12,7 +12,7 @@ import numpy as np
 
 from phytomass.core import journal
 from phytomass.core.arrays import Array
-from phytomass.geo.window import Bounds, shared_bounds
+from phytomass.geo.bounds import Bounds, shared_bounds
 from phytomass.imagery.scene import Scene
 
 SLOPE_BANDS = ("slope", "aspect_sin", "aspect_cos")

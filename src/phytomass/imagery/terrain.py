@@ -6,7 +6,8 @@ from dataclasses import dataclass
 import numpy as np
 
 from phytomass.core.arrays import Array, kernel
-from phytomass.geo.window import PixelWindow
+from phytomass.geo.grid import Grid
+from phytomass.geo.scale import signed_area
 from phytomass.imagery.scene import AlignedMosaic, Scene
 
 BANDS = ("elevation", "slope", "aspect_sin", "aspect_cos")
@@ -19,7 +20,7 @@ class Terrain(Scene):
     def _holds(self, sheet: AlignedMosaic, name: str) -> bool:
         return True
 
-    def _read_native(self, sheet: AlignedMosaic, names: Sequence[str], block: PixelWindow) -> Array:
+    def _read_native(self, sheet: AlignedMosaic, names: Sequence[str], block: Grid) -> Array:
         if list(names) == ["elevation"]:
             return sheet.read(names, block)
         heights = sheet.read(["elevation"], block.padded(1))[0]
@@ -31,12 +32,14 @@ class Terrain(Scene):
         return np.array([bands[BANDS.index(name)] for name in names])
 
 
-def _gradient(heights: Array, block: PixelWindow) -> tuple[Array, Array]:
+def _gradient(heights: Array, block: Grid) -> tuple[Array, Array]:
     """The rise in a metre eastward and in a metre northward."""
     per_column, per_row = _horn(heights)
-    steps = block.ground_steps(*block.nodes()[1:])
-    inverse = steps / (steps[0] * steps[3] - steps[1] * steps[2])
-    column_east, column_north, row_east, row_north = block.between_nodes(inverse.astype(np.float32))
+    steps = block.ground_steps(*block.nodes())
+    inverse = steps / signed_area(steps)
+    column_east, column_north, row_east, row_north = block.interpolate_nodes(
+        inverse.astype(np.float32)
+    )
     east = per_column * row_north - per_row * column_north
     return east, per_row * column_east - per_column * row_east
 

@@ -18,7 +18,6 @@ from phytomass.field.plots import Plots
 from phytomass.geo.grid import Grid
 from phytomass.geo.projection import LONLAT, transformer
 from phytomass.geo.regions import PolygonRegions, divided
-from phytomass.geo.window import is_geographic, unit_metres
 from phytomass.imagery.alignment import choose_grid
 from phytomass.imagery.source import Source
 from phytomass.imagery.sources import open_sources
@@ -51,16 +50,9 @@ class StudyArea:
         if model.imagery and study.map.resolution is None:
             learnt, found = model.imagery.stack.pixel_size, site.grid.pixel_size()
             if abs(np.log(found / learnt)) > np.log(1.2):
-                return cls._over(study, sources, area, learnt * site._units_per_metre())
+                return cls._over(study, sources, area, learnt * site.grid.units_per_metre())
         journal.replay(notes.decisions, notes.warnings)
         return site
-
-    def _units_per_metre(self) -> float:
-        """A projection's metres are not the ground's: Web Mercator's are half of them at 60° N."""
-        if is_geographic(self.grid.crs):
-            return 1.0
-        nominal = np.prod(self.grid.pixel) * unit_metres(self.grid.crs) ** 2
-        return float(np.sqrt(nominal / np.prod(self.grid.ground_pixel())))
 
     @classmethod
     def _over(

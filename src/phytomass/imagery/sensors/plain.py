@@ -7,7 +7,8 @@ from itertools import combinations
 import numpy as np
 
 from phytomass.core.errors import InputError, listing
-from phytomass.geo.window import extent, shared_bounds, unit_metres
+from phytomass.geo.bounds import bounds_area, shared_bounds
+from phytomass.geo.scale import nominal_unit_metres
 from phytomass.imagery.files import Entry, day_in, without_days
 from phytomass.imagery.layer import COMMON_FILLS, Layer
 from phytomass.imagery.scene import Scene
@@ -57,7 +58,7 @@ def read_dem(request: Request) -> list[Scene]:
         layers = [one for s in _searched(request, "elevation", "data") for one in s.layers]
     else:
         layers = [layer for _, layer in _sole_bands(request, "elevation")]
-    if request.settings.scale is None and unit_metres(layers[0].raster.frame.crs) < 1:
+    if request.settings.scale is None and nominal_unit_metres(layers[0].raster.frame.crs) < 1:
         raise InputError(
             f"{layers[0].raster.label} is on a grid in feet, so its heights may be too. "
             "Set scale = 0.3048 if they are, or scale = 1 if they are metres."
@@ -151,8 +152,8 @@ def _clash(one: Layer, other: Layer) -> bool:
     """Whether they hold the same band over mostly the same ground."""
     if one.bands.keys().isdisjoint(other.bands):
         return False
-    boxes = [layer.raster.frame.bounds(one.raster.frame.crs) for layer in (one, other)]
-    return extent(shared_bounds(boxes)) > min(map(extent, boxes)) / 2
+    boxes = [layer.raster.frame.bounds_in(one.raster.frame.crs) for layer in (one, other)]
+    return bounds_area(shared_bounds(boxes)) > min(map(bounds_area, boxes)) / 2
 
 
 def _without_common_fills(request: Request, scene: Scene) -> Scene:

@@ -12,8 +12,8 @@ from shapely.geometry.base import BaseGeometry
 from phytomass.core import journal
 from phytomass.core.arrays import Array
 from phytomass.core.errors import InputError, listing
+from phytomass.geo.bounds import Bounds, reproject_bounds
 from phytomass.geo.projection import LONLAT
-from phytomass.geo.window import Bounds, reproject_bounds
 from phytomass.imagery.files import Entry, find_rasters
 from phytomass.imagery.layer import Layer
 from phytomass.imagery.raster import Raster, describe
@@ -117,9 +117,9 @@ class Request:
             return
         frame = scene.frames[0]
         size = min(4, *frame.shape)
-        for top in (frame.top, frame.bottom - size):
-            for left in (frame.left, frame.right - size):
-                corner = frame.block(top, left, top + size, left + size)
+        for top in (0, frame.rows - size):
+            for left in (0, frame.columns - size):
+                corner = frame.window(top, left, size, size)
                 values = scene.recoded(scale=1.0, offset=0.0, units="").read(corner, scene.bands)
                 zero = np.zeros((1, 1), bool) if values is None else (values == 0).all(axis=0)
                 if zero.all(axis=0).any() or zero.all(axis=1).any():

@@ -11,8 +11,8 @@ import numpy as np
 
 from phytomass.core.arrays import Array
 from phytomass.core.errors import InputError
+from phytomass.geo.grid import Grid
 from phytomass.geo.projection import LONLAT
-from phytomass.geo.window import PixelWindow
 from phytomass.imagery.layer import Layer
 from phytomass.imagery.raster import Raster
 from phytomass.imagery.scene import AlignedMosaic, Scene
@@ -36,7 +36,7 @@ class Month(Scene):
     def _holds(self, sheet: AlignedMosaic, name: str) -> bool:
         return sheet.bands.issuperset(_EXTREMES if name == "tmean" else [name])
 
-    def _read_native(self, sheet: AlignedMosaic, names: Sequence[str], block: PixelWindow) -> Array:
+    def _read_native(self, sheet: AlignedMosaic, names: Sequence[str], block: Grid) -> Array:
         parts = (sheet.read(_EXTREMES if name == "tmean" else [name], block) for name in names)
         return np.array([part.mean(axis=0) for part in parts])
 
