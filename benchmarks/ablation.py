@@ -21,8 +21,8 @@ from phytomass.core.columns import EAST, FOLD, GROUP, NORTH, RESERVED, predictor
 from phytomass.models.ensemble.networks import fit_networks
 from phytomass.models.ensemble.oblique_trees import fit_trees
 from phytomass.models.ensemble.regressor import PRIOR_WEIGHTS, shrunk_weights
-from phytomass.models.gaussian_process.inputs import Inputs
-from phytomass.models.gaussian_process.regressor import INNER_FOLDS, bounds, fit_process
+from phytomass.models.gaussian_process.regressor import INNER_FOLDS, fit_process, prediction_limits
+from phytomass.models.gaussian_process.scaled_plots import ScaledPlots
 from phytomass.models.training import Training
 from phytomass.splitters import GivenFolds
 
@@ -52,7 +52,10 @@ def read_table(name):
 def predict_fold(train, test, seconds):
     """Return the predictions of `test` by each of `BLENDS`, with shape (blends, plots)."""
     with timed(seconds, "Fit: pilot forest"):
-        data, folds = Inputs.of(train), [rows for _, rows in train.folds(INNER_FOLDS)]
+        data, folds = (
+            ScaledPlots.from_training(train),
+            [rows for _, rows in train.folds(INNER_FOLDS)],
+        )
     with timed(seconds, "Fit: Gaussian process"):
         process, by_process, _ = fit_process(data, folds)
     with timed(seconds, "Fit: trees"):
@@ -77,7 +80,7 @@ def predict_fold(train, test, seconds):
         return in_target_units(first, second, third, np.zeros(len(plots)))
 
     predict_members(test.rows(np.arange(TIMED_ROWS) % len(test)), seconds)
-    members, limits = predict_members(test, Counter()), bounds(train.target)
+    members, limits = predict_members(test, Counter()), prediction_limits(train.target)
     inner = in_target_units(by_process, by_trees, by_networks, by_mean).clip(*limits)
     errors, prior = inner - train.target[:, None], np.array(list(PRIOR_WEIGHTS.values()))
     return [

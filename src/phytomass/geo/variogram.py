@@ -8,11 +8,11 @@ from scipy.spatial import KDTree
 
 from phytomass.core.arrays import Array
 
-# The distance at which correlation has fallen to 5% (to 0, if spherical), in scales.
+# The distance at which correlation has fallen to 5% (to 0, if spherical), divided by the scale.
 PRACTICAL_RANGE = {"exponential": 3.0, "gaussian": 3**0.5, "spherical": 1.0}
 
-NUGGET_FLOOR = 0.01  # of the sill; keeps kriging solvable, above all with a Gaussian shape
-ALL_PAIRS_AMONG = 700  # plots; beyond that, a sample and its nearest neighbours
+NUGGET_FLOOR = 0.01  # of the sill; keeps kriging solvable, especially with a Gaussian shape
+ALL_PAIRS_AMONG = 700  # plots; with more, pairs come from a sample and its nearest neighbours
 MIN_PAIRS = 30  # in a lag
 LAGS = 15
 
@@ -42,7 +42,7 @@ class Variogram:
         return self.scale * PRACTICAL_RANGE[self.shape]
 
     def covariance(self, distance: Array) -> Array:
-        """Between two different plots, so without the nugget even at distance 0."""
+        """Return the covariance of two different plots, which has no nugget even at distance 0."""
         return self.partial_sill * _correlation(self.shape, np.asarray(distance) / self.scale)
 
     def semivariance(self, distance: Array) -> Array:
@@ -51,7 +51,7 @@ class Variogram:
 
 @dataclass(frozen=True)
 class Lags:
-    """The empirical variogram."""
+    """The empirical variogram: the mean distance, semivariance and number of pairs of each lag."""
 
     distance: Array
     semivariance: Array
@@ -59,7 +59,10 @@ class Lags:
 
 
 def empirical_lags(points: Array, residuals: Array) -> Lags:
-    """Out to half the greatest distance, in lags that widen, as kriging rests on the short ones."""
+    """Compute the empirical variogram, up to half the greatest distance between `points`.
+
+    Short lags are narrower than long ones, because kriging depends mostly on them.
+    """
     first, second = _pairs(points)
     distance = np.hypot(*(points[first] - points[second]).T)
     order = np.argsort(distance, kind="stable")
@@ -74,22 +77,28 @@ def empirical_lags(points: Array, residuals: Array) -> Lags:
 
 
 def fit_lags(lags: Lags, residuals: Array, shape: str = "best") -> Variogram:
-    """Too few distinct points give a pure nugget."""
+    """Fit a variogram model to the lags. With too few distinct points, return a pure nugget."""
     shapes = list(PRACTICAL_RANGE) if shape == "best" else [shape]
     variance = float(np.var(residuals))
     if lags.pairs.size == 0 or variance == 0:
         return Variogram(shapes[0], variance, 0.0, 1.0)
-    # However many pairs a lag has, it is known no better than the number of plots allows.
+    # Pairs share plots, so the number of plots also limits the precision of a lag.
     weights = (1 / lags.pairs + 1 / len(residuals)) ** -0.5
-    # A range within the first lag could not be told from the nugget.
+    # A range within the first lag cannot be distinguished from the nugget.
     apart = lags.distance[lags.distance > 0]
     ranges = np.geomspace(2 * apart[0], 2 * apart[-1], 40)
-    fits = [_fit_sills(lags, weights, name, reach) for name in shapes for reach in ranges]
+    fits = [
+        _fit_sills(lags, weights, name, practical_range)
+        for name in shapes
+        for practical_range in ranges
+    ]
     return min(fits, key=lambda fit: fit[0])[1]
 
 
-def _fit_sills(lags: Lags, weights: Array, shape: str, reach: float) -> tuple[float, Variogram]:
-    scale = float(reach / PRACTICAL_RANGE[shape])
+def _fit_sills(
+    lags: Lags, weights: Array, shape: str, practical_range: float
+) -> tuple[float, Variogram]:
+    scale = float(practical_range / PRACTICAL_RANGE[shape])
     rise = 1 - _correlation(shape, lags.distance / scale)
     design = np.column_stack([weights, weights * rise])
     (nugget, partial_sill), misfit = nnls(design, weights * lags.semivariance)

@@ -64,7 +64,7 @@ class FittedLearner:
 
 def _fit(training: TrainingSet, name: str, parameters: Mapping[str, Any]) -> FittedLearner:
     learner = make_learner(name, training.seed, **parameters)
-    if hasattr(learner, "splitter"):
+    if name == "auto":  # its blend weights need inner folds that are spaced like the outer ones
         learner.splitter = training.splitter
     inputs = training.values
     if LEARNERS[name].spatial:

@@ -10,7 +10,7 @@ import numpy as np
 import pandas as pd
 
 from phytomass.core.arrays import Array
-from phytomass.core.columns import location_of
+from phytomass.core.columns import GROUP, location_of
 from phytomass.models.sharing import shared
 from phytomass.splitters import LeaveOneOut, RandomFolds
 from phytomass.splitters.groups import group_codes
@@ -78,7 +78,7 @@ class TrainingSet:
 @shared
 def _fold_labels(training: TrainingSet, count: int) -> Array:
     tests = _splitter_tests(training, count)
-    if len(tests) < 2 or sum(map(len, tests)) != len(training):
+    if len(tests) < 2 or not np.array_equal(np.sort(np.hstack(tests)), np.arange(len(training))):
         random_folds = RandomFolds(count, training.seed)
         return random_folds.labels(training.values, groups=training.groups)
     labels = np.empty(len(training), dtype=np.intp)
@@ -98,4 +98,5 @@ def _splitter_tests(training: TrainingSet, count: int) -> list[Array]:
         return []
     if is_dataclass(splitter) and hasattr(splitter, "n_splits"):
         splitter = replace(training.splitter, n_splits=count)
-    return [test for _, test in splitter.split(training.reserved, training.target)]
+    groups = group_codes(training.reserved) if GROUP in training.reserved else training.groups
+    return [test for _, test in splitter.split(training.reserved, training.target, groups)]

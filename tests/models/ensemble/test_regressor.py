@@ -8,6 +8,7 @@ from scipy.optimize import approx_fprime, minimize
 from sklearn.base import clone
 from sklearn.datasets import make_friedman1
 from sklearn.ensemble import RandomForestRegressor
+from sklearn.utils.estimator_checks import check_estimator
 
 from phytomass.core import journal
 from phytomass.core.columns import EAST, GROUP, LOCATION, predictors
@@ -16,7 +17,7 @@ from phytomass.mapping.model_format import MODEL_TYPES
 from phytomass.models.ensemble import networks, oblique_trees
 from phytomass.models.ensemble.regressor import Ensemble, shrunk_weights
 from phytomass.splitters import SpatialFolds
-from tests.models.gaussian_process.surface import inputs_of, simulated
+from tests.models.gaussian_process.surface import scaled_plots_of, simulated
 from tests.models.simulated import rmse
 
 
@@ -49,7 +50,7 @@ def test_trees_take_over_where_the_truth_is_a_step():
 @pytest.mark.parametrize("fit", [oblique_trees.fit_trees, networks.fit_networks])
 def test_members_do_not_see_the_plots_they_hold_out(plots, fit):
     noise = np.random.default_rng(0).normal(size=150)
-    _, held_out = fit(inputs_of(plots[0], noise), np.array_split(np.arange(150), 5))
+    _, held_out = fit(scaled_plots_of(plots[0], noise), np.array_split(np.arange(150), 5))
     assert np.corrcoef(held_out, noise)[0, 1] < 0.15
 
 
@@ -114,7 +115,7 @@ def test_a_stored_model_predicts_the_same(plots, fitted):
     np.testing.assert_array_equal(estimates, fitted.predict(X))
 
 
-def test_without_location_holds_no_positions(plots, fitted):
+def test_the_non_spatial_model_stores_no_coordinates(plots, fitted):
     def holds_positions(model):
         pack(model, arrays := {}, MODEL_TYPES)
         return any(np.isin(plots[0][EAST], array).any() for array in arrays.values())
@@ -135,7 +136,7 @@ def test_pixels_far_outside_the_plots_stay_in_bounds(plots, fitted):
     assert estimates.max() <= y.max() + np.ptp(y) / 4
 
 
-def test_constants_and_copies_are_not_read(plots):
+def test_constants_and_duplicates_are_not_read(plots):
     X = plots[0].assign(constant=3.0, copy=plots[0]["a"])
     with journal.recording() as notes:
         model = Ensemble().fit(X, plots[1])
@@ -232,3 +233,10 @@ def test_it_beats_a_forest_on_real_pastures(data):
         peer = RandomForestRegressor(100, max_features=1 / 3, min_samples_split=5, random_state=0)
         forest[test] = peer.fit(predictors(X[~test]), y[~test]).predict(predictors(X[test]))
     assert rmse(own, y) < 0.95 * rmse(forest, y)
+
+
+@pytest.mark.filterwarnings("ignore::sklearn.exceptions.SkipTestWarning")
+def test_scikit_learn_conventions(monkeypatch):
+    # The checks fit dozens of models, and need no steady feature ranking.
+    monkeypatch.setattr("phytomass.models.gaussian_process.scaled_plots._PILOT_TREES", (20, 20))
+    check_estimator(Ensemble())

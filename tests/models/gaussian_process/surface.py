@@ -4,7 +4,7 @@ import numpy as np
 import pandas as pd
 
 from phytomass.core.columns import LOCATION
-from phytomass.models.gaussian_process.inputs import Inputs
+from phytomass.models.gaussian_process.scaled_plots import ScaledPlots
 from phytomass.models.training import TrainingSet
 
 
@@ -18,5 +18,7 @@ def simulated(count, seed=0):
     return X, truth + generator.normal(0, 5, count), truth
 
 
-def inputs_of(X, y):
-    return Inputs.of(TrainingSet(X.drop(columns=LOCATION).to_numpy("f4"), y, X[LOCATION], None, 0))
+def scaled_plots_of(X, y):
+    return ScaledPlots.from_training(
+        TrainingSet(X.drop(columns=LOCATION).to_numpy("f4"), y, X[LOCATION], None, 0)
+    )

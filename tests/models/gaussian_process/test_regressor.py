@@ -18,7 +18,7 @@ from phytomass.models.gaussian_process.likelihood import (
 )
 from phytomass.models.gaussian_process.link import SoftplusLink
 from phytomass.models.gaussian_process.regressor import GaussianProcess
-from tests.models.gaussian_process.surface import inputs_of, simulated
+from tests.models.gaussian_process.surface import scaled_plots_of, simulated
 from tests.models.simulated import rmse
 
 
@@ -44,49 +44,51 @@ class SameKernel(Kernel):
         return False
 
 
-def oracle(inputs, covariance, rows=slice(None)):
-    both = np.column_stack([inputs.scores, inputs.location])
+def oracle(scaled_plots, covariance, rows=slice(None)):
+    both = np.column_stack([scaled_plots.features, scaled_plots.location])
     process = GaussianProcessRegressor(
         SameKernel(covariance), alpha=covariance.noise[rows], optimizer=None
     )
-    return process.fit(both[rows], inputs.target[rows]), both
+    return process.fit(both[rows], scaled_plots.target[rows]), both
 
 
 @pytest.fixture(scope="module")
-def inputs():
-    return inputs_of(*simulated(120)[:2])
+def scaled_plots():
+    return scaled_plots_of(*simulated(120)[:2])
 
 
-def test_the_loss_is_scikit_learns_marginal_likelihood(inputs):
-    likelihood = Likelihood(inputs)
+def test_the_loss_is_scikit_learns_marginal_likelihood(scaled_plots):
+    likelihood = Likelihood(scaled_plots)
     at_prior = np.zeros(likelihood.size)
-    expected = oracle(inputs, likelihood.covariance(at_prior))[0].log_marginal_likelihood_value_
+    expected = oracle(scaled_plots, likelihood.covariance(at_prior))[
+        0
+    ].log_marginal_likelihood_value_
     assert likelihood(at_prior)[0] + 60 * np.log(2 * np.pi) == pytest.approx(-expected, abs=1e-5)
 
 
-@pytest.mark.parametrize("placed", [True, False])
-def test_the_gradient_matches_finite_differences(inputs, placed):
-    working = SoftplusLink(2.0).linearised(inputs)
-    likelihood = Likelihood(working if placed else replace(working, location=None))
+@pytest.mark.parametrize("spatial", [True, False])
+def test_the_gradient_matches_finite_differences(scaled_plots, spatial):
+    working = SoftplusLink(2.0).linearised(scaled_plots)
+    likelihood = Likelihood(working if spatial else replace(working, location=None))
     free = np.random.default_rng(0).normal(size=likelihood.size)
     expected = approx_fprime(free, lambda at: likelihood(at)[0], 1e-6)
     np.testing.assert_allclose(likelihood(free)[1], expected, atol=1e-3)
 
 
 @pytest.mark.parametrize("exact_plots", [1000, 0], ids=["by plots", "by inducing points"])
-def test_the_posterior_and_its_folds_match_scikit_learn(inputs, exact_plots, monkeypatch):
+def test_the_posterior_and_its_folds_match_scikit_learn(scaled_plots, exact_plots, monkeypatch):
     monkeypatch.setattr(posterior, "EXACT_PLOTS", exact_plots)
     monkeypatch.setattr(posterior, "_KEPT_VARIANCE", 1.0)
-    covariance, folds = fit_covariance(inputs), np.array_split(np.arange(120), 3)
-    fitted = posterior.condition(inputs, covariance, folds)
+    covariance, folds = fit_covariance(scaled_plots), np.array_split(np.arange(120), 3)
+    fitted = posterior.condition(scaled_plots, covariance, folds)
 
     X = simulated(50, seed=1)[0]
-    scores, places = inputs.scaling.apply(X.to_numpy()), X[LOCATION].to_numpy()
-    mean = fitted.trend.predict(scores) + sum(part.predict(places) for part in fitted.surfaces)
-    expected = oracle(inputs, covariance)[0].predict(np.column_stack([scores, places]))
+    features, places = scaled_plots.scaling.apply(X.to_numpy()), X[LOCATION].to_numpy()
+    mean = fitted.trend.predict(features) + sum(part.predict(places) for part in fitted.surfaces)
+    expected = oracle(scaled_plots, covariance)[0].predict(np.column_stack([features, places]))
     np.testing.assert_allclose(mean, expected, atol=2e-3)
 
-    refitted, both = oracle(inputs, covariance, np.concatenate(folds[1:]))
+    refitted, both = oracle(scaled_plots, covariance, np.concatenate(folds[1:]))
     unseen = both[folds[0]]
     np.testing.assert_allclose(fitted.held_out[folds[0]], refitted.predict(unseen), atol=5e-3)
     far_away = unseen + np.array([0, 0, 0, 1e9, 1e9])
@@ -139,7 +141,7 @@ def test_it_recovers_a_known_surface_and_position_helps():
 def test_few_inducing_points_lose_little(monkeypatch):
     X, y, _ = simulated(300)
     fresh, _, truth = simulated(1000, seed=1)
-    for name, count in {"EXACT_PLOTS": 0, "FEATURE_CENTRES": 100, "PLACE_CENTRES": 100}.items():
+    for name, count in {"EXACT_PLOTS": 0, "FEATURE_CENTRES": 100, "SPATIAL_CENTRES": 100}.items():
         monkeypatch.setattr(posterior, name, count)
     monkeypatch.setattr(posterior, "_CHUNK", 25)
     assert rmse(GaussianProcess().fit(X, y).predict(fresh), truth) < 6

@@ -1,1 +1,1 @@
-"""The default model: a Gaussian process, oblique trees and small neural networks, blended."""
+"""The default model: a blend of a Gaussian process, oblique trees and small neural networks."""

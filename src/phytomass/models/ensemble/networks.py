@@ -1,11 +1,11 @@
-"""Small neural networks, trained side by side and averaged."""
+"""Small neural networks, trained together and averaged."""
 
 from collections.abc import Sequence
 
 import numpy as np
 
 from phytomass.core.arrays import Array
-from phytomass.models.gaussian_process.inputs import Inputs
+from phytomass.models.gaussian_process.scaled_plots import ScaledPlots
 from phytomass.models.learners.layers import DenseLayers
 from phytomass.models.predictor import Predictor
 
@@ -13,27 +13,30 @@ _NETWORKS = 10
 _UNITS = 32
 _BATCH = 64
 _LEARNING_RATE = 0.03
-_WEIGHT_PRECISION = 8.0  # of the Gaussian prior that weight decay stands for
+_WEIGHT_PRECISION = 8.0  # of the Gaussian prior that corresponds to the weight decay
 _INPUT_LENGTH = 3.0  # root mean square, over all features
 
 
-def fit_networks(inputs: Inputs, folds: Sequence[Array]) -> tuple[Predictor, Array]:
-    """Each network is trained without one fold, so their held-out errors cost nothing more."""
-    gains = inputs.relevance**0.25
+def fit_networks(data: ScaledPlots, folds: Sequence[Array]) -> tuple[Predictor, Array]:
+    """Fit the networks, and return their average and its held-out predictions.
+
+    Each network is trained without one fold, so the held-out predictions need no further training.
+    """
+    gains = data.relevance**0.25
     gains *= _INPUT_LENGTH / np.linalg.norm(gains)
-    plots = np.arange(len(inputs.target))
+    plots = np.arange(len(data.target))
     left_out = np.arange(len(folds) * -(-_NETWORKS // len(folds))) % len(folds)
-    noise = np.mean((inputs.target - inputs.pilot) ** 2)
+    noise = np.mean((data.target - data.pilot) ** 2)
     slopes, offsets, weights, levels = _train(
-        np.ascontiguousarray(inputs.scores * gains, np.float32),
-        inputs.target.astype(np.float32),
+        np.ascontiguousarray(data.features * gains, np.float32),
+        data.target.astype(np.float32),
         [np.delete(plots, folds[index]) for index in left_out.tolist()],
         float(_WEIGHT_PRECISION * noise / len(plots)),
-        np.random.default_rng(inputs.seed),
+        np.random.default_rng(data.seed),
     )
 
     def average(which: Array) -> DenseLayers:
-        """Side by side, the networks are one wide network."""
+        """Join the chosen networks into one wide network that gives their mean."""
         first = np.hstack(list(slopes[which])) * gains[:, None]
         second = np.vstack(list(weights[which]), dtype=np.float64) / len(which)
         biases = offsets[which].ravel(), levels[which].mean(axis=(0, 1))
@@ -41,14 +44,14 @@ def fit_networks(inputs: Inputs, folds: Sequence[Array]) -> tuple[Predictor, Arr
 
     held_out = np.empty(len(plots))
     for index, fold in enumerate(folds):
-        held_out[fold] = average(np.flatnonzero(left_out == index)).predict(inputs.scores[fold])
+        held_out[fold] = average(np.flatnonzero(left_out == index)).predict(data.features[fold])
     return average(np.arange(len(left_out))), held_out
 
 
 def _train(
     X: Array, y: Array, samples: list[Array], decay: float, generator: np.random.Generator
 ) -> list[Array]:
-    """Adam (Kingma and Ba 2015), with a falling rate, on one network for each sample of rows."""
+    """Train one network for each sample of rows, by Adam (Kingma and Ba 2015)."""
     steps = int(np.clip(len(y) // 5, 400, 4000))
     starts = [(0.3, X.shape[1], _UNITS), (0.5, 1, _UNITS), (0.05, _UNITS, 1), (0, 1, 1)]
     layers = [
@@ -74,10 +77,10 @@ def _gradients(layers: list[Array], X: Array, y: Array, decay: float) -> list[Ar
     slopes, offsets, weights, levels = layers
     units = np.maximum(X @ slopes + offsets, 0)
     errors = (units @ weights + levels - y) / _BATCH
-    blame = errors * weights.mT * (units > 0)
+    hidden_errors = errors * weights.mT * (units > 0)
     return [
-        X.mT @ blame + decay * slopes,
-        blame.sum(axis=1, keepdims=True),
+        X.mT @ hidden_errors + decay * slopes,
+        hidden_errors.sum(axis=1, keepdims=True),
         units.mT @ errors + decay * weights,
         errors.sum(axis=1, keepdims=True),
     ]

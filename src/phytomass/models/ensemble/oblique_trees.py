@@ -1,4 +1,4 @@
-"""Extremely randomised trees that also cut along combinations of the features."""
+"""Extremely randomised trees that also split on linear combinations of the features."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -7,7 +7,7 @@ import numpy as np
 
 from phytomass.core.arrays import Array
 from phytomass.models.gaussian_process.axes import principal_axes, project
-from phytomass.models.gaussian_process.inputs import Inputs, leaf_size
+from phytomass.models.gaussian_process.scaled_plots import ScaledPlots, leaf_size
 from phytomass.models.learners.forest import RandomForest
 from phytomass.models.predictor import Predictor, check_array
 
@@ -20,7 +20,7 @@ _MAX_RIDGE_FEATURES = 30
 
 @dataclass(frozen=True, eq=False)
 class ObliqueTrees:
-    """Trees that cut along some combinations of the features, as well as along each one."""
+    """Trees that split on each feature, and on the projections onto `directions`."""
 
     directions: Array
     trees: Predictor
@@ -32,19 +32,19 @@ class ObliqueTrees:
         return self.trees.predict(np.vstack([X.T, project(X, self.directions).T]).T)
 
 
-def fit_trees(inputs: Inputs, folds: Sequence[Array]) -> tuple[Predictor, Array]:
-    """The trees, and their predictions of each fold from the others."""
-    scores, target = inputs.scores, inputs.target
+def fit_trees(data: ScaledPlots, folds: Sequence[Array]) -> tuple[Predictor, Array]:
+    """Fit the trees, and return them with their held-out predictions for `folds`."""
+    features, target = data.features, data.target
     held_out = np.empty(len(target))
     for fold in folds:
-        others = np.delete(scores, fold, axis=0), np.delete(target, fold)
-        held_out[fold] = _grow(*others, _TREES_PER_FOLD, inputs.seed).predict(scores[fold])
-    return _grow(scores, target, _TREES, inputs.seed), held_out
+        others = np.delete(features, fold, axis=0), np.delete(target, fold)
+        held_out[fold] = _grow(*others, _TREES_PER_FOLD, data.seed).predict(features[fold])
+    return _grow(features, target, _TREES, data.seed), held_out
 
 
-def _grow(scores: Array, target: Array, count: int, seed: int) -> ObliqueTrees:
-    axes = principal_axes(scores)[1][:, : min(_MAX_AXES, scores.shape[1] // 2)]
-    directions = np.hstack([axes, _ridge_directions(scores, target, seed)])
+def _grow(features: Array, target: Array, count: int, seed: int) -> ObliqueTrees:
+    axes = principal_axes(features)[1][:, : min(_MAX_AXES, features.shape[1] // 2)]
+    directions = np.hstack([axes, _ridge_directions(features, target, seed)])
     forest = RandomForest(
         count,
         max_features=0.4,
@@ -53,21 +53,21 @@ def _grow(scores: Array, target: Array, count: int, seed: int) -> ObliqueTrees:
         extremely_randomized=True,
         random_state=seed,
     )
-    forest.fit(np.hstack([scores, project(scores, directions)]), target)
+    forest.fit(np.hstack([features, project(features, directions)]), target)
     return ObliqueTrees(directions, forest.export())
 
 
-def _ridge_directions(scores: Array, target: Array, seed: int) -> Array:
-    """Slopes of ridge regressions, each on a bootstrap sample and a random half of the features."""
+def _ridge_directions(features: Array, target: Array, seed: int) -> Array:
+    """Fit ridge slopes, each on a bootstrap sample and a random half of the features."""
     generator = np.random.default_rng(seed)
-    plots, features = scores.shape
-    centred, target = scores - scores.mean(axis=0, dtype=np.float64), target - target.mean()
+    n_plots, n_features = features.shape
+    centred, target = features - features.mean(axis=0, dtype=np.float64), target - target.mean()
     penalty = _ridge_penalty(centred, target)
-    size = min(-(-features // 2), _MAX_RIDGE_FEATURES)
-    directions = np.zeros((features, min(size, _MAX_RIDGES)))
+    size = min(-(-n_features // 2), _MAX_RIDGE_FEATURES)
+    directions = np.zeros((n_features, min(size, _MAX_RIDGES)))
     for direction in directions.T:
-        rows = generator.integers(plots, size=plots)
-        columns = generator.choice(features, size, replace=False)
+        rows = generator.integers(n_plots, size=n_plots)
+        columns = generator.choice(n_features, size, replace=False)
         sample = centred[np.ix_(rows, columns)]
         matrix = sample.T @ sample + penalty * np.eye(size)
         direction[columns] = np.linalg.solve(matrix, target[rows] @ sample)
@@ -75,10 +75,12 @@ def _ridge_directions(scores: Array, target: Array, seed: int) -> Array:
 
 
 def _ridge_penalty(centred: Array, target: Array) -> float:
-    """By generalised cross-validation (Golub, Heath and Wahba 1979)."""
+    """Choose the penalty by generalised cross-validation (Golub, Heath and Wahba 1979)."""
     variances, axes = principal_axes(centred)
     penalties = np.logspace(-3, 2, 11)
     gains = 1 / (variances + penalties[:, None])
     residuals = target - (gains * (target @ centred @ axes / len(target))) @ (centred @ axes).T
-    freedom = np.maximum(len(target) - 1 - gains @ variances, 1e-6)
-    return float(len(target) * penalties[np.argmin((residuals**2).sum(axis=1) / freedom**2)])
+    degrees_of_freedom = np.maximum(len(target) - 1 - gains @ variances, 1e-6)
+    return float(
+        len(target) * penalties[np.argmin((residuals**2).sum(axis=1) / degrees_of_freedom**2)]
+    )

@@ -1,8 +1,7 @@
-"""The blend as a scikit-learn regressor."""
+"""The default model as a scikit-learn regressor."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass
-from typing import Any
 
 import numpy as np
 
@@ -12,8 +11,12 @@ from phytomass.models.blending import least_squares_weights
 from phytomass.models.ensemble.networks import fit_networks
 from phytomass.models.ensemble.oblique_trees import fit_trees
 from phytomass.models.gaussian_process.fitted import ScaledBlend
-from phytomass.models.gaussian_process.inputs import Inputs
-from phytomass.models.gaussian_process.regressor import GaussianProcess, bounds, fit_process
+from phytomass.models.gaussian_process.regressor import (
+    GaussianProcess,
+    fit_process,
+    prediction_limits,
+)
+from phytomass.models.gaussian_process.scaled_plots import ScaledPlots
 from phytomass.models.training import TrainingSet
 
 PRIOR_WEIGHTS = {
@@ -22,28 +25,40 @@ PRIOR_WEIGHTS = {
     "neural networks": 0.25,
     "plots' mean": 0.0,
 }
-_SHRINKAGE = 20.0  # a weight is then uncertain by about 0.2 before the plots are seen
+_SHRINKAGE = 20.0  # gives each weight a prior standard deviation of about 0.2
 _MIN_WEIGHT = 0.05
 
 
 @dataclass(eq=False, repr=False)
 class Ensemble(GaussianProcess):
-    """Three unlike learners, weighted by their errors on inner folds.
+    """A weighted mean of a Gaussian process, oblique trees and small neural networks.
 
-    `X` is as for `GaussianProcess`. `splitter` spaces the inner folds; by default they are random
-    folds of whole groups. After fitting, `weights_` holds each member's weight by name.
+    The weights come from the members' errors in an inner cross-validation, whose folds `splitter`
+    makes. `X`, `groups` and the parameters are as for `GaussianProcess`. After fitting, `weights_`
+    holds the weight of each member by name.
+
+    Examples
+    --------
+    >>> from sklearn.model_selection import GroupKFold
+    >>> X = np.linspace(-3, 3, 60).reshape(-1, 1)
+    >>> change = -80 + 10 * X[:, 0]
+    >>> model = Ensemble(splitter=GroupKFold(3)).fit(X, change, groups=np.arange(60) % 6)
+    >>> model.predict([[0.0], [2.0]]).round()
+    array([-80., -60.])
     """
 
-    splitter: Any = None
-
-    def _learn(self, plots: TrainingSet, inputs: Inputs, folds: Sequence[Array]) -> ScaledBlend:
-        process, by_process, by_trend = fit_process(inputs, folds)
-        trees, by_trees = fit_trees(inputs, folds)
-        networks, by_networks = fit_networks(inputs, folds)
+    def _learn(self, plots: TrainingSet, data: ScaledPlots, folds: Sequence[Array]) -> ScaledBlend:
+        process, by_process, by_trend = fit_process(data, folds)
+        trees, by_trees = fit_trees(data, folds)
+        networks, by_networks = fit_networks(data, folds)
         by_mean = np.empty(len(plots))
         for fold in folds:
-            by_mean[fold] = np.delete(inputs.target, fold).mean()
-        centre, spread, limits = inputs.target_centre, inputs.target_spread, bounds(plots.target)
+            by_mean[fold] = np.delete(data.target, fold).mean()
+        centre, spread, limits = (
+            data.target_centre,
+            data.target_spread,
+            prediction_limits(plots.target),
+        )
 
         def weigh(*held_out: Array) -> tuple[float, ...]:
             estimates = (centre + spread * np.column_stack(held_out)).clip(*limits)
@@ -53,20 +68,20 @@ class Ensemble(GaussianProcess):
         weights = weigh(by_process, by_trees, by_networks, by_mean)
         self.weights_ = dict(zip(PRIOR_WEIGHTS, weights, strict=True))
         listed = ", ".join(f"{name} {weight:.0%}" for name, weight in self.weights_.items())
-        journal.decide(f"Inner folds set the weights of the model's members: {listed}.")
-        elsewhere = weigh(by_trend, by_trees, by_networks, by_mean) if weights[0] else weights
+        journal.decide(f"Inner cross-validation set the weights of the model's members: {listed}.")
+        non_spatial = weigh(by_trend, by_trees, by_networks, by_mean) if weights[0] else weights
         # The mean needs no member: it is 0 in the standardised target.
-        shares = weights[:-1], elsewhere[:-1]
+        shares = weights[:-1], non_spatial[:-1]
         blend = ScaledBlend(
-            inputs.scaling, process, (trees, networks), *shares, centre, spread, *limits
+            data.scaling, process, (trees, networks), *shares, centre, spread, *limits
         )
         return blend if weights[0] else blend.without_location()
 
 
 def shrunk_weights(errors: Array, prior: Array) -> Array:
-    """Least-squares weights for errors of shape (plots, members), drawn towards `prior`.
+    """Find least-squares weights for errors of shape (plots, members), shrunk towards `prior`.
 
-    They are non-negative and sum to 1. Members too light to matter get none.
+    The weights are non-negative and sum to 1. A weight below `_MIN_WEIGHT` is set to 0.
     """
     scaled = errors / (np.sqrt(np.mean((errors @ prior) ** 2)) or 1)
     # Given that w sums to 1, w − prior is (I − prior·1ᵀ)w: the penalty acts as further errors.

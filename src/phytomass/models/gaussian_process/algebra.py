@@ -1,14 +1,14 @@
-"""Dense algebra through NumPy alone, whose routines release the GIL; SciPy's LAPACK holds it."""
+"""Dense linear algebra with NumPy only, because it releases the GIL and SciPy's LAPACK does not."""
 
 import numpy as np
 
 from phytomass.core.arrays import Array
 
-_SMALL = 48  # rows, under which splitting a matrix costs more than it saves
+_SMALL = 48  # rows; below this, splitting a matrix costs more than it saves
 
 
 def distances(points: Array, others: Array) -> Array:
-    """Euclidean, by a matrix product: for standardised points, where little cancels."""
+    """Compute Euclidean distances by a matrix product, which is accurate for scaled points."""
     squares = points @ (-2 * others.T)
     squares += np.einsum("ij,ij->i", points, points)[:, None]
     squares += np.einsum("ij,ij->i", others, others)
@@ -16,18 +16,19 @@ def distances(points: Array, others: Array) -> Array:
 
 
 def decay(r: Array) -> Array:
-    """exp(−r), kept clear of subnormal numbers, which would slow all that follows."""
+    """Compute exp(−r), avoiding subnormal numbers, which would slow down later arithmetic."""
     exponent = np.maximum(-r, -40)
     return np.asarray(np.exp(exponent, out=exponent))
 
 
 def matern(points: Array, others: Array) -> Array:
+    """Compute the Matérn 3/2 correlation, (1 + r) · exp(−r), between two sets of points."""
     apart = distances(points, others)
     return np.asarray((1 + apart) * decay(apart))
 
 
 def inverse_root(matrix: Array) -> Array:
-    """The inverse of the lower Cholesky factor."""
+    """Return the inverse of the lower Cholesky factor."""
     factor = np.linalg.cholesky(matrix)
     _invert_triangle(factor)
     return factor
@@ -44,5 +45,6 @@ def _invert_triangle(lower: Array) -> None:
 
 
 def inverse_and_half_log_det(matrix: Array) -> tuple[Array, float]:
+    """Return the inverse of a positive definite matrix, and half its log determinant."""
     root = inverse_root(matrix)
     return root.T @ root, float(-np.log(np.diag(root)).sum())

@@ -1,4 +1,4 @@
-"""The fitted process as plain numbers, alone or blended with other learners."""
+"""The fitted Gaussian process as plain numbers, alone or blended with other learners."""
 
 from dataclasses import dataclass, replace
 
@@ -16,7 +16,7 @@ _ROWS = 16_384  # predicted at once, which bounds memory
 
 @dataclass(frozen=True, eq=False)
 class ProcessMean:
-    """The process's estimate of the standardised target, from scaled features and position."""
+    """The posterior mean of the standardised target, from scaled features and location."""
 
     trend: FeatureTrend
     surfaces: tuple[KrigedSurface, ...]
@@ -35,12 +35,12 @@ class ProcessMean:
 
 @dataclass(frozen=True, eq=False)
 class ScaledBlend:
-    """A weighted sum of the process and any other members, which share its scaled features."""
+    """A weighted sum of the Gaussian process and other members, on the same scaled features."""
 
     scaling: FeatureScaling
     process: ProcessMean
     others: tuple[Predictor, ...]
-    weights: tuple[float, ...]  # the process's first
+    weights: tuple[float, ...]  # the first is the weight of the Gaussian process
     weights_without_location: tuple[float, ...]
     centre: float
     spread: float
@@ -64,17 +64,17 @@ class ScaledBlend:
         return replace(self, process=process, weights=self.weights_without_location)
 
     def predict(self, X: Array, location: Array | None) -> Array:
-        """`location` is in the ground metres of the fit. Without it there is no distance term."""
+        """Predict the target. Without `location` (ground metres), leave out the spatial term."""
         if location is None and self.uses_location:
             return self.without_location().predict(X, None)
         total = np.zeros(len(X))
         for start in range(0, len(X), _ROWS):
             rows = slice(start, start + _ROWS)
-            scores = self.scaling.apply(X[rows])
-            places = None if location is None else location[rows]
+            scaled = self.scaling.apply(X[rows])
+            positions = None if location is None else location[rows]
             if self.weights[0]:
-                total[rows] = self.weights[0] * self.process.predict(scores, places)
+                total[rows] = self.weights[0] * self.process.predict(scaled, positions)
             for member, weight in zip(self.others, self.weights[1:], strict=True):
                 if weight:
-                    total[rows] += weight * member.predict(scores)
+                    total[rows] += weight * member.predict(scaled)
         return np.asarray((self.centre + self.spread * total).clip(self.lowest, self.highest))

@@ -1,4 +1,4 @@
-"""Weighted sums of Matérn kernels: what a fitted Gaussian process evaluates at every pixel."""
+"""Weighted sums of Matérn kernels, which a fitted Gaussian process evaluates at every pixel."""
 
 from dataclasses import dataclass
 
@@ -8,7 +8,7 @@ from phytomass.core.arrays import Array, kernel
 from phytomass.models.kriging.exponential import fast_decay
 from phytomass.models.predictor import check_array, feature_rows
 
-_BLOCK = 128  # points abreast; their coordinates stay in the first-level cache
+_BLOCK = 128  # points evaluated together; their coordinates stay in the first-level cache
 _STRIDE = 4  # dimensions added in one pass over a block
 
 
@@ -32,8 +32,8 @@ class MaternSum:
 
 @kernel(fastmath={"contract", "nnan", "ninf", "nsz"})
 def _matern_sum(points: Array, centres: Array, weights: Array) -> Array:
-    # Differences rather than a matrix product, and blocks of one size: nothing cancels, and a
-    # point's sum is the same in any batch.
+    # Direct differences avoid the cancellation error of a matrix product. A fixed block size
+    # gives a point the same sum in any batch.
     count = points.shape[1]
     sums = np.empty(count)
     block = np.zeros((centres.shape[1], _BLOCK), np.float32)

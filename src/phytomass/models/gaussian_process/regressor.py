@@ -7,49 +7,65 @@ from typing import Any, Self
 import numpy as np
 import pandas as pd
 from sklearn.base import BaseEstimator, RegressorMixin
-from sklearn.utils.validation import check_is_fitted, validate_data
+from sklearn.utils.validation import check_consistent_length, check_is_fitted, validate_data
 
 from phytomass.core import journal
 from phytomass.core.arrays import Array
-from phytomass.core.columns import RESERVED, location_of, predictors
+from phytomass.core.columns import GROUP, RESERVED, location_of, predictors
 from phytomass.models.gaussian_process.fitted import ProcessMean, ScaledBlend
-from phytomass.models.gaussian_process.inputs import Inputs
 from phytomass.models.gaussian_process.likelihood import fit_covariance
 from phytomass.models.gaussian_process.link import SoftplusLink
 from phytomass.models.gaussian_process.posterior import condition
+from phytomass.models.gaussian_process.scaled_plots import ScaledPlots
 from phytomass.models.learners.base import Seed, check_parameters, library_seed
 from phytomass.models.training import TrainingSet
+from phytomass.splitters.groups import group_codes
 
 INNER_FOLDS = 5
-_HEADROOM = 0.25  # of the plots' range, by which an estimate may lie outside it
-_NO_FLOOR = 20.0  # standard deviations above its floor, the link is a straight line
+_MAX_EXTRAPOLATION = (
+    0.25  # how far a prediction may be outside the targets' range, as a share of it
+)
+_NO_FLOOR = 20.0  # this many standard deviations above its floor, the link is linear
 
 
-def bounds(target: Array) -> tuple[float, float]:
-    """The lowest and highest estimates allowed. A target that is never negative stays so."""
-    room = _HEADROOM * np.ptp(target)
-    lowest = target.min() - room
-    return float(lowest if target.min() < 0 else max(lowest, 0)), float(target.max() + room)
+def prediction_limits(target: Array) -> tuple[float, float]:
+    """Return the lowest and highest allowed predictions. A non-negative target stays so."""
+    margin = _MAX_EXTRAPOLATION * np.ptp(target)
+    lowest = target.min() - margin
+    return float(lowest if target.min() < 0 else max(lowest, 0)), float(target.max() + margin)
 
 
-def fit_process(inputs: Inputs, folds: Sequence[Array]) -> tuple[ProcessMean, Array, Array]:
-    """The process, and its held-out estimates with and without the distance term."""
-    zero = -inputs.target_centre / inputs.target_spread
-    lowest = float(inputs.target.min())
+def fit_process(data: ScaledPlots, folds: Sequence[Array]) -> tuple[ProcessMean, Array, Array]:
+    """Fit the process. Also return held-out predictions with and without the spatial term."""
+    zero = -data.target_centre / data.target_spread
+    lowest = float(data.target.min())
     link = SoftplusLink.above(zero if lowest >= zero else lowest - _NO_FLOOR)
-    working = link.linearised(inputs)
+    working = link.linearised(data)
     fitted = condition(working, fit_covariance(working), folds)
-    placed, non_spatial = link.unbiased(fitted.held_out), link.unbiased(fitted.held_out_trend)
-    process = ProcessMean(fitted.trend, fitted.surfaces, placed, non_spatial)
-    return process, placed(fitted.held_out), non_spatial(fitted.held_out_trend)
+    spatial, non_spatial = link.unbiased(fitted.held_out), link.unbiased(fitted.held_out_trend)
+    process = ProcessMean(fitted.trend, fitted.surfaces, spatial, non_spatial)
+    return process, spatial(fitted.held_out), non_spatial(fitted.held_out_trend)
 
 
 @dataclass(eq=False, repr=False)
 class GaussianProcess(RegressorMixin, BaseEstimator):
-    """A smooth and a linear function of the features, plus residuals kriged at two ranges.
+    """Gaussian process regression on the features and the location.
 
-    `X` is a finite matrix, or a DataFrame that may also hold the reserved columns of position
-    and group. Everything is fitted by marginal likelihood, so there is nothing to tune.
+    The prediction is the sum of a smooth and a linear function of the features, and a spatial term
+    with two ranges. The hyperparameters are fitted by marginal likelihood, so there is nothing to
+    tune. If no training target is negative, no prediction is negative.
+
+    `X` is a finite matrix or a DataFrame. A DataFrame may also have the columns `@east` and
+    `@north` (ground metres) and `@group`, which are not features.
+
+    Parameters
+    ----------
+    random_state
+        The seed of all random choices.
+    splitter
+        Any scikit-learn splitter, for the inner cross-validation that removes the bias of the
+        link function. More than five folds are merged into five. Without a splitter, or with one
+        that does not hold out every plot exactly once, the folds are random and keep groups whole.
 
     Examples
     --------
@@ -60,35 +76,36 @@ class GaussianProcess(RegressorMixin, BaseEstimator):
     """
 
     random_state: Seed = 0
+    splitter: Any = None
 
-    def fit(self, X: Any, y: Any) -> Self:
+    def fit(self, X: Any, y: Any, groups: Any = None) -> Self:
+        """Fit the model. `groups` labels plots that belong together, as `@group` does."""
         check_parameters(self)
         values, target = validate_data(
             self, _features(X), y, dtype=np.float32, y_numeric=True, ensure_min_samples=2
         )
-        reserved = pd.DataFrame(index=range(len(target)))
-        if isinstance(X, pd.DataFrame):
-            reserved = X.filter(RESERVED).reset_index(drop=True)
-        splitter, seed = getattr(self, "splitter", None), library_seed(self.random_state)
-        plots = TrainingSet(values, np.array(target, np.float64), reserved, splitter, seed)
-        inputs = Inputs.of(plots)
-        journal.replay(_notes(plots, inputs), ())
+        reserved, seed = _reserved_columns(X, groups, len(target)), library_seed(self.random_state)
+        plots = TrainingSet(values, np.array(target, np.float64), reserved, self.splitter, seed)
+        data = ScaledPlots.from_training(plots)
+        journal.replay(_notes(plots, data), ())
         self.feature_importances_ = np.zeros(values.shape[1])
-        self.feature_importances_[list(inputs.scaling.columns)] = inputs.importances
-        self.predictor_ = self._learn(plots, inputs, [test for _, test in plots.folds(INNER_FOLDS)])
+        self.feature_importances_[list(data.scaling.columns)] = data.importances
+        self.predictor_ = self._learn(plots, data, [test for _, test in plots.folds(INNER_FOLDS)])
         return self
 
-    def _learn(self, plots: TrainingSet, inputs: Inputs, folds: Sequence[Array]) -> ScaledBlend:
-        process = fit_process(inputs, folds)[0]
-        scale = inputs.target_centre, inputs.target_spread, *bounds(plots.target)
-        return ScaledBlend(inputs.scaling, process, (), (1.0,), (1.0,), *scale)
+    def _learn(self, plots: TrainingSet, data: ScaledPlots, folds: Sequence[Array]) -> ScaledBlend:
+        process = fit_process(data, folds)[0]
+        scale = data.target_centre, data.target_spread, *prediction_limits(plots.target)
+        return ScaledBlend(data.scaling, process, (), (1.0,), (1.0,), *scale)
 
     def predict(self, X: Any) -> Array:
+        """Predict the target. If `X` has no coordinates, the spatial term is left out."""
         model = self.export()
         values = validate_data(self, _features(X), dtype=np.float32, reset=False)
         return model.predict(values, location_of(X))
 
     def export(self) -> ScaledBlend:
+        """Return the fitted model as plain numbers."""
         check_is_fitted(self)
         return self.predictor_
 
@@ -97,14 +114,24 @@ def _features(X: Any) -> Any:
     return predictors(X) if isinstance(X, pd.DataFrame) else X
 
 
-def _notes(plots: TrainingSet, inputs: Inputs) -> list[str]:
+def _reserved_columns(X: Any, groups: Any, n_rows: int) -> pd.DataFrame:
+    reserved = pd.DataFrame(index=range(n_rows))
+    if isinstance(X, pd.DataFrame):
+        reserved = X.filter(RESERVED).reset_index(drop=True)
+    if groups is not None:
+        check_consistent_length(reserved, groups)
+        reserved[GROUP] = group_codes(reserved, groups)
+    return reserved
+
+
+def _notes(plots: TrainingSet, data: ScaledPlots) -> list[str]:
     notes = []
-    kept, offered = len(inputs.scaling.columns), plots.values.shape[1]
+    kept, offered = len(data.scaling.columns), plots.values.shape[1]
     if kept < offered:
         notes.append(
             f"The model keeps {kept} of {offered} features; "
-            "the rest were constant, copies, or of little importance to a forest."
+            "the rest were constant, duplicates, or of little importance in a random forest."
         )
-    if plots.location is not None and inputs.location is None:
-        notes.append("The model has no distance term: coordinates are missing or all the same.")
+    if plots.location is not None and data.location is None:
+        notes.append("The model has no spatial term: coordinates are missing or all the same.")
     return notes

@@ -1,4 +1,4 @@
-"""Features brought to one scale, on which distances between plots mean something."""
+"""Put all features on one scale, so that distances between plots are meaningful."""
 
 from dataclasses import dataclass
 
@@ -9,15 +9,19 @@ from phytomass.models.learners.base import centre_and_spread
 from phytomass.models.predictor import check_array
 
 _LOG_OFFSET = 0.1  # of a feature's mean, so that values near zero are no outliers
-_TAIL = 0.01  # the share at each end that has no say in a feature's spread
-_FARTHEST = 10.0  # standard deviations
-_MARGIN = 0.5  # standard deviations beyond the plots' range, at which features are held
+_TAIL = 0.01  # the share at each end that is clipped before a feature's spread is computed
+_MAX_DEVIATIONS = 10.0  # standard deviations
+_MARGIN = 0.5  # standard deviations beyond the plots' range, at which features are clipped
 
 
 @dataclass(frozen=True)
 class FeatureScaling:
-    """Logarithms of non-negative features, so that their ratios become differences; then
-    standard scores, held near the plots' range, with their tails drawn in."""
+    """Takes logarithms, standardises, and compresses the tails.
+
+    Only non-negative features are logged, so that their ratios become differences. Standardised
+    values are clipped near the range of the plots, and then pass through an inverse hyperbolic
+    sine.
+    """
 
     columns: tuple[int, ...]
     units: Array  # the mean of a feature that is logged, and otherwise 0
@@ -35,22 +39,24 @@ class FeatureScaling:
         chosen = X[:, columns]
         units = np.where(chosen.min(axis=0) >= 0, chosen.mean(axis=0, dtype=np.float64), 0)
         values = _logged(X, tuple(columns), units).T.astype(np.float64)
-        core = values.clip(*np.quantile(values, [_TAIL, 1 - _TAIL], axis=0))
-        centre, spread = centre_and_spread(np.where(np.ptp(core, axis=0) > 0, core, values))
+        winsorised = values.clip(*np.quantile(values, [_TAIL, 1 - _TAIL], axis=0))
+        centre, spread = centre_and_spread(
+            np.where(np.ptp(winsorised, axis=0) > 0, winsorised, values)
+        )
         extremes = np.array([values.min(axis=0), values.max(axis=0)])
-        lowest, highest = ((extremes - centre) / spread).clip(-_FARTHEST, _FARTHEST)
+        lowest, highest = ((extremes - centre) / spread).clip(-_MAX_DEVIATIONS, _MAX_DEVIATIONS)
         kept = tuple(map(int, columns))
         return cls(kept, units, centre, spread, lowest - _MARGIN, highest + _MARGIN)
 
     def apply(self, X: Array) -> Array:
-        """A column-major float32 matrix of the chosen columns."""
-        scores = _logged(X, self.columns, self.units).T
+        """Scale the chosen columns, and return them as a column-major float32 matrix."""
+        scaled = _logged(X, self.columns, self.units).T
         with np.errstate(over="ignore"):
-            scores -= self.centre.astype(np.float32)
-            scores /= self.spread.astype(np.float32)
-        scores.clip(self.lowest.astype(np.float32), self.highest.astype(np.float32), out=scores)
-        scores /= 2
-        return np.asarray(2 * np.arcsinh(scores, out=scores))
+            scaled -= self.centre.astype(np.float32)
+            scaled /= self.spread.astype(np.float32)
+        scaled.clip(self.lowest.astype(np.float32), self.highest.astype(np.float32), out=scaled)
+        scaled /= 2
+        return np.asarray(2 * np.arcsinh(scaled, out=scaled))
 
 
 def _logged(X: Array, columns: tuple[int, ...], units: Array) -> Array:

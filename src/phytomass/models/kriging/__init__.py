@@ -1,1 +1,1 @@
-"""Variograms, kriged surfaces, and whether kriging a model's residuals helps."""
+"""Kriging of a model's residuals."""

@@ -1,4 +1,4 @@
-"""The exponential in the inner loops of kriging and of the Gaussian process."""
+"""A fast exponential for the inner loops of kriging and of the Gaussian process."""
 
 import numpy as np
 
@@ -7,7 +7,7 @@ from phytomass.core.arrays import kernel
 
 @kernel(inline="always")
 def fast_decay(r: np.float32) -> np.float32:
-    """exp(−r) for r in [0, 60], to float32's relative precision, in arithmetic that vectorises."""
+    """Compute exp(−r) for r in [0, 60] to float32 precision, in arithmetic that vectorises."""
     halvings = np.int32(r * np.float32(1.442695041) + np.float32(0.5))
     x = np.float32(halvings) * np.float32(0.6931471806) - r
     series = np.float32(1 / 120) + x * np.float32(1 / 720)

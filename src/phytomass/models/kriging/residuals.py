@@ -1,4 +1,4 @@
-"""A model's kriged residuals, which are added only where held-out plots show that they help."""
+"""Regression kriging, which is used only if cross-validation shows that it lowers the error."""
 
 from dataclasses import dataclass
 
@@ -10,7 +10,7 @@ from phytomass.models.fitted import Regressor
 from phytomass.models.kriging.surface import KrigedSurface, krige
 from phytomass.models.training import Split
 
-MIN_EVIDENCE = 1.5  # standard errors by which kriging must lower the held-out squared error
+MIN_STANDARD_ERRORS = 1.5  # standard errors by which kriging must lower the held-out squared error
 
 
 @dataclass(frozen=True)
@@ -34,7 +34,7 @@ class Kriged:
 class KrigingSummary:
     lags: Lags
     variogram: Variogram
-    gain: float  # the share by which kriging cut the residuals' RMSE on inner folds
+    gain: float  # the share by which kriging lowered the RMSE in the inner cross-validation
     kept: bool
 
     @property
@@ -46,8 +46,9 @@ class KrigingSummary:
             )
         fit = self.variogram
         return (
-            f"Residuals were kriged, which cut their RMSE on inner folds by {self.gain:.0%}. The "
-            f"variogram is {fit.shape}, with a nugget of {fit.nugget / fit.sill:.0%} of the sill "
+            f"Residuals were kriged, which lowered their RMSE in the inner cross-validation "
+            f"by {self.gain:.0%}. The variogram is {fit.shape}, with a nugget of "
+            f"{fit.nugget / fit.sill:.0%} of the sill "
             f"and a practical range of {fit.practical_range:,.0f} m."
         )
 
@@ -65,14 +66,17 @@ def krige_if_helpful(
     variogram = fit_lags(lags, residuals, shape)
     if variogram.partial_sill <= 1e-6 * variogram.sill:
         return None, KrigingSummary(lags, variogram, 0.0, False)
-    left = residuals.copy()
+    remaining = residuals.copy()
     for train, test in folds:
         surface = krige(points[train], residuals[train], variogram, ordinary)
-        left[test] -= surface.predict(points[test])
-    saved = residuals**2 - left**2
-    if groups is not None:  # the plots of a group are one piece of evidence
-        saved = np.bincount(groups, saved)
-    gain = float(1 - np.linalg.norm(left) / np.linalg.norm(residuals))
-    kept = bool(gain > 1e-3 and saved.mean() > MIN_EVIDENCE * saved.std() / len(saved) ** 0.5)
+        remaining[test] -= surface.predict(points[test])
+    reductions = residuals**2 - remaining**2
+    if groups is not None:  # the plots of a group are not independent, so each group counts once
+        reductions = np.bincount(groups, reductions)
+    gain = float(1 - np.linalg.norm(remaining) / np.linalg.norm(residuals))
+    kept = bool(
+        gain > 1e-3
+        and reductions.mean() > MIN_STANDARD_ERRORS * reductions.std() / len(reductions) ** 0.5
+    )
     summary = KrigingSummary(lags, variogram, gain, kept)
     return (krige(points, residuals, variogram, ordinary) if kept else None), summary

@@ -14,20 +14,20 @@ from phytomass.splitters.groups import pair_key
 
 MAX_KNOTS = 3000  # more locations are merged in square cells, to bound the solve and the sums
 
-BLOCK = 256  # places summed abreast
+BLOCK = 256  # locations that are summed together
 EXPONENTIAL, GAUSSIAN, SPHERICAL = range(3)
-LAST_EXPONENT = 18.0  # exp(−18) is below float32's resolution
-# Each shape's code, and the distance in scales from which its correlation is taken as 0.
+MAX_EXPONENT = 18.0  # exp(−18) is below float32's resolution
+# Each shape's code, and the distance, divided by the scale, beyond which its correlation is 0.
 SHAPES = {
-    "exponential": (EXPONENTIAL, LAST_EXPONENT),
-    "gaussian": (GAUSSIAN, LAST_EXPONENT**0.5),
+    "exponential": (EXPONENTIAL, MAX_EXPONENT),
+    "gaussian": (GAUSSIAN, MAX_EXPONENT**0.5),
     "spherical": (SPHERICAL, 1.0),
 }
 
 
 @dataclass(frozen=True)
 class KrigedSurface:
-    """The smooth part of the residuals. The nugget counts as noise, so plots leave no spikes."""
+    """The kriged residuals. The nugget is treated as noise, so there is no spike at a plot."""
 
     variogram: Variogram
     knots: Array  # (n, 2), metres
@@ -40,20 +40,22 @@ class KrigedSurface:
         check_numbers(self.mean)
 
     def predict(self, location: Array) -> Array:
-        """The residual at (n, 2) places; a place without coordinates gets the mean."""
+        """Predict the residual at (n, 2) locations. A row without coordinates gets the mean."""
         sums = np.zeros(len(location))
-        placed = np.isfinite(location[:, 0]) & np.isfinite(location[:, 1])
-        east, north = (location[placed, axis] / np.float64(self.variogram.scale) for axis in (0, 1))
+        located = np.isfinite(location[:, 0]) & np.isfinite(location[:, 1])
+        east, north = (
+            location[located, axis] / np.float64(self.variogram.scale) for axis in (0, 1)
+        )
         knots = np.ascontiguousarray(self.knots / self.variogram.scale)
         weights = self.weights * self.variogram.partial_sill
-        sums[placed] = _weighted_correlations(
+        sums[located] = _weighted_correlations(
             east, north, knots, weights, *SHAPES[self.variogram.shape]
         )
         return sums + self.mean
 
 
 def krige(points: Array, residuals: Array, variogram: Variogram, ordinary: bool) -> KrigedSurface:
-    """Simple kriging takes the residuals' mean as 0; ordinary kriging estimates it."""
+    """Krige the residuals. Simple kriging takes their mean as 0; ordinary kriging estimates it."""
     knots, means, noise = _merge(points, residuals, variogram)
     system = variogram.covariance(cdist(knots, knots))
     system[np.diag_indices_from(system)] += noise
@@ -64,7 +66,10 @@ def krige(points: Array, residuals: Array, variogram: Variogram, ordinary: bool)
 
 
 def _merge(points: Array, residuals: Array, variogram: Variogram) -> tuple[Array, Array, Array]:
-    """Knots, their mean residuals and those means' noise. Exact for coincident plots."""
+    """Merge nearby plots into knots, which is exact for plots at the same location.
+
+    Return the knots, their mean residuals, and the noise variance of those means.
+    """
     knot = _knot_numbers(points)
     counts = np.bincount(knot)
     east, north, means = (np.bincount(knot, values) / counts for values in (*points.T, residuals))
@@ -85,12 +90,15 @@ def _knot_numbers(points: Array) -> Array:
 
 @kernel(fastmath={"contract"})
 def _weighted_correlations(
-    east: Array, north: Array, knots: Array, weights: Array, shape: int, reach: float
+    east: Array, north: Array, knots: Array, weights: Array, shape: int, cutoff: float
 ) -> Array:
-    """Coordinates are in scales. Each sum is the same whatever other places come with it."""
+    """Sum weighted correlations with the knots. Coordinates are divided by the variogram's scale.
+
+    The sum at a location is the same in any batch.
+    """
     sums = np.zeros(len(east))
     values = np.empty(BLOCK, dtype=np.float32)
-    limit = np.float32(reach * reach)
+    limit = np.float32(cutoff * cutoff)
     for start in range(0, len(east), BLOCK):
         x, y = east[start : start + BLOCK], north[start : start + BLOCK]
         total = sums[start : start + BLOCK]
@@ -110,7 +118,7 @@ def _weighted_correlations(
 
 @kernel(fastmath={"contract"})
 def _correlate(values: Array, shape: int, limit: np.float32) -> None:
-    """Squared distances to correlations, in place."""
+    """Convert squared distances to correlations, in place."""
     zero = np.float32(0)
     if shape == EXPONENTIAL:
         for i in range(BLOCK):

@@ -1,4 +1,4 @@
-"""Nearest neighbours on scaled features."""
+"""k-nearest-neighbour regression on scaled features."""
 
 from dataclasses import dataclass
 from typing import Literal
@@ -12,7 +12,7 @@ from phytomass.models.predictor import check_array, feature_rows, in_blocks
 
 @dataclass(frozen=True, eq=False)
 class Neighbours:
-    """The mean target of the nearest points. Of points equally near, the earlier is taken."""
+    """Predicts the mean target of the nearest plots. In a tie, the earlier plot is used."""
 
     spread: Array
     points: Array  # (features, points), in the features' own units
@@ -37,7 +37,7 @@ class Neighbours:
         manhattan = bool(self.manhattan)
         nearest, distances = _search(columns, self.points, factors, self.count, manhattan)
         weights = np.ones(nearest.shape)
-        if self.by_distance:  # a point at no distance outweighs all others
+        if self.by_distance:  # a point at distance 0 outweighs all others
             weights /= np.clip(distances if manhattan else np.sqrt(distances), 1e-100, 1e100)
         return np.asarray(np.average(self.targets[nearest], axis=1, weights=weights))
 
@@ -46,9 +46,9 @@ class Neighbours:
 def _search(
     columns: Array, points: Array, factors: Array, count: int, manhattan: bool
 ) -> tuple[Array, Array]:
-    """Each row's nearest points, and their distances: squared, if Euclidean."""
+    """Find each row's nearest points and their distances. Euclidean distances are squared."""
     nearest = np.zeros((columns.shape[1], count), np.intp)
-    least, distances = np.full(nearest.shape, np.inf), np.empty(points.shape[1], np.float32)
+    shortest, distances = np.full(nearest.shape, np.inf), np.empty(points.shape[1], np.float32)
     for row in range(len(nearest)):
         distances.fill(0)
         for feature in range(len(points)):
@@ -56,22 +56,25 @@ def _search(
             for point in range(len(distances)):
                 gap = abs(points[feature, point] - value) * factor
                 distances[point] += gap if manhattan else gap * gap
-        bar = np.inf
+        limit = np.inf
         for point in range(len(distances)):
-            if distances[point] < bar:
-                place = count - 1
-                while place > 0 and least[row, place - 1] > distances[point]:
-                    least[row, place] = least[row, place - 1]
-                    nearest[row, place] = nearest[row, place - 1]
-                    place -= 1
-                least[row, place], nearest[row, place] = distances[point], point
-                bar = least[row, count - 1]
-    return nearest, least
+            if distances[point] < limit:
+                rank = count - 1
+                while rank > 0 and shortest[row, rank - 1] > distances[point]:
+                    shortest[row, rank] = shortest[row, rank - 1]
+                    nearest[row, rank] = nearest[row, rank - 1]
+                    rank -= 1
+                shortest[row, rank], nearest[row, rank] = distances[point], point
+                limit = shortest[row, count - 1]
+    return nearest, shortest
 
 
 @dataclass(eq=False, repr=False)
 class KNN(Learner):
-    """k nearest neighbours, of which it takes at most half the plots. `p` = 1 is Manhattan."""
+    """k-nearest-neighbour regression, with k limited to half the number of plots.
+
+    `p` is 1 for Manhattan distance and 2 for Euclidean distance.
+    """
 
     n_neighbors: Count = 7
     weights: Literal["uniform", "distance"] = "distance"

@@ -1,4 +1,4 @@
-"""The features as the Gaussian process and its fellow learners see them."""
+"""Prepare the training data that all members of the default model share."""
 
 from dataclasses import dataclass
 
@@ -11,40 +11,40 @@ from phytomass.models.learners.forest import RandomForest
 from phytomass.models.training import TrainingSet
 
 MAX_FEATURES = 128
-_PILOT_ROWS = 500_000  # over all trees: small samples get more, as their ranking is less steady
+_PILOT_ROWS = 500_000  # summed over trees: a small sample has a noisier ranking, so more trees
 _PILOT_TREES = 100, 1000
 _CHANCE_QUANTILE = 0.9
 
 
 @dataclass(frozen=True)
-class Inputs:
-    """Scaled plots, and what a pilot forest found out about them."""
+class ScaledPlots:
+    """Scaled features and target, with the results of a pilot random forest."""
 
     scaling: FeatureScaling
-    scores: Array
+    features: Array
     target: Array  # standardised
     target_centre: float
     target_spread: float
-    importances: Array  # the forest's, for each column of `scores`
-    relevance: Array  # the same raised to the level of chance, as positive shares
-    pilot: Array  # the forest's out-of-bag estimate of `target`
+    importances: Array  # from the pilot forest, for each column of `features`
+    relevance: Array  # the importances, raised to at least the chance level; they sum to 1
+    pilot: Array  # the pilot forest's out-of-bag prediction of `target`
     noise_scale: Array  # each plot's noise variance, relative to the others'
     location: Array | None
     groups: Array | None
     seed: int
 
     @classmethod
-    def of(cls, plots: TrainingSet) -> "Inputs":
+    def from_training(cls, plots: TrainingSet) -> "ScaledPlots":
         centre, spread = centre_and_spread(plots.target)
         target = (plots.target - centre) / spread
-        pilot, importances, chance = _pilot(plots, target)
-        # Below chance a ranking is noise, and a model built on it would fit the same noise again.
+        pilot, importances, chance = _fit_pilot_forest(plots, target)
+        # Importances below the chance level are noise, which a model weighted by them would refit.
         relevance = np.maximum(importances, chance) + 1e-3 / len(importances)
         columns = _best_columns(plots.values, relevance, plots.seed)
         scaling = FeatureScaling.fit(plots.values, columns)
         return cls(
             scaling=scaling,
-            scores=scaling.apply(plots.values),
+            features=scaling.apply(plots.values),
             target=target,
             target_centre=float(centre),
             target_spread=float(spread),
@@ -59,12 +59,16 @@ class Inputs:
 
 
 def leaf_size(plots: int) -> int:
-    """Leaves grow with the sample, which keeps trees small and maps fast."""
+    """Return the minimum leaf size. It grows with the sample, which keeps mapping fast."""
     return max(2, round(plots**0.25 / 2))
 
 
-def _pilot(plots: TrainingSet, target: Array) -> tuple[Array, Array, float]:
-    """A forest's out-of-bag estimates, its importances, and the importance that chance reaches."""
+def _fit_pilot_forest(plots: TrainingSet, target: Array) -> tuple[Array, Array, float]:
+    """Fit the pilot forest.
+
+    Return its out-of-bag predictions, its importances, and the importance that a feature can reach
+    by chance, measured on a shuffled target.
+    """
     trees = int(np.clip(_PILOT_ROWS // len(plots), *_PILOT_TREES))
     forest = RandomForest(trees, min_samples_leaf=leaf_size(len(plots)), random_state=plots.seed)
     forest.fit(plots.values, target, groups=plots.groups)
@@ -77,7 +81,7 @@ def _pilot(plots: TrainingSet, target: Array) -> tuple[Array, Array, float]:
 
 
 def _best_columns(X: Array, relevance: Array, seed: int) -> Array:
-    """The most relevant columns, ties broken at random, without constants and copies."""
+    """Choose the most relevant columns, without constants or duplicates. Break ties randomly."""
     ranked = np.lexsort((np.random.default_rng(seed).random(len(relevance)), -relevance))
     varying = ranked[np.ptp(X, axis=0)[ranked] > 0]
     distinct: dict[bytes, int] = {}
@@ -88,6 +92,7 @@ def _best_columns(X: Array, relevance: Array, seed: int) -> Array:
 
 
 def _usable(location: Array | None) -> Array | None:
+    """Return the coordinates, or None if any is missing or all are the same."""
     if location is None or not np.isfinite(location).all() or not np.ptp(location, axis=0).any():
         return None
     return location
