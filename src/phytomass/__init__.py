@@ -4,6 +4,9 @@ from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
+    from phytomass.api.cross_validation import CrossValidation, cross_validate
+    from phytomass.api.features import extract_features
+    from phytomass.api.model import Model, load_model
     from phytomass.api.plots import read_plots
     from phytomass.core.errors import InputError
     from phytomass.features.texture import texture
@@ -21,16 +24,21 @@ __version__ = "0.1.0"
 __all__ = [
     "KNNDM",
     "VSURF",
+    "CrossValidation",
     "Ensemble",
     "GaussianProcess",
     "Holdout",
     "InputError",
     "LeaveOneOut",
+    "Model",
     "RandomFolds",
     "RandomForest",
     "Results",
     "SpatialFolds",
+    "cross_validate",
+    "extract_features",
     "fit",
+    "load_model",
     "predict",
     "prepare_features",
     "prepare_plots",
@@ -41,6 +49,9 @@ __all__ = [
 
 # Imported on first use, so that `import phytomass` and `phytomass --help` are instant.
 _HOMES = {
+    "api.cross_validation": ["CrossValidation", "cross_validate"],
+    "api.features": ["extract_features"],
+    "api.model": ["Model", "load_model"],
     "api.plots": ["read_plots"],
     "core.errors": ["InputError"],
     "features.texture": ["texture"],

@@ -1,7 +1,6 @@
 import json
 import shutil
 
-import numpy as np
 import pandas as pd
 import pytest
 from hypothesis import given
@@ -42,7 +41,9 @@ def test_a_damaged_model_is_refused_or_predicts_as_before(model, name, where, pa
     except InputError as error:
         assert str(folder) in str(error)
     else:
-        assert np.array_equal(loaded.predict(ROWS), read_model(model).predict(ROWS))
+        assert pd.DataFrame(loaded.predict(ROWS)).equals(
+            pd.DataFrame(read_model(model).predict(ROWS))
+        )
 
 
 def test_a_newer_format_is_refused(model):

@@ -98,7 +98,7 @@ def test_values_beyond_the_training_plots_are_flagged_and_said_to_be_low(tmp_pat
     report = studies.run(study, tmp_path)
     assert "High values are underestimated" in report.summary[2]
     beyond = pd.DataFrame({"a": [0.5, 2.0], "kind": "oak"})
-    assert read_model(report.folder / "model").predict(beyond)[3].tolist() == [1, 0]
+    assert read_model(report.folder / "model").predict(beyond)["applicable"].tolist() == [1, 0]
 
 
 def test_a_run_without_a_report_needs_no_matplotlib():

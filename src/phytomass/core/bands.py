@@ -1,3 +1,8 @@
-"""The bands of a map, in the order of `map.tif`."""
+"""The bands of a map."""
 
-MAP_BANDS = ("estimate", "lower", "upper", "applicable")
+MAP_BANDS = ("estimate", "lower", "upper", "applicable")  # in the order of map.tif
+
+
+def band_units(unit: str) -> dict[str, str]:
+    """Return the unit of each band, for a target in this unit."""
+    return {band: "" if band == "applicable" else unit for band in MAP_BANDS}

@@ -1,4 +1,4 @@
-"""Finished work kept on disk, so that an interrupted or repeated run does not do it again."""
+"""Keep finished work on disk, so that an interrupted or repeated run does not do it again."""
 
 import json
 import os
@@ -28,7 +28,7 @@ def whole_file(path: Path) -> Iterator[BinaryIO]:
 
 
 class Cache:
-    """Storable values under keys that digest all that made them. With no folder, it keeps none."""
+    """Values stored under a hash of everything that made them. With no folder, nothing is kept."""
 
     def __init__(self, folder: Path | None = None) -> None:
         self.folder = folder

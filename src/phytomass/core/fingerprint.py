@@ -1,4 +1,4 @@
-"""Short digests that change whenever a value or a file does."""
+"""Keys for caches, which change whenever a value or a file does."""
 
 import hashlib
 import json
@@ -17,7 +17,7 @@ from phytomass.core.storage import CACHE_TYPES, pack
 
 
 def digest(*values: Any) -> str:
-    """Of anything storable, and of tables."""
+    """Hash tables, and anything that a cache can store."""
     arrays: dict[str, Array] = {}
     hashed = hashlib.sha256(
         json.dumps(pack([_plain(v) for v in values], arrays, CACHE_TYPES)).encode()
@@ -34,15 +34,17 @@ def _plain(value: Any) -> Any:
     return value
 
 
-def stamp(path: Path) -> tuple[str, int, int, int]:
-    """Changes with any write to the file, even one that keeps its size."""
+def stamp(file: str | Path) -> object:
+    """Return a value that changes with any write to a file. An address stands for itself."""
+    if not (path := Path(file)).is_file():
+        return str(file)
     status = path.stat()
     return str(path.resolve()), status.st_size, status.st_mtime_ns, status.st_ctime_ns
 
 
 @cache
 def library_versions() -> dict[str, str]:
-    """Of phytomass and of those of its dependencies that are installed."""
+    """Return the versions of phytomass and of its installed dependencies."""
     needed = (re.split(r"[^\w-]", line)[0] for line in metadata.requires("phytomass") or ())
     versions = {}
     for name in ["phytomass", *sorted(needed)]:
@@ -53,6 +55,6 @@ def library_versions() -> dict[str, str]:
 
 @cache
 def code_version() -> str:
-    """Changes with any edit to this package, and any upgrade of a library that it uses."""
+    """Return a text that changes with any edit to this package or upgrade of its libraries."""
     sources = sorted(Path(__file__).parents[1].rglob("*.py"))
     return digest(library_versions(), [source.read_text(encoding="utf-8") for source in sources])

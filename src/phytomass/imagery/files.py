@@ -12,12 +12,11 @@ from functools import lru_cache
 from pathlib import Path, PurePosixPath
 
 from phytomass.core.errors import InputError
-from phytomass.io.results_folder import WORK
+from phytomass.io.outputs import OUTPUTS, WORK_FOLDER
 
 Stamp = tuple[int, ...]
 
 
-_RESULTS = ("map.tif", "map_aggregated.tif", "features.tif")
 _ARCHIVES = (".zip", ".tar", ".tar.gz", ".tgz")
 _RASTERS = {".tif", ".tiff", ".jp2", ".vrt", ".img", ".nc", ".hgt", ".asc", ".bil", ".bsq", ".dat"}
 _EXPORT_TILE = re.compile(r"-\d{10}-\d{10}$")  # Earth Engine's row and column offsets
@@ -107,7 +106,7 @@ def without_days(name: str) -> str:
 def _is_result(file: Path) -> bool:
     """An earlier map that lies among the imagery would hand a model its own answers."""
     folder = file.parent.parent if file.parent.name.startswith("previous-") else file.parent
-    return file.name in _RESULTS and (folder / WORK).is_dir()
+    return file.name in OUTPUTS and (folder / WORK_FOLDER).is_dir()
 
 
 def _matches(path: Path) -> list[Path]:

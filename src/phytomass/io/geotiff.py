@@ -1,4 +1,4 @@
-"""Writing maps as Cloud-Optimized GeoTIFFs."""
+"""Write maps as Cloud-Optimized GeoTIFFs."""
 
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager
@@ -17,7 +17,7 @@ from rasterio.io import MemoryFile
 from rasterio.vrt import WarpedVRT
 
 from phytomass.core.arrays import Array
-from phytomass.core.bands import MAP_BANDS
+from phytomass.core.bands import band_units
 from phytomass.geo.grid import Grid
 
 GDAL_OPTIONS = {"GDAL_CACHEMAX": 2**27, "COG_TMP_COMPRESSION": "NONE"}
@@ -48,22 +48,22 @@ def write_map(
     tags: dict[str, str],
     workers: int,
 ) -> None:
-    with _mosaic(path, grid, tiles, MAP_BANDS, unit, tags) as mosaic:
+    with _mosaic(path, grid, tiles, band_units(unit), tags) as mosaic:
         rasterio.shutil.copy(mosaic, path, num_threads=workers, **COG)
 
 
 def write_block_means(
     path: Path, grid: Grid, tiles: Mapping[Grid, Path], unit: str, metres: float
 ) -> None:
-    """The mean of the mapped estimates in each block. Bounds do not average, so it has none."""
+    """Write the mean estimate of each block. Bounds cannot be averaged, so they are left out."""
     across, down = (_snapped(metres / side) for side in grid.ground_pixel())
-    # Less a tenth of a pixel, so that rounding adds no sliver of a block.
+    # A tenth of a pixel is taken off, so that rounding does not add a nearly empty block.
     rows, columns = np.ceil((np.array(grid.shape) - 0.1) / (down, across)).astype(int).tolist()
     # Padded to whole blocks, or the warp would stretch the last pixels over the missing part.
     padded = grid.window(0, 0, int(np.ceil(rows * down)), int(np.ceil(columns * across)))
     transform = grid.transform @ Affine.scale(across, down)
     with (
-        _mosaic(path, padded, tiles, MAP_BANDS[:1], unit, {}) as mosaic,
+        _mosaic(path, padded, tiles, {"estimate": unit}, {}) as mosaic,
         WarpedVRT(
             mosaic, transform=transform, width=columns, height=rows, resampling=Resampling.average
         ) as blocks,
@@ -74,7 +74,7 @@ def write_block_means(
 def write_features(
     path: Path, grid: Grid, tiles: Mapping[Grid, Path], names: Sequence[str], workers: int
 ) -> None:
-    with _mosaic(path, grid, tiles, names, "", {}) as mosaic:
+    with _mosaic(path, grid, tiles, dict.fromkeys(names, ""), {}) as mosaic:
         options = {"compress": "DEFLATE", "zlevel": 1, "predictor": 3, "bigtiff": "IF_SAFER"}
         rasterio.shutil.copy(
             mosaic, path, tiled=True, interleave="band", num_threads=workers, **options
@@ -82,7 +82,7 @@ def write_features(
 
 
 def _snapped(pixels: float) -> float:
-    """Ground metres differ slightly from a projection's, but users mean whole pixels."""
+    """Round to whole pixels if the difference is only that of ground and projected metres."""
     return round(pixels) if abs(round(pixels) / pixels - 1) < 0.02 else pixels
 
 
@@ -91,21 +91,20 @@ def _mosaic(
     path: Path,
     grid: Grid,
     tiles: Mapping[Grid, Path],
-    names: Sequence[str],
-    unit: str,
+    units: Mapping[str, str],
     tags: dict[str, str],
 ) -> Iterator[Any]:
-    """The tiles as one virtual raster, from which `path` is written."""
+    """Open the tiles as one virtual raster, and check afterwards that `path` was written."""
     root = Element("VRTDataset", rasterXSize=str(grid.columns), rasterYSize=str(grid.rows))
     SubElement(root, "SRS").text = grid.crs
     SubElement(root, "GeoTransform").text = ",".join(map(str, grid.transform.to_gdal()))
     metadata = SubElement(root, "Metadata")
     for key, value in tags.items():
         SubElement(metadata, "MDI", key=key).text = value
-    for number, name in enumerate(names, 1):
+    for number, (name, unit) in enumerate(units.items(), 1):
         band = SubElement(root, "VRTRasterBand", dataType="Float32", band=str(number))
         SubElement(band, "Description").text = name
-        SubElement(band, "UnitType").text = "" if name == "applicable" else unit
+        SubElement(band, "UnitType").text = unit
         SubElement(band, "NoDataValue").text = "nan"
         for window, file in tiles.items():
             band.append(_tile_source(file, number, window, grid))
@@ -122,7 +121,7 @@ def _mosaic(
 
 
 def _read_back(path: Path) -> None:
-    """GDAL can finish without complaint on a disk that filled up, leaving blocks out."""
+    """Read every block, because on a full disk GDAL can leave some out without an error."""
     with rasterio.open(path) as written:
         levels = [{}, *({"overview_level": level} for level in range(len(written.overviews(1))))]
     for level in levels:

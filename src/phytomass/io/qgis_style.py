@@ -6,13 +6,19 @@ from xml.etree.ElementTree import Element, ElementTree, SubElement
 import numpy as np
 
 from phytomass.core.arrays import Array
+from phytomass.core.target import Target
 
 VIRIDIS = ("#440154", "#3b528b", "#21918c", "#5ec962", "#fde725")
 
 
-def write_style(path: Path, estimates: Array, unit: str) -> None:
-    """Colours the first band from 0 to the 99th percentile of `estimates`."""
-    top = float(f"{np.percentile(estimates, 99):.2g}") or 1.0
+def write_style(path: Path, estimates: Array, target: Target) -> None:
+    """Colour the first band up to the 99th percentile of `estimates`.
+
+    The colours start at the target's lower bound, or at the 1st percentile if it has none.
+    """
+    low, top = (float(f"{value:.2g}") for value in np.percentile(estimates, [1, 99]))
+    bottom = target.lower_bound if np.isfinite(target.lower_bound) else low
+    top = top if top > bottom else bottom + 1.0
     root = Element("qgis", version="3.28.0", styleCategories="Symbology")
     renderer = SubElement(
         SubElement(root, "pipe"),
@@ -21,18 +27,18 @@ def write_style(path: Path, estimates: Array, unit: str) -> None:
         band="1",
         opacity="1",
         alphaBand="-1",
-        classificationMin="0",
+        classificationMin=f"{bottom:g}",
         classificationMax=str(top),
     )
     ramp = SubElement(
         SubElement(renderer, "rastershader"),
         "colorrampshader",
         colorRampType="INTERPOLATED",
-        minimumValue="0",
+        minimumValue=f"{bottom:g}",
         maximumValue=str(top),
         clip="0",
     )
-    for value, colour in zip(np.linspace(0, top, len(VIRIDIS)), VIRIDIS, strict=True):
-        label = f"{value:g} {unit}".strip()
+    for value, colour in zip(np.linspace(bottom, top, len(VIRIDIS)), VIRIDIS, strict=True):
+        label = f"{value:g} {target.unit.label}".strip()
         SubElement(ramp, "item", value=str(value), color=colour, alpha="255", label=label)
     ElementTree(root).write(path, encoding="utf-8")

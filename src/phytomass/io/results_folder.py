@@ -1,4 +1,4 @@
-"""The folder of results. Outputs are made aside, and moved into it only when all are whole."""
+"""The results folder. Outputs are staged, and are moved into it only when all are complete."""
 
 import datetime as dt
 import json
@@ -16,9 +16,7 @@ from phytomass.core import journal
 from phytomass.core.cache import Cache, whole_file
 from phytomass.core.errors import InputError
 from phytomass.core.fingerprint import code_version
-
-WORK = ".phytomass"  # the folder of work in progress, which marks a folder of results
-MILESTONES = {"features.csv", "metrics.csv", "map.tif"}
+from phytomass.io.outputs import WORK_FOLDER, Output, last_stage
 
 
 @dataclass(frozen=True)
@@ -28,11 +26,11 @@ class ResultsFolder:
     @classmethod
     @contextmanager
     def claim(cls, path: Path) -> Iterator["ResultsFolder"]:
-        """Hold the folder against other runs. Failures to write become input errors."""
+        """Lock the folder against other runs. Failures to write become input errors."""
         folder = cls(path.absolute())
         try:
-            (path / WORK).mkdir(parents=True, exist_ok=True)
-            with FileLock(path / WORK / "lock", blocking=False):
+            (path / WORK_FOLDER).mkdir(parents=True, exist_ok=True)
+            with FileLock(path / WORK_FOLDER / "lock", blocking=False):
                 shutil.rmtree(folder.staging, ignore_errors=True)
                 folder.staging.mkdir()
                 try:
@@ -51,14 +49,18 @@ class ResultsFolder:
 
     @property
     def staging(self) -> Path:
-        return self.path / WORK / "staging"
+        return self.path / WORK_FOLDER / "staging"
+
+    def staged(self, output: Output) -> Path:
+        """Return where to write an output until it is published."""
+        return self.staging / output.name
 
     def cache(self, stage: str) -> Cache:
-        return Cache(self.path / WORK / stage)
+        return Cache(self.path / WORK_FOLDER / stage)
 
     def tile_folder(self, key: str) -> Path:
-        """Tiles that an interrupted run left under another key are of no more use."""
-        current = self.path / WORK / "tiles" / f"{key}-{code_version()}"
+        """Return the folder for this run's tiles, and delete the tiles of other keys."""
+        current = self.path / WORK_FOLDER / "tiles" / f"{key}-{code_version()}"
         for stale in set(current.parent.glob("*")) - {current}:
             shutil.rmtree(stale)
         return current
@@ -78,7 +80,7 @@ class ResultsFolder:
         staged, mark = sorted(file.name for file in self.staging.iterdir()), [author, key]
         earlier = {name: by for name, by in self._manifest().items() if (self.path / name).exists()}
         current = {name for name, by in earlier.items() if by == mark}
-        if current.issuperset(staged) and (current - set(staged)) & MILESTONES:
+        if current.issuperset(staged) and last_stage(current) > last_stage(staged):
             return  # a longer command has already written these, and more fully
         own = {name for name, by in earlier.items() if by[0] == author}
         in_the_way = [name for name in staged if name not in own and (self.path / name).exists()]
@@ -88,7 +90,7 @@ class ResultsFolder:
         for name in staged:
             self._replace(name)
         self._record(earlier | dict.fromkeys(staged, mark))
-        shutil.rmtree(self.path / WORK / "tiles", ignore_errors=True)
+        shutil.rmtree(self.path / WORK_FOLDER / "tiles", ignore_errors=True)
 
     def _replace(self, name: str) -> None:
         if (self.path / name).is_dir():
@@ -109,9 +111,9 @@ class ResultsFolder:
         return Path(tempfile.mkdtemp(prefix=prefix, dir=self.path))
 
     def _manifest(self) -> dict[str, list[str]]:
-        file = self.path / WORK / "outputs.json"
+        file = self.path / WORK_FOLDER / "outputs.json"
         return dict(json.loads(file.read_bytes())) if file.exists() else {}
 
     def _record(self, manifest: dict[str, list[str]]) -> None:
-        with whole_file(self.path / WORK / "outputs.json") as file:
+        with whole_file(self.path / WORK_FOLDER / "outputs.json") as file:
             file.write(json.dumps(manifest).encode())

@@ -1,1 +1,1 @@
-"""The saved model, and the maps and totals made with it."""
+"""The saved model, and the maps and predictions that are made with it."""

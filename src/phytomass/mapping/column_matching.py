@@ -1,4 +1,4 @@
-"""Matching the columns of a model fitted on a table to the bands of an image."""
+"""Match the columns of a model fitted on a table to the bands of an image."""
 
 import re
 
@@ -19,12 +19,12 @@ from phytomass.mapping.saved_model import SavedModel
 from phytomass.mapping.study_area import StudyArea
 from phytomass.mapping.tiles import ColumnLink
 
-# How tables are known to hold what the image holds, as a scale and an offset.
+# The usual ways in which a table stores an image's values, as a scale and an offset.
 SCALINGS = {
     "as it is": (1.0, 0.0),
     "times 10,000": (1e4, 0.0),
     "times 10,000, plus 1,000": (1e4, 1e3),
-    "over 10,000": (1e-4, 0.0),
+    "divided by 10,000": (1e-4, 0.0),
     "as Landsat digital numbers": (1 / landsat.SCALE, -landsat.OFFSET / landsat.SCALE),
     "times 10": (10.0, 0.0),
     "times 100": (100.0, 0.0),
@@ -36,46 +36,47 @@ TOLERANCE = 0.35  # the median difference allowed, in standard deviations of the
 
 
 def link_columns(
-    model: SavedModel, site: StudyArea, plots: Plots | None, workers: int
+    model: SavedModel, area: StudyArea, plots: Plots | None, workers: int
 ) -> tuple[FeatureStack, dict[str, ColumnLink]]:
-    """Each column is held against its namesakes at the plots; it must agree with one of them."""
-    settings = site.study.features.model_copy(update={"indices": ("all",)})
-    with journal.recording():  # of the indices that these sources cannot give, none was asked for
-        stack = FeatureStack.plan(site.predictors, site.grid, settings, demands=())
-    namesakes = {column: _namesakes(column, stack) for column in model.fitted.columns}
-    if unmatched := [column for column, names in namesakes.items() if not names]:
+    """Link each column to a feature of the same name whose values agree with it at the plots."""
+    settings = area.settings.features.model_copy(update={"indices": ("all",)})
+    with journal.recording():  # the user asked for no index, so none needs a note
+        stack = FeatureStack.plan(area.predictors, area.grid, settings, demands=())
+    matches = {column: _features_named(column, stack) for column in model.fitted.columns}
+    if unmatched := [column for column, names in matches.items() if not names]:
         raise InputError(
             f"The model was fitted on the table columns {listing(unmatched)}, which no source has. "
             "Add rasters with bands of those names, or fit without them."
         )
-    stack = stack.subset(
-        list(dict.fromkeys(name for names in namesakes.values() for name in names))
-    )
+    stack = stack.subset(list(dict.fromkeys(name for names in matches.values() for name in names)))
     places, dates, table = _reference(model, plots)
     sampled = sample_plots(stack, places, dates, workers=workers).values
     problems, links = Problems(), {}
-    for column, names in namesakes.items():
+    for column, names in matches.items():
         with problems.gather():
             links[column] = _best_link(column, table[column].to_numpy(float), sampled[names])
     problems.raise_any()
     return stack.subset(list(dict.fromkeys(link.feature for link in links.values()))), links
 
 
-def _namesakes(column: str, stack: FeatureStack) -> list[str]:
-    wanted = _plain(column)
+def _features_named(column: str, stack: FeatureStack) -> list[str]:
+    wanted = _standard_name(column)
 
     def names_of(feature: Feature) -> set[str]:
         own = feature.name.removeprefix(f"{feature.source}_")
         layout = stack.state.layouts[feature.source]
         alone = layout.bands == (own,)
         words = [word for word, role in ROLES.items() if layout.roles.get(role) == own]
-        return {*map(_plain, [feature.name, own, *([feature.source] if alone else [])]), *words}
+        return {
+            *map(_standard_name, [feature.name, own, *([feature.source] if alone else [])]),
+            *words,
+        }
 
     return [feature.name for feature in stack.features if wanted in names_of(feature)]
 
 
-def _plain(name: str) -> str:
-    """B04, b4, SR_B4 and B4_median are one band."""
+def _standard_name(name: str) -> str:
+    """Return one name for B04, b4, SR_B4 and B4_median."""
     bare = re.sub(r"^sr_|_(median|mean)$|(?<=b)0(?=\d)", "", name.strip().casefold())
     return SYNONYMS.get(bare, bare)
 
@@ -83,7 +84,7 @@ def _plain(name: str) -> str:
 def _reference(
     model: SavedModel, plots: Plots | None
 ) -> tuple[gpd.GeoSeries, pd.Series | None, pd.DataFrame]:
-    """Places where the columns are known: the study's plots, or else those the model remembers."""
+    """Return places where the columns are known: the study's plots, or else the model's own."""
     if plots is not None and plots.footprints is not None:
         known = plots.footprints.notna()
         table = plots.predictors[known].astype(object).apply(pd.to_numeric, errors="coerce")

@@ -1,4 +1,4 @@
-"""The ground that the map and its totals are about."""
+"""The population: the ground that the map and its totals describe."""
 
 from dataclasses import dataclass
 
@@ -11,7 +11,7 @@ from phytomass.geo.regions import PolygonRegions, pixel_box
 from phytomass.imagery.source import Source, read_classes
 
 POINTS = 1000
-READ_WHOLE_UP_TO = 4_000_000  # pixels
+MAX_PIXELS_READ = 4_000_000  # a larger grid is sampled on a lattice
 
 
 @dataclass(frozen=True, eq=False)
@@ -23,11 +23,11 @@ class Population:
 
     @property
     def outline(self) -> shapely.Geometry:
-        """In columns and rows from the grid's origin."""
+        """The area's polygon, in columns and rows from the grid's origin."""
         return pixel_box(self.grid) if self.area is None else self.area.shapes[0]
 
     def pixels(self, window: Grid) -> tuple[Mask, Mask]:
-        """Those that belong, and those of the area for which the mask has no class."""
+        """Return the pixels of the population, and those of the area that the mask lacks."""
         inside = np.full(window.shape, self.area is None)
         for _, members in self.area.members(window) if self.area else ():
             inside.ravel()[members] = True
@@ -37,8 +37,8 @@ class Population:
         return inside & np.isin(classes, self.keep), inside & np.isnan(classes)
 
     def spread_points(self, imagery: Source) -> tuple[Array, Array]:
-        """The x and y of about 1,000 pixels, spread over what will be mapped."""
-        if self.grid.rows * self.grid.columns <= READ_WHOLE_UP_TO:
+        """Return the x and y of about 1,000 pixels, spread over the ground to be mapped."""
+        if self.grid.rows * self.grid.columns <= MAX_PIXELS_READ:
             inside = self.pixels(self.grid)[0]
             if not imagery.varies_in_time:
                 inside &= np.isfinite(imagery.read(self.grid, imagery.bands[:1])[0])

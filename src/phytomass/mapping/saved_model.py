@@ -1,11 +1,14 @@
-"""All that prediction needs, and its folder of JSON and plain arrays."""
+"""A fitted model with everything that prediction needs."""
 
 from dataclasses import dataclass, replace
+from typing import Self
 
 import numpy as np
 import pandas as pd
 
+from phytomass.core import journal
 from phytomass.core.arrays import Array
+from phytomass.core.bands import MAP_BANDS
 from phytomass.core.target import Target
 from phytomass.features.state import StackState
 from phytomass.geo.projection import LocalProjection
@@ -13,10 +16,12 @@ from phytomass.models.fitted import FittedModel
 from phytomass.validation.applicability import Applicability
 from phytomass.validation.intervals import Intervals
 
+MAX_INAPPLICABLE_SHARE = 0.2  # of the predictions; above it, the user is warned
+
 
 @dataclass(frozen=True)
 class ImageryRecord:
-    """How the features of a model were made from rasters."""
+    """How the features of a model were computed from rasters."""
 
     stack: StackState
     composite: str
@@ -26,7 +31,7 @@ class ImageryRecord:
 
 @dataclass(frozen=True)
 class ReferencePlots:
-    """Some plots of a table, at which its columns can be held against an image's bands."""
+    """Some plots of a table, at which its columns can be compared with the bands of an image."""
 
     longitude: Array
     latitude: Array
@@ -39,25 +44,40 @@ class SavedModel:
     recipe: str
     fitted: FittedModel
     intervals: Intervals
-    non_spatial_intervals: Intervals  # calibrated without the distance term
+    non_spatial_intervals: Intervals  # calibrated without the spatial term
     applicability: Applicability
-    training_fingerprint: str  # a digest of the imagery or table on which the distance term holds
+    training_fingerprint: str  # of the imagery or table for which the spatial term is valid
     imagery: ImageryRecord | None
     projection: LocalProjection | None
     reference_plots: ReferencePlots | None
 
-    def without_location(self) -> "SavedModel":
-        """With no distance term and no plot positions, and intervals to match."""
-        fitted, intervals = self.fitted.without_location(), self.non_spatial_intervals
+    def without_location(self) -> Self:
+        """Return the model with no spatial term and no plot positions, and matching intervals."""
         return replace(
-            self, fitted=fitted, intervals=intervals, projection=None, reference_plots=None
+            self,
+            fitted=self.fitted.without_location(),
+            intervals=self.non_spatial_intervals,
+            projection=None,
+            reference_plots=None,
         )
 
-    def predict(self, X: pd.DataFrame) -> Array:
-        """The `BANDS`, as rows of a float32 array."""
+    def for_inputs(self, fingerprint: str | None) -> Self:
+        """Return the model for some inputs: with its spatial term only if it was fitted on them."""
+        if fingerprint == self.training_fingerprint or not self.fitted.uses_location:
+            return self
+        journal.warn(
+            "These inputs are not the ones that the model was fitted on. Its spatial term is valid "
+            "only for the place and time of its plots, so it is dropped, and the intervals allow "
+            "for that. To keep it, use --keep-location (in Python, keep_location=True)."
+        )
+        return self.without_location()
+
+    def predict(self, X: pd.DataFrame) -> dict[str, Array]:
+        """Return the float32 values of each map band, for every row of `X`."""
         encoded = self.fitted.encode(X)
         estimate = self.fitted.predict(X, encoded)
         dissimilarity = self.applicability.dissimilarity_index(encoded)
         applicable = (dissimilarity <= 1) & ~self.fitted.unknown_class(X)
-        bounds = self.intervals.around(estimate, dissimilarity)
-        return np.array([estimate, *bounds, applicable], np.float32)
+        lower, upper = self.intervals.around(estimate, dissimilarity)
+        values = np.array([estimate, lower, upper, applicable], np.float32)
+        return dict(zip(MAP_BANDS, values, strict=True))

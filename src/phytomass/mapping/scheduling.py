@@ -1,4 +1,4 @@
-"""Running tiles through Dask, on local threads or on a cluster, and keeping each as it ends."""
+"""Run tiles through Dask, on local threads or on a cluster, and store each as it finishes."""
 
 import pickle
 from collections.abc import Callable, Iterator, Sequence
@@ -28,7 +28,7 @@ QUEUED_PER_THREAD = 3
 
 @dataclass(frozen=True)
 class TileStore:
-    """Finished tiles, in a folder named for all that made them."""
+    """Finished tiles, in a folder whose name is a hash of everything that made them."""
 
     folder: Path
     windows: Sequence[Grid]
@@ -56,9 +56,9 @@ class TileStore:
         return filter(None, (self._record(window)["sums"] for window in self.windows))
 
     def flagged(self) -> tuple[float, float]:
-        """Over all tiles, the `unclassified_ha` and the `unseen_class_pixels`."""
+        """Return the sums over all tiles of `unclassified_ha` and `unknown_class_pixels`."""
         records = map(self._record, self.windows)
-        counts = [(r["unclassified_ha"], r["unseen_class_pixels"]) for r in records]
+        counts = [(r["unclassified_ha"], r["unknown_class_pixels"]) for r in records]
         hectares, pixels = map(sum, zip(*counts, strict=True))
         return hectares, pixels
 
@@ -96,7 +96,8 @@ def _connect(address: str) -> Any:
         import distributed
     except ImportError as error:
         raise InputError(
-            "--scheduler needs the 'cluster' extra of phytomass. Install it."
+            "--scheduler needs the 'cluster' extra. In the folder of phytomass's source code, "
+            'run: pip install ".[cluster]"'
         ) from error
     try:
         return distributed.Client(address, timeout=CONNECT_SECONDS, set_as_default=False)
@@ -123,7 +124,7 @@ def _on_cluster(task: Task, windows: Sequence[Grid], keep: Keep, address: str) -
 
 
 class _SharedTask:
-    """Travels between workers as the bytes it came in, without what a tile has since built."""
+    """A task that moves between workers as its original bytes, without its caches."""
 
     def __init__(self, pickled: bytes) -> None:
         self.pickled = pickled

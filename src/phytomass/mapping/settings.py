@@ -1,14 +1,19 @@
-"""Options for the map and for its totals."""
+"""The [map] table of a study, and the tables that say which imagery is read."""
 
 import datetime as dt
+from collections.abc import Mapping
+from typing import Self
 
-from pydantic import Field
+from pydantic import Field, model_validator
 
+from phytomass.core.errors import InputError, suggestion
 from phytomass.core.settings import InputPath, Settings
+from phytomass.features.settings import FeatureSettings
+from phytomass.imagery.settings import SourceSettings
 
 
 class MaskSettings(Settings):
-    """Limits the map and its totals to some classes of a source, which is then no predictor."""
+    """Limits the map and its totals to some classes of a source. That source is not a predictor."""
 
     source: str
     """The name of a source of classes."""
@@ -20,18 +25,50 @@ class MapSettings(Settings):
     """Where and when to map."""
 
     area: InputPath | None = None
-    """A vector file of polygons. By default, all the ground that the sources share."""
+    """A vector file of polygons. By default, all the ground that every source covers is mapped."""
     layer: str | None = None
-    """The layer of `area`, where it has several."""
+    """The layer of `area`, if the file has several."""
     mask: MaskSettings | None = None
     """The classes to map, as in `{ source = "cover", keep = [10] }`."""
     crs: str | int | None = None
-    """The system of the grid. By default, that of the finest predictor source."""
+    """The coordinate system of the map. The default is that of the finest predictor source."""
     resolution: float | None = Field(None, gt=0)
-    """The side of a pixel in metres. By default, that of the finest predictor source."""
+    """The pixel size in metres. The default is that of the finest predictor source."""
     aggregate: float | None = Field(None, gt=0)
     """Also write `map_aggregated.tif`, the mean estimate in blocks of this many metres."""
     date: dt.date | None = None
-    """The day mapped, for sources that vary in time. By default, the middle survey date."""
+    """The day to map, for sources that vary in time. The default is the median survey date."""
     tile_size: int = Field(512, ge=16, le=4096)
-    """Pixels along the side of one task. It changes memory and speed, never the map."""
+    """The side of a tile in pixels. It changes memory use and speed, but never the map."""
+
+
+class ImagerySettings(Settings):
+    """Which imagery is read, on which grid, and which features are computed from it."""
+
+    sources: dict[str, SourceSettings]
+    features: FeatureSettings = FeatureSettings()
+    map: MapSettings = MapSettings()
+    required_features: tuple[str, ...] = ()
+    """The keys of `features` that the user wrote. Those of a recipe may be skipped."""
+
+    @model_validator(mode="after")
+    def _read_mask_as_classes(self) -> Self:
+        if mask := self.map.mask:
+            self.sources[mask.source] = as_class_source(self.sources, mask.source, "[map] mask")
+        return self
+
+
+def as_class_source(sources: Mapping[str, SourceSettings], name: str, key: str) -> SourceSettings:
+    """Return the source that `key` names, set to be read as classes.
+
+    As a plain raster, its class codes would be averaged into classes that do not exist.
+    """
+    if name not in sources:
+        raise InputError(f"{key} names no source: '{name}'. {suggestion(name, sources)}")
+    source = sources[name]
+    if source.sensor not in (None, "classes") or source.composite == "nearest-date":
+        raise InputError(
+            f"{key} needs a single map of classes, and '{name}' is not one. "
+            'Name a source with sensor = "classes" and no composite.'
+        )
+    return source.model_copy(update={"sensor": "classes"})

@@ -1,10 +1,9 @@
-"""The rasters of a study, opened on one grid, and the ground to be mapped."""
+"""The sources of a study, opened on one grid, and the ground that is mapped."""
 
 import datetime as dt
 from collections.abc import Collection
 from dataclasses import dataclass
-from pathlib import Path
-from typing import Any
+from typing import Self
 
 import geopandas as gpd
 import numpy as np
@@ -12,9 +11,8 @@ import pandas as pd
 import shapely
 
 from phytomass.core import journal
-from phytomass.core.errors import InputError
+from phytomass.core.errors import InputError, listing
 from phytomass.core.fingerprint import digest, stamp
-from phytomass.field.plots import Plots
 from phytomass.geo.grid import Grid
 from phytomass.geo.projection import LONLAT, transformer
 from phytomass.geo.regions import PolygonRegions, divided
@@ -23,55 +21,65 @@ from phytomass.imagery.source import Source
 from phytomass.imagery.sources import open_sources
 from phytomass.io.vectors import read_polygons
 from phytomass.mapping.population import Population
-from phytomass.mapping.saved_model import SavedModel
-from phytomass.mapping.training_fingerprint import compositing_keys, imagery_fingerprint
-from phytomass.workflow.study import Study
+from phytomass.mapping.settings import ImagerySettings, MapSettings
+from phytomass.mapping.training_fingerprint import imagery_fingerprint
 
-MAX_PIXELS_BEYOND = 2 * 10**9  # of the area's box, off the rasters
+MAX_PIXELS_OFF_RASTERS = 2 * 10**9  # in the bounding box of the area
+MAX_PIXEL_SIZE_RATIO = 1.2  # up to this, imagery keeps its own pixels under a saved model
 
 
 @dataclass(frozen=True, eq=False)
 class StudyArea:
-    study: Study
+    settings: ImagerySettings
     sources: dict[str, Source]
     population: Population
 
     @classmethod
-    def open(cls, study: Study, area: gpd.GeoSeries | None, plots: Plots | None) -> "StudyArea":
-        return cls._over(study, _open_sources(study, area, plots), area, study.map.resolution)
-
-    @classmethod
-    def for_model(cls, study: Study, model: SavedModel) -> "StudyArea":
-        """Unless the study says otherwise, on pixels of the size that the model learnt from."""
-        area = read_area(study)
-        sources = _open_sources(study, area, None)
-        with journal.recording() as notes:
-            site = cls._over(study, sources, area, study.map.resolution)
-        if model.imagery and study.map.resolution is None:
-            learnt, found = model.imagery.stack.pixel_size, site.grid.pixel_size()
-            if abs(np.log(found / learnt)) > np.log(1.2):
-                return cls._over(study, sources, area, learnt * site.grid.units_per_metre())
-        journal.replay(notes.decisions, notes.warnings)
-        return site
-
-    @classmethod
-    def _over(
+    def open(
         cls,
-        study: Study,
+        settings: ImagerySettings,
+        boundary: gpd.GeoSeries | None,
+        footprints: gpd.GeoSeries | None = None,
+        pixel_size: float | None = None,
+    ) -> Self:
+        """Open the sources. Catalogues are searched over the boundary and the plots' footprints.
+
+        Unless the settings give a resolution, the pixels are about `pixel_size` ground metres.
+        """
+        sources = open_sources(
+            settings.sources,
+            area=_convex_hull(boundary, footprints),
+            composite=settings.features.composite,
+            terrain_correction=settings.features.terrain_correction,
+        )
+        with journal.recording() as notes:
+            area = cls._on_grid(settings, sources, boundary, settings.map.resolution)
+        if pixel_size and settings.map.resolution is None:
+            ratio = area.grid.pixel_size() / pixel_size
+            if max(ratio, 1 / ratio) > MAX_PIXEL_SIZE_RATIO:
+                resolution = pixel_size * area.grid.units_per_metre()
+                return cls._on_grid(settings, sources, boundary, resolution)
+        journal.replay(notes.decisions, notes.warnings)
+        return area
+
+    @classmethod
+    def _on_grid(
+        cls,
+        settings: ImagerySettings,
         sources: dict[str, Source],
-        area: gpd.GeoSeries | None,
+        boundary: gpd.GeoSeries | None,
         resolution: float | None,
-    ) -> "StudyArea":
-        mask = study.map.mask
+    ) -> Self:
+        mask = settings.map.mask
         predictors = [source for name, source in sources.items() if not mask or name != mask.source]
         if not predictors:
-            raise InputError("The only source is the mask, which is no predictor. Add imagery.")
-        outline = _hull(area)
-        grid = choose_grid(predictors, crs=study.map.crs, resolution=resolution, area=outline)
-        region = None if area is None else PolygonRegions.on(grid, area)
-        grid = grid if region is None else _covering(grid, region, study)
+            raise InputError("The only source is the mask, which is not a predictor. Add imagery.")
+        hull = _convex_hull(boundary)
+        grid = choose_grid(predictors, crs=settings.map.crs, resolution=resolution, area=hull)
+        region = None if boundary is None else PolygonRegions.on(grid, boundary)
+        grid = grid if region is None else _grid_over(grid, region)
         masking = (sources[mask.source], mask.keep) if mask else (None, ())
-        return cls(study, sources, Population(grid, region, *masking))
+        return cls(settings, sources, Population(grid, region, *masking))
 
     @property
     def grid(self) -> Grid:
@@ -79,65 +87,63 @@ class StudyArea:
 
     @property
     def predictors(self) -> dict[str, Source]:
-        return {
-            n: source for n, source in self.sources.items() if source is not self.population.mask
-        }
+        """All the sources except the mask."""
+        mask = self.population.mask
+        return {name: source for name, source in self.sources.items() if source is not mask}
 
     @property
     def files(self) -> list[str]:
         return [file for source in self.sources.values() for file in source.files]
 
-    def key(self) -> str:
-        """Changes with anything that could change a pixel that is read."""
-        settings = self.study.model_dump_json(include={"sources", "features"})
-        return digest(settings, self.grid, [stamp_of(file) for file in self.files])
+    @property
+    def description(self) -> str:
+        """A phrase that says which ground is mapped."""
+        area, mask = self.settings.map.area, self.settings.map.mask
+        ground = f"the area of {area.name}" if area else "the rasters' extent"
+        if mask is None:
+            return ground
+        return f"{ground}, within class {listing(mask.keep)} of '{mask.source}'"
 
-    def scene_keys(self, name: str) -> dict[str, Any]:
-        """The keys that would combine and correct other scenes as this source's are."""
-        return compositing_keys(self.sources[name], self.study.sources[name])
+    def cache_key(self) -> str:
+        """Return a text that changes with anything that could change a pixel that is read."""
+        settings = self.settings.model_dump_json(exclude={"map"})
+        return digest(settings, self.grid, [stamp(file) for file in self.files])
 
-    def identity(self, names: Collection[str], date: dt.date | None) -> str:
-        """The same for the same imagery, wherever its files lie."""
-        return imagery_fingerprint({n: self.sources[n] for n in names}, self.study.sources, date)
+    def fingerprint(self, names: Collection[str], date: dt.date | None) -> str:
+        """Return the fingerprint by which a saved model recognises these sources."""
+        sources = {name: self.sources[name] for name in names}
+        return imagery_fingerprint(sources, self.settings.sources, date)
 
-    def date(self, needed: bool, surveyed: pd.Series | None) -> dt.date | None:
-        """The day to map, if some source varies in time."""
-        if not needed:
+    def map_date(self, varies_in_time: bool, survey_dates: pd.Series | None) -> dt.date | None:
+        """Return the day to map, or None if no source varies in time."""
+        if not varies_in_time:
             return None
-        if self.study.map.date:
-            return self.study.map.date
-        if surveyed is None or surveyed.isna().all():
+        if self.settings.map.date:
+            return self.settings.map.date
+        if survey_dates is None or survey_dates.isna().all():
             raise InputError("A source varies in time, so the map needs a day. Set [map] date.")
-        middle: dt.date = surveyed.quantile(0.5, interpolation="lower").date()
-        journal.decide(f"The map is of {middle}, the middle survey date; [map] date changes that.")
+        middle: dt.date = survey_dates.quantile(0.5, interpolation="lower").date()
+        journal.decide(
+            f"The map is of {middle}, the median survey date. Set [map] date to change that."
+        )
         return middle
 
 
-def read_area(study: Study) -> gpd.GeoSeries | None:
-    if study.map.area is None:
+def read_boundary(settings: MapSettings) -> gpd.GeoSeries | None:
+    """Read the polygons of [map] area, and merge them into one."""
+    if settings.area is None:
         return None
-    polygons = read_polygons(study.map.area, study.map.layer)
+    polygons = read_polygons(settings.area, settings.layer)
     if not np.isfinite(polygons.to_crs(LONLAT).total_bounds).all():
         raise InputError(
-            f"[map] area {study.map.area} lies outside {polygons.crs.name}, which it declares. "
-            "Assign its true CRS in a GIS."
+            f"The coordinates of [map] area {settings.area} are not possible in "
+            f"{polygons.crs.name}, which the file declares. Assign its true CRS in a GIS."
         )
     return gpd.GeoSeries(divided(gpd.GeoSeries([polygons.union_all()])), crs=polygons.crs)
 
 
-def _open_sources(
-    study: Study, area: gpd.GeoSeries | None, plots: Plots | None
-) -> dict[str, Source]:
-    return open_sources(
-        study.sources,
-        area=_hull(area, plots.footprints if plots else None),
-        composite=study.features.composite,
-        terrain_correction=study.features.terrain_correction,
-    )
-
-
-def _hull(*places: gpd.GeoSeries | None) -> shapely.Geometry | None:
-    """In longitude and latitude. Across the antimeridian, longitudes run past 180 degrees."""
+def _convex_hull(*places: gpd.GeoSeries | None) -> shapely.Geometry | None:
+    """Return the hull in degrees. Across the antimeridian, longitudes continue past 180."""
     corners = [
         transformer(shapes.crs, LONLAT).transform(*shapely.get_coordinates(shapes.to_numpy()).T)
         for shapes in places
@@ -151,17 +157,13 @@ def _hull(*places: gpd.GeoSeries | None) -> shapely.Geometry | None:
     return shapely.linestrings(np.tile(longitude, 2), np.tile(latitude, 2)).convex_hull
 
 
-def stamp_of(file: str | Path) -> object:
-    return stamp(Path(file)) if Path(file).is_file() else str(file)
-
-
-def _covering(grid: Grid, area: PolygonRegions, study: Study) -> Grid:
-    """The grid over all of the area, so that ground off the rasters is counted as unmapped."""
+def _grid_over(grid: Grid, area: PolygonRegions) -> Grid:
+    """Extend the grid over the whole area, so that ground off the rasters counts as unmapped."""
     bounds = np.round(area.shapes[0].bounds, 3)
     (left, top), (right, bottom) = np.floor(bounds[:2]), np.ceil(bounds[2:])
-    if not (right - left) * (bottom - top) - grid.rows * grid.columns <= MAX_PIXELS_BEYOND:
+    if not (right - left) * (bottom - top) - grid.rows * grid.columns <= MAX_PIXELS_OFF_RASTERS:
         raise InputError(
-            f"[map] area {study.map.area} reaches far beyond the rasters. "
+            "[map] area reaches far beyond the rasters. "
             "Clip it to the imagery, or check its coordinate system."
         )
     corner = int(top) - grid.first_row, int(left) - grid.first_column

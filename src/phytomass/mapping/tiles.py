@@ -1,4 +1,4 @@
-"""Mapping one tile: a pure task of the model, the sources and a window."""
+"""Map one tile. It is a pure task of the model, the sources and a window."""
 
 import datetime as dt
 from dataclasses import dataclass, field
@@ -18,6 +18,7 @@ from phytomass.io.geotiff import encode_tile
 from phytomass.mapping.population import Population
 from phytomass.mapping.saved_model import SavedModel
 
+MAX_TILE_VALUES = 2**25  # feature values in one tile
 NODE_METRES = 2000  # over this distance, a change of projection is linear to within centimetres
 
 
@@ -32,10 +33,10 @@ class ColumnLink:
 
 @dataclass(frozen=True)
 class Tile:
-    geotiff: bytes | None  # None where nothing is mapped
+    geotiff: bytes | None  # None if no pixel is mapped
     sums: TileSums | None = None
     unclassified_ha: float = 0.0  # where the mask has no class
-    unseen_class_pixels: int = 0  # where a predictor has a class that no plot had
+    unknown_class_pixels: int = 0  # where a predictor has a class that no plot had
 
 
 @dataclass(frozen=True, eq=False)
@@ -44,10 +45,16 @@ class TileTask:
     stack: FeatureStack
     population: Population
     date: dt.date | None = None
-    strata: Source | None = None  # for a model fitted per stratum
-    links: dict[str, ColumnLink] = field(default_factory=dict)  # for a model fitted on a table
-    accumulator: ZonalAccumulator | None = None
-    frame: LocalProjection | None = None  # of positions, for a distance term and for totals
+    strata: Source | None = None  # for a model that was fitted per stratum
+    links: dict[str, ColumnLink] = field(default_factory=dict)  # for one fitted on a table
+    projection: LocalProjection | None = None  # for the spatial term and for totals
+    accumulator: ZonalAccumulator = field(default_factory=ZonalAccumulator)
+
+    @property
+    def tags(self) -> dict[str, str]:
+        """The metadata of the map."""
+        tags = {"target": self.model.target.name, "interval_level": str(self.model.intervals.level)}
+        return tags | ({"date": str(self.date)} if self.date else {})
 
     def __call__(self, window: Grid) -> Tile:
         inside, unclassified = self.population.pixels(window)
@@ -56,21 +63,29 @@ class TileTask:
         )
         if not inside.any():
             return Tile(None, None, unclassified_ha)
-        mapped, inputs = self._inputs(window, inside)
-        bands = np.full((len(MAP_BANDS), *window.shape), np.nan, np.float32)
-        if len(inputs):
-            for band, values in zip(bands, self.model.predict(inputs), strict=True):
-                band[mapped] = values
-        sums = None
-        if self.accumulator:
-            named, lowest = dict(zip(MAP_BANDS, bands, strict=True)), self.model.target.lower_bound
-            # Keeping the inputs of the sampled pixels saves computing them again for the totals.
-            sums = self.accumulator.sum_tile(window, inside, named, lowest, extra=inputs)
-        geotiff = encode_tile(bands, window) if len(inputs) else None
+        bands, inputs = self._predict(window, inside)
+        # Keeping the inputs of the sampled pixels saves computing them again for the totals.
+        sums = self.accumulator.sum_tile(
+            window, inside, bands, self.model.target.lower_bound, extra=inputs
+        )
+        geotiff = encode_tile(_stacked(bands), window) if len(inputs) else None
         return Tile(geotiff, sums, unclassified_ha, self.model.fitted.unknown_class(inputs).sum())
 
+    def bands(self, window: Grid) -> Array:
+        """Return the map in a window, with shape (bands, rows, columns)."""
+        return _stacked(self._predict(window, self.population.pixels(window)[0])[0])
+
+    def _predict(self, window: Grid, inside: Mask) -> tuple[dict[str, Array], pd.DataFrame]:
+        """Return each band, and the model's inputs at the mapped pixels."""
+        bands = {band: np.full(window.shape, np.nan, np.float32) for band in MAP_BANDS}
+        mapped, inputs = self._inputs(window, inside) if inside.any() else (inside, pd.DataFrame())
+        if len(inputs):
+            for band, values in self.model.predict(inputs).items():
+                bands[band][mapped] = values
+        return bands, inputs
+
     def _inputs(self, window: Grid, inside: Mask) -> tuple[Mask, pd.DataFrame]:
-        """The pixels that can be mapped, and a row of model inputs for each."""
+        """Return the pixels that can be mapped, and a row of model inputs for each."""
         rows, columns = (np.flatnonzero(inside.any(axis=axis)) for axis in (1, 0))
         crop = np.s_[rows[0] : rows[-1] + 1, columns[0] : columns[-1] + 1]
         part = window.window(int(rows[0]), int(columns[0]), *inside[crop].shape)
@@ -78,8 +93,8 @@ class TileTask:
         layers = {f.name: layer for f, layer in zip(self.stack.features, values, strict=True)}
         for column, link in self.links.items():
             layers[column] = layers[link.feature] * link.scale + link.offset
-        if self.frame:
-            layers[EAST], layers[NORTH] = self._ground_positions(part, self.frame)
+        if self.projection:
+            layers[EAST], layers[NORTH] = self._ground_positions(part, self.projection)
         if self.strata:
             layers[STRATUM] = read_classes(self.strata, part)
         mapped = inside.copy()
@@ -88,13 +103,13 @@ class TileTask:
         table = {name: layer.ravel()[kept] for name, layer in layers.items()}
         return mapped, pd.DataFrame(table, copy=False)
 
-    def _ground_positions(self, window: Grid, frame: LocalProjection) -> Array:
-        """Projected at the nodes of a lattice that all tiles share, and interpolated between."""
+    def _ground_positions(self, window: Grid, projection: LocalProjection) -> Array:
+        """Project the nodes of a lattice that all tiles share, and interpolate between them."""
         step = int(np.clip(NODE_METRES / max(self.population.grid.ground_pixel()), 1, 64))
         rows, down = _lattice(window.first_row, window.rows, step)
         columns, across = _lattice(window.first_column, window.columns, step)
         x, y = window.centres(*np.meshgrid(rows, columns, indexing="ij"))
-        nodes = frame.project(x.ravel(), y.ravel(), window.crs).T.reshape(2, *x.shape)
+        nodes = projection.project(x.ravel(), y.ravel(), window.crs).T.reshape(2, *x.shape)
         return np.asarray(down @ nodes @ across.T)
 
 
@@ -108,7 +123,19 @@ class FeatureTask:
         return Tile(encode_tile(values, window) if covered.any() else None)
 
 
+def tile_size(stack: FeatureStack, largest: int) -> int:
+    """Return the side of a tile, which is made smaller if there are very many features."""
+    size = largest
+    while size**2 * len(stack.features) > MAX_TILE_VALUES and size > 64:
+        size //= 2
+    return size
+
+
+def _stacked(bands: dict[str, Array]) -> Array:
+    return np.stack([bands[name] for name in MAP_BANDS])
+
+
 def _lattice(first: int, count: int, step: int) -> tuple[Array, Array]:
-    """Nodes along one axis of a window, and each pixel's linear weights on them."""
+    """Return the nodes along one axis of a window, and each pixel's linear weights on them."""
     nodes = np.arange(first // step * step, first + count - 1 + step, step) - first
     return nodes, np.maximum(1 - np.abs(np.arange(count)[:, None] - nodes) / step, 0)

@@ -1,6 +1,7 @@
 """The recipes: TOML files that give the default settings of each method."""
 
 import tomllib
+from collections.abc import Mapping
 from importlib.resources import files
 from typing import Any
 
@@ -18,3 +19,18 @@ def read_recipe(name: str, study: str = "The study") -> dict[str, Any]:
             f"{study}: there is no recipe '{name}'. {suggestion(name, sorted(recipes))}"
         )
     return tomllib.loads(recipes[name].read_text(encoding="utf-8"))
+
+
+def with_recipe(given: Mapping[str, Any], study: str = "The study") -> dict[str, Any]:
+    """Return the given keys, completed with the defaults of the recipe that they name."""
+    defaults = read_recipe(str(given.get("recipe", "auto")), study)
+    del defaults["description"], defaults["citation"]
+    return _merged(defaults, given)
+
+
+def _merged(defaults: Mapping[str, Any], given: Mapping[str, Any]) -> dict[str, Any]:
+    merged = dict(defaults)
+    for key, value in given.items():
+        nested = isinstance(value, Mapping) and isinstance(merged.get(key), Mapping)
+        merged[key] = _merged(merged[key], value) if nested else value
+    return merged

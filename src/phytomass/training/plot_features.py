@@ -1,7 +1,7 @@
-"""Plots with their features, and the reason why any is left out."""
+"""Plots with their features, and the reason why a plot is left out."""
 
 from dataclasses import dataclass
-from typing import Any
+from typing import Any, Self
 
 import numpy as np
 import pandas as pd
@@ -12,7 +12,7 @@ from phytomass.core.arrays import Array
 from phytomass.core.cache import Cache
 from phytomass.core.errors import InputError, listing
 from phytomass.core.fingerprint import digest
-from phytomass.core.status import USED
+from phytomass.core.status import NO_PREDICTOR_VALUES, USED
 from phytomass.features.descriptors import Feature
 from phytomass.features.sampling import sample_plots
 from phytomass.features.settings import FeatureSettings
@@ -21,86 +21,85 @@ from phytomass.field.plots import Plots
 from phytomass.geo.grid import Grid
 from phytomass.mapping.study_area import StudyArea
 
-NO_VALUES = "no predictor values"
-
 
 @dataclass(frozen=True, eq=False)
 class PlotFeatures:
     plots: Plots
     table: pd.DataFrame  # every plot, with its final status
-    values: pd.DataFrame  # the features of those used, under the same index
+    values: pd.DataFrame  # the features of the plots that are used, with the same index
     features: tuple[Feature, ...]
     stack: FeatureStack | None
 
     @classmethod
-    def of_field_data(cls, plots: Plots) -> "PlotFeatures":
-        """With no features."""
+    def without_features(cls, plots: Plots) -> Self:
         return cls(plots, plots.table, plots.table.loc[plots.table["status"] == USED, []], (), None)
 
     @classmethod
-    def gather(
-        cls, plots: Plots, site: StudyArea | None, workers: int, cache: Cache
-    ) -> "PlotFeatures":
+    def extract(cls, plots: Plots, area: StudyArea | None, workers: int, cache: Cache) -> Self:
+        """Join the plots' own predictor columns to the features from the sources, if any."""
         table, values, stack = plots.table.copy(), plots.predictors, None
         features = [
             Feature(name, "plots", "table", "column", column.dtype == "category")
             for name, column in values.items()
         ]
-        if site is None:
-            table.loc[(table["status"] == USED) & values.isna().all(axis=1), "status"] = NO_VALUES
+        if area is None:
+            empty = (table["status"] == USED) & values.isna().all(axis=1)
+            table.loc[empty, "status"] = NO_PREDICTOR_VALUES
         else:
-            stack, sampled, outcome = _sample(plots, site, workers, cache)
+            stack, sampled, status = _sample(plots, area, workers, cache)
             _refuse_shared_names(values, sampled)
-            table.loc[outcome.index, outcome.columns] = outcome
+            table.loc[status.index, status.columns] = status
             values, features = pd.concat([sampled, values], axis=1), [*stack.features, *features]
-        _warn_of_losses(table[(plots.table["status"] == USED) & (table["status"] != USED)])
-        return cls(
-            plots, table, values.loc[table.index[table["status"] == USED]], tuple(features), stack
-        )
+        _warn_of_lost_plots(table[(plots.table["status"] == USED) & (table["status"] != USED)])
+        used = table.index[table["status"] == USED]
+        return cls(plots, table, values.loc[used], tuple(features), stack)
 
     @property
     def used(self) -> pd.DataFrame:
-        """The rows of `table` that are used, numbered afresh."""
+        """The rows of `table` that are used, numbered from 0."""
         return self.table.loc[self.values.index].reset_index(drop=True)
 
     @property
     def status_counts(self) -> str:
-        """Such as "78 used, 2 off the rasters"."""
+        """A phrase such as "78 used, 2 off the rasters"."""
         return listing(f"{n} {status}" for status, n in self.table["status"].value_counts().items())
 
     def feature_table(self) -> pd.DataFrame:
+        """Return the table of features.csv."""
         return pd.concat([self.used["id"], self.values.reset_index(drop=True)], axis=1)
 
     def pixels(self, grid: Grid) -> Array:
-        """The row and column under each used plot, counted from the grid's origin."""
+        """Return the row and column under each used plot, counted from the grid's origin."""
         used = self.used
         x, y = grid.project(used["x"].to_numpy(), used["y"].to_numpy(), self.plots.crs)
         corner = [grid.first_row, grid.first_column]
         return np.asarray(np.floor(np.column_stack(grid.locate(x, y))).astype(int) + corner)
 
-    def classes(self, site: StudyArea, source: str, workers: int) -> pd.Series:
-        """Each used plot's class in a source."""
-        stack = FeatureStack.plan({source: site.sources[source]}, site.grid, FeatureSettings())
+    def classes(self, area: StudyArea, source: str, workers: int) -> pd.Series:
+        """Return each used plot's class in a source of classes."""
+        stack = FeatureStack.plan({source: area.sources[source]}, area.grid, FeatureSettings())
         footprints = self.plots.footprints.loc[self.values.index]  # type: ignore[union-attr]
         return sample_plots(stack, footprints, workers=workers).values.iloc[:, 0]
 
 
-def plan_stack(site: StudyArea, plots: Plots | None) -> FeatureStack:
-    usable = (
-        None
-        if plots is None or plots.footprints is None
-        else plots.footprints[plots.table["status"] == USED]
-    )
-    study = site.study
+def plan_stack(area: StudyArea, plots: Plots | None) -> FeatureStack:
+    """Plan the features of an area, averaged over the same ground as the plots."""
+    footprints = None
+    if plots is not None and plots.footprints is not None:
+        footprints = plots.footprints[plots.table["status"] == USED]
     return FeatureStack.plan(
-        site.predictors, site.grid, study.features, footprint=usable, demands=study.feature_demands
+        area.predictors,
+        area.grid,
+        area.settings.features,
+        footprint=footprints,
+        demands=area.settings.required_features,
     )
 
 
 def _sample(
-    plots: Plots, site: StudyArea, workers: int, cache: Cache
+    plots: Plots, area: StudyArea, workers: int, cache: Cache
 ) -> tuple[FeatureStack, pd.DataFrame, pd.DataFrame]:
-    """The stack, and the features and status of the plots that the field data allow."""
+    """Return the stack, and the features and new status of the plots whose field data is usable."""
     usable = plots.table[plots.table["status"] == USED]
     if usable.empty:
         raise InputError(f"No plot can be used: {listing(plots.table['status'].unique())}.")
@@ -108,13 +107,8 @@ def _sample(
 
     def compute() -> dict[str, Any]:
         with journal.recording() as notes:
-            stack = plan_stack(site, plots)
-            if stack.varies_in_time and "date" not in usable:
-                timed = listing(name for name, s in stack.sources.items() if s.varies_in_time)
-                raise InputError(
-                    f"The source {timed} varies in time. Name the survey dates with [plots] date, "
-                    'or give it composite = "median".'
-                )
+            stack = plan_stack(area, plots)
+            _require_dates(stack, usable)
             samples = sample_plots(stack, footprints, usable.get("date"), workers=workers)
         return {
             "state": stack.state,
@@ -125,25 +119,33 @@ def _sample(
         }
 
     outlines = shapely.get_coordinates(footprints.to_numpy(), return_index=True)
-    study = site.study
-    about = str(plots.crs), outlines, list(site.predictors), study.feature_demands
-    found = cache.remember(digest(site.key(), about, usable.filter(["date"])), compute)
+    places = str(plots.crs), outlines, list(area.predictors)
+    found = cache.remember(digest(area.cache_key(), places, usable.filter(["date"])), compute)
     journal.replay(*found["notes"])
-    stack = FeatureStack(found["state"], site.predictors, site.grid)
+    stack = FeatureStack(found["state"], area.predictors, area.grid)
     values = pd.DataFrame(found["values"], usable.index, [f.name for f in stack.features])
-    outcome = {"status": list(found["status"]), "valid_share": found["valid_share"]}
-    return stack, values, pd.DataFrame(outcome, usable.index)
+    status = {"status": list(found["status"]), "valid_share": found["valid_share"]}
+    return stack, values, pd.DataFrame(status, usable.index)
+
+
+def _require_dates(stack: FeatureStack, plots: pd.DataFrame) -> None:
+    if stack.varies_in_time and "date" not in plots:
+        names = listing(name for name, source in stack.sources.items() if source.varies_in_time)
+        raise InputError(
+            f"The source {names} varies in time. Name the survey dates with [plots] date, "
+            'or give the source composite = "median".'
+        )
 
 
 def _refuse_shared_names(columns: pd.DataFrame, sampled: pd.DataFrame) -> None:
     if shared := [name for name in columns if name in sampled]:
         raise InputError(
             f"[plots] predictors and the sources both give {listing(shared)}. "
-            "Take them out of predictors, or rename the source."
+            "Remove these from predictors, or rename the source."
         )
 
 
-def _warn_of_losses(lost: pd.DataFrame) -> None:
+def _warn_of_lost_plots(lost: pd.DataFrame) -> None:
     for status, ids in lost.groupby("status")["id"]:
         count = "1 plot is" if len(ids) == 1 else f"{len(ids)} plots are"
         journal.warn(f"{count} left out ({status}): {listing(ids)}.")

@@ -1,6 +1,7 @@
-"""Validating the study's models, and making the delivered one ready to save."""
+"""Cross-validate the candidate models, and make the final model ready to save."""
 
 from dataclasses import dataclass, replace
+from typing import Self
 
 import numpy as np
 import pandas as pd
@@ -8,178 +9,195 @@ import pandas as pd
 from phytomass.core import journal
 from phytomass.core.arrays import Array
 from phytomass.core.cache import Cache
-from phytomass.core.columns import FOLD, GROUP, LOCATION, STRATUM
+from phytomass.core.columns import GROUP, LOCATION, STRATUM
 from phytomass.core.fingerprint import digest
 from phytomass.geo.projection import LONLAT, LocalProjection, transformer
+from phytomass.mapping.replicates import FoldReplicates, fold_features
 from phytomass.mapping.saved_model import ImageryRecord, ReferencePlots, SavedModel
 from phytomass.mapping.study_area import StudyArea
-from phytomass.mapping.training_fingerprint import table_fingerprint
+from phytomass.mapping.training_fingerprint import compositing_keys, table_fingerprint
 from phytomass.models.candidates import Candidate, plan_candidates
 from phytomass.models.fitted import FittedModel
 from phytomass.training.design_matrix import design_matrix
 from phytomass.training.plot_features import PlotFeatures
+from phytomass.training.settings import TrainingSettings
 from phytomass.validation import scores
 from phytomass.validation.assessment import Assessment
 from phytomass.validation.cross_validation import CrossValidator, HeldOutPredictions
 from phytomass.validation.intervals import Intervals, min_plots
 from phytomass.validation.schemes import CVPlanner
-from phytomass.workflow.study import Study
 
-MAX_ANCHORS = 300
+MAX_REFERENCE_PLOTS = 300
 
 
 @dataclass(frozen=True, eq=False)
 class TrainingResult:
     assessment: Assessment
     model: SavedModel
-    for_totals: HeldOutPredictions  # if totals were asked for, with the model of each fold
+    replicates: FoldReplicates | None  # if totals were asked for
 
 
 @dataclass(frozen=True, eq=False)
 class Trainer:
-    study: Study
-    dataset: PlotFeatures
-    site: StudyArea | None
+    settings: TrainingSettings
+    data: PlotFeatures
+    area: StudyArea | None
+    planner: CVPlanner  # it holds the design matrix and the target
+    projection: LocalProjection | None
 
-    def fit(self, *, for_totals: bool, workers: int, cache: Cache) -> TrainingResult:
-        study, used = self.study, self.dataset.used
-        X, frame = design_matrix(study, self.dataset, self.site, workers)
-        y = used["target"].to_numpy(float)
-        planner = CVPlanner(study.validation, X, y, study.seed, self._prediction_points(frame))
-        compared = [
-            planner.headline(),
-            *planner.extra_schemes(used.get("date"), used.get("origin")),
-        ]
-        # A holdout tests too few plots to calibrate a map.
-        partial = len(compared[0].tested) < len(y)
-        calibration = planner.scheme(planner.default_strategy) if partial else compared[0]
-        supporting = [calibration] if partial else []
+    @classmethod
+    def prepare(
+        cls, settings: TrainingSettings, data: PlotFeatures, area: StudyArea | None, workers: int
+    ) -> Self:
+        X, projection = design_matrix(data, area, settings, workers)
+        y = data.used["target"].to_numpy(float)
+        points = _prediction_points(area, projection)
+        planner = CVPlanner(settings.validation, X, y, settings.seed, points)
+        return cls(settings, data, area, planner, projection)
+
+    def train(
+        self, *, for_totals: bool, design: str | None, workers: int, cache: Cache
+    ) -> TrainingResult:
+        """With `for_totals`, also run the folds that totals need under the sampling `design`."""
+        planner, used, rows = self.planner, self.data.used, len(self.planner.y)
+        headline = planner.headline()
+        compared = [headline, *planner.extra_schemes(used.get("date"), used.get("origin"))]
+        # A holdout tests too few plots to calibrate the intervals of a map.
+        is_holdout = len(headline.tested) < rows
+        calibration = planner.scheme(planner.default_strategy) if is_holdout else headline
+        supporting = [calibration] if is_holdout else []
         if for_totals:
-            sampled = study.plots is not None and study.plots.design is not None
-            supporting.append(planner.scheme("random" if sampled else planner.default_strategy))
-        evaluation = CrossValidator(self._candidates(planner), X, y, calibration.folds(len(y)))
-        settings = study.model_dump_json(
-            include={"seed", "selection", "model", "tuning", "validation"}
+            supporting.append(planner.scheme("random" if design else planner.default_strategy))
+        validator = CrossValidator(
+            self._candidates(), planner.X, planner.y, calibration.folds(rows)
         )
-        key = digest(settings, self.dataset.features, planner.prediction_points)
-        fitted, held_out = evaluation.run(
+        key = digest(
+            self.settings.model_dump_json(),
+            self.data.features,
+            self.data.plots.target,
+            planner.prediction_points,
+        )
+        fitted, held_out = validator.run(
             compared, supporting, workers=workers, cache=cache, key=key
         )
         return TrainingResult(
-            self._assess(evaluation, fitted, [held_out[p] for p in compared], planner, frame),
-            self._saved(evaluation, fitted[0].estimator.export(), held_out[calibration], frame),
-            held_out[supporting[-1] if for_totals else calibration],
+            self._assess(validator, fitted, [held_out[scheme] for scheme in compared]),
+            self._saved_model(validator, fitted[0].estimator.export(), held_out[calibration]),
+            self._replicates(held_out[supporting[-1]], workers) if for_totals else None,
         )
 
-    def _prediction_points(self, frame: LocalProjection | None) -> Array | None:
-        if self.site is None or frame is None:
-            return None
-        x, y = self.site.population.spread_points(next(iter(self.site.predictors.values())))
-        return frame.project(x, y, self.site.grid.crs) if len(x) else None
+    def _replicates(self, held_out: HeldOutPredictions, workers: int) -> FoldReplicates:
+        area, name = self.area, self.settings.strata_source
+        assert area is not None and self.data.stack is not None  # totals are of a map
+        stack = self.data.stack.subset(fold_features(held_out))
+        date = area.map_date(stack.varies_in_time, self.data.used.get("date"))
+        strata = area.sources[name] if name else None
+        return FoldReplicates(held_out, stack, date, self.projection, strata, workers)
 
-    def _candidates(self, planner: CVPlanner) -> list[Candidate]:
-        study = self.study
+    def _candidates(self) -> list[Candidate]:
+        settings = self.settings
         return plan_candidates(
-            study.selection,
-            study.model,
-            study.tuning,
-            self.dataset.features,
-            splitter=planner.inner_splitter(),
-            seed=study.seed,
-            mappable=self.site is not None,
+            settings.selection,
+            settings.model,
+            settings.tuning,
+            self.data.features,
+            splitter=self.planner.inner_splitter(),
+            seed=settings.seed,
+            mappable=self.area is not None,
+            lower_bound=self.data.plots.target.lower_bound,
         )
 
     def _assess(
-        self,
-        evaluation: CrossValidator,
-        fitted: list[Candidate],
-        held_out: list[HeldOutPredictions],
-        planner: CVPlanner,
-        frame: LocalProjection | None,
+        self, validator: CrossValidator, fitted: list[Candidate], held_out: list[HeldOutPredictions]
     ) -> Assessment:
-        X, settings, used = evaluation.X, self.study.validation, self.dataset.used
+        X, settings, used = validator.X, self.settings.validation, self.data.used
+        lower_bound = self.data.plots.target.lower_bound
         tables = [
-            scores.prediction_table(evaluation, each, settings.level, 0.0) for each in held_out
+            scores.prediction_table(validator, each, settings.level, lower_bound)
+            for each in held_out
         ]
         headline = tables[0][tables[0]["delivered"]]
         tests = [scores.paired_tests(table, X[GROUP]) for table in tables if settings.paired_tests]
         subsets = used.filter(["stratum", "origin", "measured"])
+        if STRATUM in X:
+            subsets["stratum"] = X[STRATUM].convert_dtypes().astype(str)
         return Assessment(
             X=X,
-            y=evaluation.y,
+            y=validator.y,
             candidates=fitted,
-            metrics=scores.metric_table(tables, subsets.assign(**_strata_of(X))),
-            predictions=_prediction_file(headline, used, given_folds=FOLD in X),
+            metrics=scores.metric_table(tables, subsets),
+            predictions=scores.headline_predictions(headline, used),
             held_out=pd.concat(tables, ignore_index=True),
             classes=scores.class_table(headline),
             comparisons=pd.concat(tests, ignore_index=True) if tests else None,
-            frame=frame,
-            prediction_points=planner.prediction_points,
+            frame=self.projection,
+            prediction_points=self.planner.prediction_points,
         )
 
-    def _saved(
-        self,
-        evaluation: CrossValidator,
-        fitted: FittedModel,
-        held_out: HeldOutPredictions,
-        frame: LocalProjection | None,
+    def _saved_model(
+        self, validator: CrossValidator, fitted: FittedModel, held_out: HeldOutPredictions
     ) -> SavedModel:
-        plots, y, level = self.dataset.plots, evaluation.y, self.study.validation.level
+        target, y, level = self.data.plots.target, validator.y, self.settings.validation.level
         if len(y) < min_plots(level):
             journal.warn(
-                f"{level:.0%} intervals need at least {min_plots(level)} plots. "
-                f"Those from these {len(y)} are too narrow; lower [validation] level."
+                f"{level:.0%} prediction intervals need at least {min_plots(level)} plots. With "
+                f"these {len(y)} plots they are too narrow. Lower [validation] level."
             )
-        imagery, inputs = self._imagery(fitted)
+
+        def intervals(predicted: Array) -> Intervals:
+            dissimilarity = held_out.dissimilarity
+            return Intervals.calibrate(y, predicted, dissimilarity, level, target.lower_bound)
+
+        imagery, fingerprint = self._training_inputs(fitted)
         return SavedModel(
-            target=plots.target,
-            recipe=self.study.recipe,
+            target=target,
+            recipe=self.settings.recipe,
             fitted=fitted,
-            intervals=Intervals.calibrate(y, held_out.predicted(0), held_out.dissimilarity, level),
-            non_spatial_intervals=Intervals.calibrate(
-                y, held_out.non_spatial, held_out.dissimilarity, level
-            ),
-            applicability=evaluation.applicability(fitted, np.arange(len(y))),
-            training_fingerprint=inputs,
+            intervals=intervals(held_out.predicted(0)),
+            non_spatial_intervals=intervals(held_out.non_spatial),
+            applicability=validator.applicability(fitted, np.arange(len(y))),
+            training_fingerprint=fingerprint,
             imagery=imagery,
-            projection=frame if fitted.uses_location else None,
-            reference_plots=None
-            if imagery or frame is None
-            else _anchors(evaluation.X, fitted, frame),
+            projection=self.projection if fitted.uses_location else None,
+            reference_plots=None if imagery else self._reference_plots(fitted),
         )
 
-    def _imagery(self, fitted: FittedModel) -> tuple[ImageryRecord | None, str]:
-        site, features = self.site, self.study.features
-        if site is None or self.dataset.stack is None:
-            return None, table_fingerprint(self.dataset.plots.predictors[list(fitted.columns)])
-        stack = self.dataset.stack.subset(fitted.columns)
-        strata = self.study.strata_source if fitted.uses_strata else None
-        state = replace(stack.state, source_keys={n: site.scene_keys(n) for n in stack.sources})
-        record = ImageryRecord(state, features.composite, features.terrain_correction, strata)
-        date = site.date(stack.varies_in_time, self.dataset.used.get("date"))
-        return record, site.identity(stack.sources, date)
-
-
-def _strata_of(X: pd.DataFrame) -> dict[str, pd.Series]:
-    return {"stratum": X[STRATUM].convert_dtypes().astype(str)} if STRATUM in X else {}
-
-
-def _prediction_file(headline: pd.DataFrame, used: pd.DataFrame, given_folds: bool) -> pd.DataFrame:
-    tested = used.iloc[headline["row"]].reset_index(drop=True)
-    values = headline[["fold", "observed", "predicted", "lower", "upper"]].reset_index(drop=True)
-    if given_folds:
-        values["fold"] = (
-            tested["fold"].groupby(values["fold"]).transform(lambda f: f.mode().iloc[0])
+    def _training_inputs(self, fitted: FittedModel) -> tuple[ImageryRecord | None, str]:
+        """Return how the model's features came from imagery, and the inputs' fingerprint."""
+        area = self.area
+        if area is None or self.data.stack is None:
+            return None, table_fingerprint(self.data.plots.predictors[list(fitted.columns)])
+        stack, features = self.data.stack.subset(fitted.columns), area.settings.features
+        keys = {
+            name: compositing_keys(source, area.settings.sources[name])
+            for name, source in stack.sources.items()
+        }
+        record = ImageryRecord(
+            replace(stack.state, source_keys=keys),
+            features.composite,
+            features.terrain_correction,
+            self.settings.strata_source if fitted.uses_strata else None,
         )
-    return pd.concat([tested["id"], values, tested.filter(["date"])], axis=1)
+        date = area.map_date(stack.varies_in_time, self.data.used.get("date"))
+        return record, area.fingerprint(stack.sources, date)
+
+    def _reference_plots(self, fitted: FittedModel) -> ReferencePlots | None:
+        if self.projection is None:
+            return None
+        X = self.planner.X
+        chosen = X.sample(min(len(X), MAX_REFERENCE_PLOTS), random_state=0)
+        to_degrees = transformer(self.projection.crs, LONLAT).transform
+        values = {
+            name: pd.to_numeric(chosen[name].astype(object), errors="coerce").to_numpy(float)
+            for name in fitted.columns
+        }
+        longitude, latitude = to_degrees(*chosen[LOCATION].to_numpy().T)
+        return ReferencePlots(longitude, latitude, values)
 
 
-def _anchors(X: pd.DataFrame, fitted: FittedModel, frame: LocalProjection) -> ReferencePlots:
-    chosen = X.sample(min(len(X), MAX_ANCHORS), random_state=0)
-    longitude, latitude = transformer(frame.crs, LONLAT).transform(*chosen[LOCATION].to_numpy().T)
-    numbers = chosen[list(fitted.columns)].apply(
-        lambda c: pd.to_numeric(c.astype(object), errors="coerce")
-    )
-    return ReferencePlots(
-        longitude, latitude, {name: c.to_numpy(float) for name, c in numbers.items()}
-    )
+def _prediction_points(area: StudyArea | None, projection: LocalProjection | None) -> Array | None:
+    """Return points across the ground to be mapped, in the plots' local projection."""
+    if area is None or projection is None:
+        return None
+    x, y = area.population.spread_points(next(iter(area.predictors.values())))
+    return projection.project(x, y, area.grid.crs) if len(x) else None

@@ -39,19 +39,15 @@ class HeldOutPredictions:
     results: tuple[FoldResult, ...]
 
     def predicted(self, candidate: int) -> Array:
-        return self._pooled([result.predicted[candidate] for result in self.results])
+        return self.scheme.pooled([result.predicted[candidate] for result in self.results])
 
     @property
     def non_spatial(self) -> Array:
-        return self._pooled([result.non_spatial for result in self.results])
+        return self.scheme.pooled([result.non_spatial for result in self.results])
 
     @property
     def dissimilarity(self) -> Array:
-        return self._pooled([result.dissimilarity for result in self.results])
-
-    def _pooled(self, parts: list[Array]) -> Array:
-        order = np.argsort(np.concatenate([test for _, test in self.scheme.splits]))
-        return np.concatenate(parts, dtype=float)[order]
+        return self.scheme.pooled([result.dissimilarity for result in self.results])
 
 
 @dataclass(frozen=True, eq=False)

@@ -1,5 +1,6 @@
 """Cross-validation schemes: which plots are held out in each fold."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 
 import numpy as np
@@ -34,6 +35,11 @@ class CVScheme:
     def tested(self) -> Array:
         """The rows that get a held-out prediction, in ascending order."""
         return np.sort(np.concatenate([test for _, test in self.splits]))
+
+    def pooled(self, parts: Sequence[Array]) -> Array:
+        """Join the values of each split's test rows, in the order of `tested`."""
+        order = np.argsort(np.concatenate([test for _, test in self.splits]))
+        return np.concatenate(parts, dtype=float)[order]
 
     def folds(self, rows: int) -> Array:
         """Return the fold in which each row is held out, or -1 if there is none."""

@@ -1,1 +1,1 @@
-"""The commands: from a study to a folder of results."""
+"""The study file and the commands. The statistics and sensor rules are in other packages."""

@@ -1,33 +1,23 @@
-"""The commands that take a study. Each does all that the one before it does."""
+"""The commands that take a study. Each does everything that the one before it does."""
 
 from dataclasses import replace
 
 from phytomass.core.errors import InputError
-from phytomass.estimation.sample import Season
 from phytomass.estimation.zonal import ZonalAccumulator
+from phytomass.io import outputs
+from phytomass.mapping.map_writer import map_without_kriging
 from phytomass.mapping.model_folder import write_model
-from phytomass.mapping.replicates import FoldReplicates, fold_features
+from phytomass.mapping.raster_prediction import imagery_model_task
 from phytomass.mapping.study_area import StudyArea
 from phytomass.report.findings import MapFindings
 from phytomass.training.plot_features import PlotFeatures, plan_stack
 from phytomass.training.trainer import Trainer, TrainingResult
-from phytomass.workflow import mapmaking
 from phytomass.workflow.inputs import Command, StudyInputs
 from phytomass.workflow.job import Folder, Job
 from phytomass.workflow.reporting import write_findings
 from phytomass.workflow.results import Results
 from phytomass.workflow.study import Study, StudyLike
-from phytomass.workflow.totals import describe_population, reference_sample, study_totals
-
-OUTPUTS = (
-    "plots.csv",
-    "features.csv",
-    "predictions.csv",
-    "metrics.csv",
-    "model",
-    "map.tif",
-    "figures",
-)
+from phytomass.workflow.totals import study_totals
 
 
 def prepare_plots(study: StudyLike, out: Folder = None, *, workers: int | None = None) -> Results:
@@ -48,7 +38,7 @@ def prepare_features(
 
 
 def fit(study: StudyLike, out: Folder = None, *, workers: int | None = None) -> Results:
-    """Also validate, and write `model/` and the report."""
+    """Also cross-validate, and write `model/` and the report."""
     return _execute("fit", study, out, workers)
 
 
@@ -59,11 +49,11 @@ def run(
     workers: int | None = None,
     scheduler: str | None = None,
 ) -> Results:
-    """Go from plots and imagery to a validated map and its totals; without rasters, as `fit`.
+    """Make a cross-validated map and its totals from plots and imagery.
 
-    `study` is a TOML file, or a dict of the same shape. `out` is by default `results/` beside it.
-    `workers` is the number of threads, and `scheduler` the address of a Dask cluster to map on.
-    Bad input raises `InputError`.
+    `study` is a TOML file, or a dict of the same shape. By default, `out` is `results/` beside it.
+    `workers` is the number of threads, and `scheduler` is the address of a Dask cluster to map on.
+    Without rasters, this is the same as `fit`. Bad input raises `InputError`.
     """
     return _execute("run", study, out, workers, scheduler)
 
@@ -79,103 +69,96 @@ def _execute(
     with Job.start(command, Study.load(study), workers, scheduler) as job:
         with job.stage("inputs"):
             inputs = StudyInputs.open(job.study, command, raster, scheduler)
-            key = inputs.key()
-        with job.writing(out, inputs.files, OUTPUTS):
-            dataset = _gather(job, inputs)
-            summary = [] if dataset is None else [_plot_summary(dataset)]
+        with job.writing(out, inputs.files, inputs.key(), outputs.OUTPUTS):
+            data = _extract_features(job, inputs)
+            summary = [] if data is None else [_plot_summary(data)]
             if raster:
-                summary.append(_feature_raster(job, inputs, dataset))
-            if dataset is not None and command in ("fit", "run"):
-                summary = _fit_and_map(job, inputs, dataset)
-            return job.finish(summary, key)
+                summary.append(_write_feature_raster(job, inputs.area, data))
+            if data is not None and command in ("fit", "run"):
+                summary = _fit_and_map(job, inputs, data)
+            return job.finish(summary)
 
 
-def _gather(job: Job, inputs: StudyInputs) -> PlotFeatures | None:
+def _extract_features(job: Job, inputs: StudyInputs) -> PlotFeatures | None:
     if inputs.plots is None:
         return None
     if job.command == "plots":
-        dataset = PlotFeatures.of_field_data(inputs.plots)
+        data = PlotFeatures.without_features(inputs.plots)
     else:
         with job.stage("features"):
             cache = job.folder.cache("features")
-            dataset = PlotFeatures.gather(inputs.plots, inputs.site, job.workers, cache)
+            data = PlotFeatures.extract(inputs.plots, inputs.area, job.workers, cache)
             cache.prune()
-        job.tables["features"] = dataset.feature_table()
-    job.tables |= {"plots": dataset.table, **inputs.plots.reports}
-    return dataset
+        job.tables[outputs.FEATURES.name] = data.feature_table()
+    job.tables[outputs.PLOTS.name] = data.table
+    job.tables |= {f"{name}.csv": table for name, table in inputs.plots.reports.items()}
+    return data
 
 
-def _plot_summary(dataset: PlotFeatures) -> str:
-    sentence = f"{len(dataset.table)} plots: {dataset.status_counts}."
-    if (target := dataset.used["target"]).notna().any():
-        sentence += (
-            f" {dataset.plots.target.name} runs from {target.min():.4g} to {target.max():.4g}, "
-            f"with a mean of {target.mean():.4g} {dataset.plots.target.unit.label}".rstrip()
-            + "."
-        )
-    return sentence
+def _plot_summary(data: PlotFeatures) -> str:
+    sentence = f"{len(data.table)} plots: {data.status_counts}."
+    values, target = data.used["target"], data.plots.target
+    if values.isna().all():
+        return sentence
+    mean = f"{values.mean():.4g} {target.unit.label}".rstrip()
+    return (
+        f"{sentence} {target.name} ranges from {values.min():.4g} to {values.max():.4g}, "
+        f"with a mean of {mean}."
+    )
 
 
-def _feature_raster(job: Job, inputs: StudyInputs, dataset: PlotFeatures | None) -> str:
-    if (site := inputs.site) is None:
+def _write_feature_raster(job: Job, area: StudyArea | None, data: PlotFeatures | None) -> str:
+    if area is None:
         raise InputError("--raster needs imagery. Add it under [sources.<name>].")
     with job.stage("feature raster"):
-        stack = dataset.stack if dataset and dataset.stack else plan_stack(site, None)
-        date = site.date(stack.varies_in_time, dataset.used.get("date") if dataset else None)
-        mapmaking.make_feature_raster(job, site, stack, date)
-    return f"{len(stack.features)} features on {site.grid.rows:,} by {site.grid.columns:,} pixels."
+        stack = data.stack if data and data.stack else plan_stack(area, None)
+        date = area.map_date(stack.varies_in_time, data.used.get("date") if data else None)
+        job.map_writer(area).write_features(stack, date)
+    return f"{len(stack.features)} features on {area.grid.rows:,} by {area.grid.columns:,} pixels."
 
 
-def _fit_and_map(job: Job, inputs: StudyInputs, dataset: PlotFeatures) -> list[str]:
-    site = inputs.site if job.command == "run" else None
+def _fit_and_map(job: Job, inputs: StudyInputs, data: PlotFeatures) -> list[str]:
+    area = inputs.area if job.command == "run" else None
+    trained = _train(job, inputs, data, for_totals=area is not None)
+    mapped = None if area is None else _map(job, inputs, area, data, trained)
+    with job.stage("report"):
+        return write_findings(job, inputs, data, trained.assessment, mapped)
+
+
+def _train(job: Job, inputs: StudyInputs, data: PlotFeatures, for_totals: bool) -> TrainingResult:
+    study = job.study
     with job.stage("validation"):
         cache = job.folder.cache("folds")
-        fitter = Trainer(job.study, dataset, inputs.site)
-        fitted = fitter.fit(for_totals=site is not None, workers=job.workers, cache=cache)
+        trained = Trainer.prepare(study.training, data, inputs.area, job.workers).train(
+            for_totals=for_totals, design=study.design, workers=job.workers, cache=cache
+        )
         cache.prune()
-        model = fitted.model.without_location() if job.study.confidential else fitted.model
-        write_model(model, job.folder.staging / "model")
-    found = fitted.assessment
-    job.tables |= {
-        "predictions": found.predictions,
-        "metrics": found.metrics,
-        "classes": found.classes,
+        job.model = trained.model.without_location() if study.confidential else trained.model
+        write_model(job.model, job.folder.staged(outputs.MODEL))
+    found = trained.assessment
+    tables = {
+        outputs.PREDICTIONS: found.predictions,
+        outputs.METRICS: found.metrics,
+        outputs.CLASSES: found.classes,
+        outputs.COMPARISONS: found.comparisons,
+        outputs.IMPORTANCES: found.importances,
     }
-    if found.comparisons is not None:
-        job.tables["comparisons"] = found.comparisons
-    mapped = None if site is None else _map(job, inputs, site, dataset, fitted)
-    with job.stage("report"):
-        return write_findings(job, inputs, dataset, found, mapped)
+    job.tables |= {output.name: table for output, table in tables.items() if table is not None}
+    return trained
 
 
 def _map(
-    job: Job, inputs: StudyInputs, site: StudyArea, dataset: PlotFeatures, fitted: TrainingResult
+    job: Job, inputs: StudyInputs, area: StudyArea, data: PlotFeatures, trained: TrainingResult
 ) -> MapFindings:
     with job.stage("map"):
-        accumulator = ZonalAccumulator(inputs.zones, inputs.strata, dataset.pixels(site.grid))
-        task = mapmaking.tile_task(fitted.model, site, dataset.used.get("date"), accumulator)
-        task = replace(task, frame=fitted.assessment.frame)
-        zonal = mapmaking.make_map(job, site, task)
-    with job.stage("totals"):
-        study, used, held_out = job.study, dataset.used, fitted.for_totals
-        stack = (dataset.stack or task.stack).subset(fold_features(held_out))
-        date = site.date(stack.varies_in_time, used.get("date"))
-        replicates = FoldReplicates(held_out, stack, date, task.frame, task.strata, job.workers)
-        scenes = [day for source in site.predictors.values() for day in source.dates]
-        season = Season(study.totals.season_days, task.date or study.map.date, scenes)
-        X, predicted, frame = fitted.assessment.X, held_out.predicted(0), fitted.assessment.frame
-        assert frame is not None  # plots that meet rasters have positions
-        population = describe_population(study.map)
-        totals = job.tables["totals"] = study_totals(
-            zonal,
-            reference_sample(used, X, predicted, frame, study.plots, season),
-            fitted.model.target,
-            replicates,
-            totals=study.totals,
-            plots=study.plots,
-            population=population,
-            level=study.validation.level,
+        task = replace(
+            imagery_model_task(trained.model, area, data.used.get("date")),
+            projection=trained.assessment.frame,
+            accumulator=ZonalAccumulator(inputs.zones, inputs.strata, data.pixels(area.grid)),
         )
-    kriged = job.study.model.kriging != "none"
-    trend = mapmaking.map_without_kriging(task) if kriged else None
-    return MapFindings(job.folder.staging / "map.tif", task.date, totals, population, trend)
+        zonal = job.map_writer(area).write_map(task, job.tags)
+    with job.stage("totals"):
+        totals = study_totals(job.study, area, data, trained, zonal, task.date)
+        job.tables[outputs.TOTALS.name] = totals
+    trend = None if job.study.model.kriging == "none" else map_without_kriging(task)
+    return MapFindings(job.folder.staged(outputs.MAP), task.date, totals, area.description, trend)

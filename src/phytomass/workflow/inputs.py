@@ -1,16 +1,17 @@
-"""Opening all that a study names, before any long work, with every problem reported together."""
+"""Open everything that a study names before any long work, and report all problems together."""
 
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Literal
 
 from phytomass.core.errors import InputError, Problems
-from phytomass.core.fingerprint import code_version, digest
+from phytomass.core.fingerprint import code_version, digest, stamp
 from phytomass.estimation.zones import Regions, read_regions
 from phytomass.field.plots import Plots, load_plots
+from phytomass.mapping.map_writer import check_aggregate
+from phytomass.mapping.raster_prediction import NO_STRATA_RASTER
 from phytomass.mapping.scheduling import check_scheduler
-from phytomass.mapping.study_area import StudyArea, read_area, stamp_of
-from phytomass.workflow.mapmaking import NO_STRATA_RASTER, check_aggregate
+from phytomass.mapping.study_area import StudyArea, read_boundary
 from phytomass.workflow.study import Study
 
 Command = Literal["plots", "features", "fit", "run"]
@@ -20,7 +21,7 @@ Command = Literal["plots", "features", "fit", "run"]
 class StudyInputs:
     study: Study
     plots: Plots | None
-    site: StudyArea | None
+    area: StudyArea | None
     zones: Regions | None
     strata: Regions | None
 
@@ -29,7 +30,7 @@ class StudyInputs:
         cls, study: Study, command: Command, raster: bool, scheduler: str | None
     ) -> "StudyInputs":
         problems = Problems()
-        plots = area = site = zones = strata = None
+        plots = boundary = area = zones = strata = None
         with problems.gather():
             if study.plots or study.trees or not raster:
                 plots = _plots(study, command)
@@ -37,20 +38,20 @@ class StudyInputs:
             _check_predictors(study, plots, problems)
         if command != "plots" and study.sources:
             with problems.gather():
-                area = read_area(study)
+                boundary = read_boundary(study.map)
             with problems.gather():
-                site = StudyArea.open(study, area, plots)
+                area = StudyArea.open(study.imagery, boundary, plots.footprints if plots else None)
         if command == "run" and study.sources:
             with problems.gather():
-                zones = _zones(study, site)
+                zones = _zones(study, area)
             with problems.gather():
-                strata = _strata(study, site)
+                strata = _strata(study, area)
             with problems.gather():
-                _check_map(study, site)
+                _check_map(study, area)
         with problems.gather():
             check_scheduler(scheduler)
         problems.raise_any()
-        return cls(study, plots, site, zones, strata)
+        return cls(study, plots, area, zones, strata)
 
     @property
     def files(self) -> list[str]:
@@ -58,13 +59,14 @@ class StudyInputs:
         study = self.study
         named = [study.path, study.map.area, study.totals.zones, study.totals.strata]
         field = self.plots.files if self.plots else ()
-        imagery = self.site.files if self.site else ()
+        imagery = self.area.files if self.area else ()
         return list(dict.fromkeys(str(file) for file in (*named, *field, *imagery) if file))
 
     def key(self) -> str:
-        # The plots as read, since a shapefile keeps its values in another file than it names.
+        """Return a text that changes whenever an input does."""
+        # The plots count as read, because a shapefile keeps its values in a second file.
         field = (self.plots.table, self.plots.predictors) if self.plots else ()
-        stamps = [stamp_of(file) for file in self.files]
+        stamps = [stamp(file) for file in self.files]
         return digest(code_version(), self.study.model_dump_json(), stamps, *field)
 
 
@@ -89,28 +91,28 @@ def _check_predictors(study: Study, plots: Plots | None, problems: Problems) -> 
             "or list columns in [plots] predictors."
         )
     if study.sources and plots is not None and plots.footprints is None:
-        problems.add("The plots need coordinates to meet the rasters. Give [plots] x, y and crs.")
+        problems.add("The plots need coordinates, to find their pixels. Give [plots] x, y and crs.")
 
 
-def _check_map(study: Study, site: StudyArea | None) -> None:
+def _check_map(study: Study, area: StudyArea | None) -> None:
     if study.model.strata is True:
         raise InputError(NO_STRATA_RASTER)
-    if site is None:
+    if area is None:
         return
-    check_aggregate(site)
-    for source in site.predictors.values():
+    check_aggregate(area)
+    for source in area.predictors.values():
         if source.varies_in_time and study.map.date:  # refused if the source lacks that month
-            source.read(site.grid.window(0, 0, 1, 1), source.bands, study.map.date)
+            source.read(area.grid.window(0, 0, 1, 1), source.bands, study.map.date)
 
 
-def _zones(study: Study, site: StudyArea | None) -> Regions | None:
+def _zones(study: Study, area: StudyArea | None) -> Regions | None:
     totals = study.totals
-    return _regions(totals.zones, site, "[totals] zone_name", totals.zone_name, totals.zone_layer)
+    return _regions(totals.zones, area, "[totals] zone_name", totals.zone_name, totals.zone_layer)
 
 
-def _strata(study: Study, site: StudyArea | None) -> Regions | None:
+def _strata(study: Study, area: StudyArea | None) -> Regions | None:
     totals = study.totals
-    if study.plots is None or study.plots.design != "stratified":
+    if study.plots is None or study.design != "stratified":
         if totals.strata:
             raise InputError('[totals] strata needs [plots] design = "stratified". Add that.')
         return None
@@ -122,7 +124,7 @@ def _strata(study: Study, site: StudyArea | None) -> Regions | None:
     named = totals.stratum_name
     return _regions(
         totals.strata,
-        site,
+        area,
         "[totals] stratum_name",
         named,
         totals.stratum_layer,
@@ -132,7 +134,7 @@ def _strata(study: Study, site: StudyArea | None) -> Regions | None:
 
 def _regions(
     path: Path | None,
-    site: StudyArea | None,
+    area: StudyArea | None,
     key: str,
     column: str | None,
     layer: str | None,
@@ -140,6 +142,6 @@ def _regions(
 ) -> Regions | None:
     if path is not None and not path.exists():
         raise InputError(f"{path} does not exist. Correct its path in [totals].")
-    if path is None or site is None:
+    if path is None or area is None:
         return None
-    return read_regions(path, site.grid, key, column, layer, likely)
+    return read_regions(path, area.grid, key, column, layer, likely)

@@ -1,33 +1,32 @@
-"""One command at work: its folder, its threads, its journal and its clock."""
+"""One command while it runs: its folder, its threads, its journal and its timings."""
 
 import datetime as dt
 import json
 import platform
 import time
 from collections.abc import Collection, Iterator
-from contextlib import ExitStack, contextmanager
+from contextlib import contextmanager
 from dataclasses import dataclass, field
 from os import PathLike
 from pathlib import Path
 
 import pandas as pd
-import pyarrow
-from joblib import cpu_count
-from threadpoolctl import threadpool_limits
 
-from phytomass.core.errors import InputError
+from phytomass.api.resources import limited_resources
 from phytomass.core.fingerprint import library_versions
 from phytomass.core.journal import Journal, recording
-from phytomass.imagery.handles import reading_rasters
+from phytomass.io import outputs
+from phytomass.io.map_file import MapFile
 from phytomass.io.results_folder import ResultsFolder
 from phytomass.io.table_files import write_csv
+from phytomass.mapping.map_writer import MapWriter
+from phytomass.mapping.saved_model import SavedModel
+from phytomass.mapping.study_area import StudyArea
 from phytomass.mapping.training_fingerprint import file_fingerprint
 from phytomass.workflow.results import Results
 from phytomass.workflow.study import Study
 
 Folder = str | PathLike[str] | None
-
-RETURNED = ("plots", "features", "predictions", "metrics", "totals")
 
 
 @dataclass(eq=False)
@@ -38,35 +37,30 @@ class Job:
     scheduler: str | None
     journal: Journal
     seconds: dict[str, float] = field(default_factory=dict)
-    tables: dict[str, pd.DataFrame] = field(default_factory=dict)
+    tables: dict[str, pd.DataFrame] = field(default_factory=dict)  # by the name of their file
+    model: SavedModel | None = None
     folder: ResultsFolder = field(init=False)
     inputs: Collection[str] = field(init=False)
+    inputs_key: str = field(init=False)
 
     @classmethod
     @contextmanager
     def start(
         cls, command: str, study: Study, workers: int | None, scheduler: str | None = None
     ) -> Iterator["Job"]:
-        if workers is not None and workers < 1:
-            raise InputError(f"workers is {workers}. Give 1 or more.")
-        # Tasks share the threads; a library that started its own would also change the rounding.
-        with recording() as journal, threadpool_limits(1), ExitStack() as restore:
-            restore.enter_context(reading_rasters())
-            job = cls(command, study, workers or cpu_count(), scheduler, journal)
-            restore.callback(pyarrow.set_cpu_count, pyarrow.cpu_count())
-            pyarrow.set_cpu_count(job.workers)
-            yield job
+        with recording() as journal, limited_resources(workers) as threads:
+            yield cls(command, study, threads, scheduler, journal)
 
     @contextmanager
     def writing(
-        self, out: Folder, inputs: Collection[str], outputs: Collection[str]
+        self, out: Folder, inputs: Collection[str], inputs_key: str, names: Collection[str]
     ) -> Iterator[None]:
-        """Claim the folder, unless one of `outputs` there is among the `inputs`."""
+        """Lock the results folder, unless one of the outputs `names` would replace an input."""
         beside = self.study.path.parent if self.study.path else Path()
         path = beside / "results" if out is None else Path(out).expanduser()
-        ResultsFolder(path).refuse_to_replace(outputs, inputs)
+        ResultsFolder(path).refuse_to_replace(names, inputs)
         with ResultsFolder.claim(path) as self.folder:
-            self.inputs = inputs
+            self.inputs, self.inputs_key = inputs, inputs_key
             yield
 
     @contextmanager
@@ -75,28 +69,38 @@ class Job:
         yield
         self.seconds[name] = round(time.perf_counter() - start, 2)
 
+    @property
+    def tags(self) -> dict[str, str]:
+        """The study's own metadata for a map."""
+        return {"data": "SIMULATED"} if self.study.simulated else {}
+
+    def map_writer(self, area: StudyArea) -> MapWriter:
+        return MapWriter(area, self.folder, self.inputs_key, self.workers, self.scheduler)
+
     def finish(
         self,
         summary: Collection[str],
-        key: str,
         record: str = "run.json",
         companions: Collection[str] | None = None,
     ) -> Results:
-        """Write the tables and the record of the run, and publish all that is staged."""
+        """Write the tables and the record of the run, and publish everything that is staged."""
         staging = self.folder.staging
         for name, table in self.tables.items():
-            write_csv(table, staging / f"{name}.csv")
+            write_csv(table, staging / name)
         (staging / record).write_text(self._record(), encoding="utf-8")
         files = tuple(sorted(file.name for file in staging.iterdir()))
         self.folder.refuse_to_replace(files, self.inputs)
-        self.folder.publish(record, key, companions)
+        self.folder.publish(record, self.inputs_key, companions)
+        mapped = outputs.MAP.name in files
         return Results(
             self.folder.path,
             tuple(summary),
             tuple(self.journal.warnings),
             tuple(self.journal.decisions),
             files,
-            **{name: self.tables.get(name) for name in RETURNED},
+            self.tables,
+            self.model,
+            MapFile.at(self.folder.path / outputs.MAP.name) if mapped else None,
         )
 
     def _record(self) -> str:

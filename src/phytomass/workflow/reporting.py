@@ -18,14 +18,14 @@ from phytomass.workflow.job import Job
 def write_findings(
     job: Job,
     inputs: StudyInputs,
-    dataset: PlotFeatures,
+    data: PlotFeatures,
     assessment: Assessment,
     mapped: MapFindings | None,
 ) -> list[str]:
     """Stage the report and its figures, and return the verdict."""
-    study, site, recipe = job.study, inputs.site, read_recipe(job.study.recipe)
+    study, area, recipe = job.study, inputs.area, read_recipe(job.study.recipe)
     findings = Findings(
-        target=dataset.plots.target,
+        target=data.plots.target,
         recipe=study.recipe,
         recipe_citation=recipe["citation"],
         plot_settings=study.plots,
@@ -36,11 +36,11 @@ def write_findings(
         confidential=study.confidential,
         seed=study.seed,
         carbon_fraction=study.totals.carbon_fraction,
-        plots=dataset.table,
-        field_tables=dataset.plots.reports,
-        sources=site.predictors if site else {},
-        grid=site.grid if site else None,
-        features=dataset.features,
+        plots=data.table,
+        field_tables=data.plots.reports,
+        sources=area.predictors if area else {},
+        grid=area.grid if area else None,
+        features=data.features,
         assessment=assessment,
         map=mapped,
         journal=_without_folders(job.journal, [*inputs.files, job.folder.path]),

@@ -1,17 +1,28 @@
 """What a command returns."""
 
+from collections.abc import Mapping
 from dataclasses import dataclass
 from html import escape
 from pathlib import Path
+from typing import TYPE_CHECKING
 
 import pandas as pd
+
+from phytomass.io import outputs
+from phytomass.io.map_file import MapFile
+from phytomass.mapping.saved_model import SavedModel
+
+if TYPE_CHECKING:
+    import xarray as xr
+
+    from phytomass.api.model import Model
 
 
 @dataclass(frozen=True, eq=False, repr=False)
 class Results:
-    """The tables of a run, each as in the file of its name; None if the command makes none.
+    """The results of a command. Each is None if the command does not make it.
 
-    Printed, it is the run's summary. In Jupyter it shows the report.
+    Printing this object gives the summary of the run. In Jupyter, it shows the report.
     """
 
     folder: Path
@@ -19,20 +30,54 @@ class Results:
     warnings: tuple[str, ...]
     decisions: tuple[str, ...]
     files: tuple[str, ...]
-    plots: pd.DataFrame | None = None
-    features: pd.DataFrame | None = None
-    predictions: pd.DataFrame | None = None
-    metrics: pd.DataFrame | None = None
-    totals: pd.DataFrame | None = None
+    tables: Mapping[str, pd.DataFrame]  # every table that was written, by the name of its file
+    _model: SavedModel | None
+    _map_file: MapFile | None
+
+    @property
+    def plots(self) -> pd.DataFrame | None:
+        return self.tables.get(outputs.PLOTS.name)
+
+    @property
+    def features(self) -> pd.DataFrame | None:
+        return self.tables.get(outputs.FEATURES.name)
+
+    @property
+    def predictions(self) -> pd.DataFrame | None:
+        return self.tables.get(outputs.PREDICTIONS.name)
+
+    @property
+    def metrics(self) -> pd.DataFrame | None:
+        return self.tables.get(outputs.METRICS.name)
+
+    @property
+    def importances(self) -> pd.DataFrame | None:
+        return self.tables.get(outputs.IMPORTANCES.name)
+
+    @property
+    def totals(self) -> pd.DataFrame | None:
+        return self.tables.get(outputs.TOTALS.name)
+
+    @property
+    def model(self) -> "Model | None":
+        """The model that was fitted or applied, as `load_model` would give it."""
+        from phytomass.api.model import Model  # it imports xarray, which commands do not need
+
+        return Model(self._model) if self._model else None
+
+    @property
+    def map(self) -> "xr.Dataset | None":
+        """The bands of `map.tif`, as a lazy Dataset."""
+        return self._map_file.dataset() if self._map_file else None
 
     def __repr__(self) -> str:
-        cautions = (f"Warning: {warning}" for warning in self.warnings)
-        return "\n".join([*self.summary, *cautions, f"In {self.folder}: {', '.join(self.files)}"])
+        warnings = (f"Warning: {warning}" for warning in self.warnings)
+        return "\n".join([*self.summary, *warnings, f"In {self.folder}: {', '.join(self.files)}"])
 
     def _repr_html_(self) -> str:
         shown = [f"<pre style='white-space:pre-wrap'>{escape(repr(self))}</pre>"]
-        if "report.html" in self.files:
-            page = escape((self.folder / "report.html").read_text(encoding="utf-8"))
+        if outputs.REPORT.name in self.files:
+            page = escape((self.folder / outputs.REPORT.name).read_text(encoding="utf-8"))
             shown.append(f"<iframe srcdoc=\"{page}\" style='width:100%;height:48em'></iframe>")
         tables = (self.metrics, self.totals) if self.metrics is not None else ()
         for table in tables or (self.plots, self.predictions):

@@ -1,4 +1,4 @@
-"""The study file: read, laid over its recipe's defaults, and checked."""
+"""Read and check the study file."""
 
 import tomllib
 from collections.abc import Iterator, Mapping
@@ -8,15 +8,16 @@ from typing import Any, Self
 
 from pydantic import Field, PrivateAttr, model_validator
 
-from phytomass.core.errors import InputError, suggestion
+from phytomass.core.errors import InputError
 from phytomass.core.settings import Settings, key_name
 from phytomass.estimation.settings import TotalsSettings
 from phytomass.features.settings import FeatureSettings
 from phytomass.field.settings import PlotSettings, TreeSettings
 from phytomass.imagery.settings import SourceSettings
-from phytomass.mapping.settings import MapSettings
+from phytomass.mapping.settings import ImagerySettings, MapSettings, as_class_source
 from phytomass.models.settings import ModelSettings, SelectionSettings, TuningSettings
-from phytomass.recipes import read_recipe
+from phytomass.recipes import with_recipe
+from phytomass.training.settings import TrainingSettings
 from phytomass.validation.settings import ValidationSettings
 
 UNKNOWN = "?"  # what `phytomass init` writes where it cannot know
@@ -25,18 +26,18 @@ StudyLike = str | PathLike[str] | Mapping[str, Any]
 
 
 class Study(Settings):
-    """Paths are relative to the study file."""
+    """All paths are relative to the study file."""
 
     recipe: str = "auto"
-    """auto, rf, clrx, regression-kriging, rf-adaboost, grassland-rfe or bo-xgboost."""
+    """The method: auto, rf, clrx, regression-kriging, rf-adaboost, grassland-rfe or bo-xgboost."""
     seed: int = Field(0, ge=0, lt=2**31)
-    """The same study and seed give the same numbers."""
+    """The random seed. The same study and seed give the same numbers."""
     confidential: bool = False
-    """Keep plot positions out of the report and `model/`."""
+    """Set to true to keep plot positions out of the report and `model/`."""
     report: bool = True
     """Set to false to skip `report.html` and its figures, as in a batch of many runs."""
     simulated: bool = False
-    """Label the results as coming from simulated data."""
+    """Set to true to label the results as coming from simulated data."""
 
     plots: PlotSettings | None = None
     trees: TreeSettings | None = None
@@ -50,11 +51,11 @@ class Study(Settings):
     totals: TotalsSettings = TotalsSettings()
 
     _path: Path | None = PrivateAttr(None)
-    _feature_demands: tuple[str, ...] = PrivateAttr(())
+    _required_features: tuple[str, ...] = PrivateAttr(())
 
     @classmethod
     def load(cls, study: StudyLike) -> "Study":
-        """From a TOML file, or from a dict whose paths are relative to the working directory."""
+        """Read a TOML file, or a dict whose paths are relative to the working directory."""
         path = None if isinstance(study, Mapping) else Path(study)
         given = _read(path) if path else dict(study)  # type: ignore[arg-type]
         name = str(path or "The study")
@@ -62,11 +63,9 @@ class Study(Settings):
             f'{name}: {key_name(where)} is still "?". Fill it in.' for where in _blanks(given)
         ]:
             raise InputError("\n".join(blanks))
-        defaults = read_recipe(str(given.get("recipe", "auto")), name)
-        del defaults["description"], defaults["citation"]
         folder = path.absolute().parent if path else Path.cwd()
-        loaded = cls.parse(_overlaid(defaults, given), where=name, folder=folder)
-        loaded._path, loaded._feature_demands = path, tuple(given.get("features", ()))
+        loaded = cls.parse(with_recipe(given, name), where=name, folder=folder)
+        loaded._path, loaded._required_features = path, tuple(given.get("features", ()))
         return loaded
 
     @property
@@ -74,38 +73,35 @@ class Study(Settings):
         return self._path
 
     @property
-    def feature_demands(self) -> tuple[str, ...]:
-        """The keys of [features] that the user wrote, rather than the recipe."""
-        return self._feature_demands
+    def design(self) -> str | None:
+        return self.plots.design if self.plots else None
 
     @property
-    def strata_source(self) -> str | None:
-        return self.model.strata if isinstance(self.model.strata, str) else None
+    def imagery(self) -> ImagerySettings:
+        return ImagerySettings(
+            sources=self.sources,
+            features=self.features,
+            map=self.map,
+            required_features=self._required_features,
+        )
+
+    @property
+    def training(self) -> TrainingSettings:
+        return TrainingSettings(
+            **{key: getattr(self, key) for key in TrainingSettings.model_fields}
+        )
 
     @model_validator(mode="after")
     def _check_across_tables(self) -> Self:
         mask = self.map.mask.source if self.map.mask else None
-        for key, name in (("[map] mask", mask), ("[model] strata", self.strata_source)):
+        for key, name in (("[map] mask", mask), ("[model] strata", self.training.strata_source)):
             if name is not None:
-                self.sources[name] = _as_classes(self.sources, name, key)
+                self.sources[name] = as_class_source(self.sources, name, key)
         if self.model.strata is True and not (self.plots and self.plots.stratum):
             raise InputError("[model] strata = true needs [plots] stratum. Name that column.")
         if self.validation.fold_column and self.validation.strategy != "auto":
             raise InputError("[validation] has both fold_column and strategy. Keep one.")
         return self
-
-
-def _as_classes(sources: Mapping[str, SourceSettings], name: str, key: str) -> SourceSettings:
-    """Read as a plain raster, codes would be averaged into classes that do not exist."""
-    if name not in sources:
-        raise InputError(f"{key} names no source: '{name}'. {suggestion(name, sources)}")
-    source = sources[name]
-    if source.sensor not in (None, "classes") or source.composite == "nearest-date":
-        raise InputError(
-            f"{key} needs a single map of classes, which '{name}' is not. "
-            'Name a source with sensor = "classes" and no composite.'
-        )
-    return source.model_copy(update={"sensor": "classes"})
 
 
 def _read(path: Path) -> dict[str, Any]:
@@ -120,17 +116,9 @@ def _read(path: Path) -> dict[str, Any]:
         raise InputError(f"{path} is not UTF-8 text, as TOML must be. Save it as UTF-8.") from None
     except (tomllib.TOMLDecodeError, RecursionError) as error:
         raise InputError(
-            f"{path} is not valid TOML: {error}. Text goes in straight quotes, and paths take "
-            "forward slashes."
+            f"{path} is not valid TOML: {error}. Put text in straight quotes, and write paths "
+            "with forward slashes."
         ) from None
-
-
-def _overlaid(defaults: Mapping[str, Any], given: Mapping[str, Any]) -> dict[str, Any]:
-    merged = dict(defaults)
-    for key, value in given.items():
-        nested = isinstance(value, Mapping) and isinstance(merged.get(key), Mapping)
-        merged[key] = _overlaid(merged[key], value) if nested else value
-    return merged
 
 
 def _blanks(value: Any, where: tuple[str, ...] = ()) -> Iterator[tuple[str, ...]]:

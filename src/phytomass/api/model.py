@@ -1,0 +1,122 @@
+"""A fitted model that predicts tables and maps rasters."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass
+from os import PathLike
+from pathlib import Path
+from typing import Any, overload
+
+import pandas as pd
+import xarray as xr
+
+from phytomass.api.resources import limited_resources
+from phytomass.api.sources import SourceLike, TemporaryFiles, imagery_settings
+from phytomass.core.arrays import Array
+from phytomass.core.bands import band_units
+from phytomass.core.errors import InputError
+from phytomass.field.settings import PlotSettings
+from phytomass.geo.grid import Grid
+from phytomass.imagery.handles import reading_rasters
+from phytomass.io.xarray_rasters import lazy_dataset
+from phytomass.mapping.model_folder import read_model, write_model
+from phytomass.mapping.raster_prediction import open_for_model, prediction_task
+from phytomass.mapping.saved_model import SavedModel
+from phytomass.mapping.table_prediction import predict_table, read_model_columns
+from phytomass.mapping.tiles import TileTask, tile_size
+
+
+def load_model(folder: str | PathLike[str]) -> "Model":
+    """Read a `model/` folder that this release or an earlier one has written."""
+    return Model(read_model(Path(folder).expanduser()))
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class Model:
+    """A fitted model, with its prediction intervals and its area of applicability."""
+
+    saved: SavedModel
+    map_keys: Mapping[str, Any] | None = None  # the defaults of `predict`
+    files: TemporaryFiles | None = None  # which those keys may name
+
+    @property
+    def target(self) -> str:
+        """The name of the variable that is predicted."""
+        return self.saved.target.name
+
+    @property
+    def unit(self) -> str:
+        return self.saved.target.unit.label
+
+    @property
+    def features(self) -> tuple[str, ...]:
+        """The names of the features that the model needs."""
+        return self.saved.fitted.columns
+
+    def __repr__(self) -> str:
+        return f"Model(target={self.target!r}, unit={self.unit!r}, recipe={self.saved.recipe!r})"
+
+    def save(self, folder: str | PathLike[str]) -> None:
+        """Write the model to a new folder, for `load_model` or `phytomass predict`."""
+        path = Path(folder).expanduser()
+        if path.exists() and (path.is_file() or any(path.iterdir())):
+            raise InputError(f"{path} already holds files. Choose another folder, or delete it.")
+        write_model(self.saved, path)
+
+    @overload
+    def predict(self, data: pd.DataFrame, *, keep_location: bool = False) -> pd.DataFrame: ...
+
+    @overload
+    def predict(
+        self, data: Mapping[str, SourceLike], *, keep_location: bool = False, **map_keys: Any
+    ) -> xr.Dataset: ...
+
+    def predict(self, data: Any, *, keep_location: bool = False, **map_keys: Any) -> Any:
+        """Predict the rows of a DataFrame, or map sources that are named as in training.
+
+        A DataFrame gives a DataFrame with the same index, and the columns `predicted`, `lower`,
+        `upper`, `applicable` and `status`. Sources, as for `extract_features`, give a lazy Dataset
+        with the bands of `map.tif`. `map_keys` are keys of [map], such as `area` and `mask`.
+
+        The model's spatial term is valid only for the imagery or table that it was fitted on. On
+        other inputs it is dropped with a warning, unless you set `keep_location`.
+        """
+        if not isinstance(data, pd.DataFrame):
+            return self._map(data, keep_location, map_keys)
+        if map_keys:
+            raise InputError(f"{', '.join(map_keys)} can be given only with rasters, not a table.")
+        return self._predict_table(data, keep_location)
+
+    def _predict_table(self, table: pd.DataFrame, keep_location: bool) -> pd.DataFrame:
+        rows = table.rename(columns=str).reset_index(drop=True)
+        keys = {"path": rows.assign(**{"@row": rows.index}), "id": "@row"}
+        if self.saved.fitted.uses_strata:
+            keys["stratum"] = "stratum"
+        plots = read_model_columns(self.saved, PlotSettings.parse(keys))
+        predictions = predict_table(self.saved, plots, keep_location=keep_location)
+        return predictions.drop(columns="id").set_axis(table.index)
+
+    def _map(
+        self, sources: Mapping[str, SourceLike], keep_location: bool, map_keys: dict[str, Any]
+    ) -> xr.Dataset:
+        files = TemporaryFiles()
+        map_keys = dict(self.map_keys or {}) | map_keys
+        settings = imagery_settings(sources, files, recipe="rf", features={}, map_keys=map_keys)
+        with limited_resources(None) as workers:
+            area = open_for_model(self.saved, settings)
+            task = prediction_task(
+                self.saved, area, None, keep_location=keep_location, workers=workers
+            )
+        size = tile_size(task.stack, settings.map.tile_size)
+        return lazy_dataset(
+            area.grid, _MapWindows(task, files), band_units(self.unit), size, task.tags
+        )
+
+
+@dataclass(frozen=True, eq=False)
+class _MapWindows:
+    task: TileTask
+    files: TemporaryFiles  # the sources' files must last as long as the lazy map
+
+    def __call__(self, window: Grid) -> Array:
+        with reading_rasters():
+            return self.task.bands(window)

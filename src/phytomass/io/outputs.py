@@ -1,0 +1,50 @@
+"""The files of a results folder. Each is declared here, and nowhere else."""
+
+from collections.abc import Iterable
+from dataclasses import dataclass
+from enum import IntEnum
+
+WORK_FOLDER = ".phytomass"  # it holds work in progress, and can be deleted
+
+
+class Stage(IntEnum):
+    """The stages of a run, in order."""
+
+    PLOTS = 1
+    FEATURES = 2
+    FIT = 3
+    MAP = 4
+
+
+@dataclass(frozen=True)
+class Output:
+    name: str
+    stage: Stage
+
+
+PLOTS = Output("plots.csv", Stage.PLOTS)
+FEATURES = Output("features.csv", Stage.FEATURES)
+FEATURE_RASTER = Output("features.tif", Stage.FEATURES)
+PREDICTIONS = Output("predictions.csv", Stage.FIT)
+METRICS = Output("metrics.csv", Stage.FIT)
+CLASSES = Output("classes.csv", Stage.FIT)
+COMPARISONS = Output("comparisons.csv", Stage.FIT)
+IMPORTANCES = Output("importances.csv", Stage.FIT)
+MODEL = Output("model", Stage.FIT)
+REPORT = Output("report.html", Stage.FIT)
+FIGURES = Output("figures", Stage.FIT)
+MAP = Output("map.tif", Stage.MAP)
+MAP_STYLE = Output("map.qml", Stage.MAP)
+AGGREGATED_MAP = Output("map_aggregated.tif", Stage.MAP)
+TOTALS = Output("totals.csv", Stage.MAP)
+
+OUTPUTS = {output.name: output for output in list(vars().values()) if isinstance(output, Output)}
+
+
+def names_of(*stages: Stage) -> list[str]:
+    return [name for name, output in OUTPUTS.items() if output.stage in stages]
+
+
+def last_stage(names: Iterable[str]) -> int:
+    """Return the latest stage that wrote any of these files, or 0."""
+    return max((OUTPUTS[name].stage for name in names if name in OUTPUTS), default=0)

@@ -1,0 +1,113 @@
+"""Run the tiles of a map, and write them as rasters."""
+
+import datetime as dt
+from collections.abc import Mapping
+from dataclasses import dataclass, replace
+
+import pandas as pd
+
+from phytomass.core import journal
+from phytomass.core.errors import InputError
+from phytomass.core.fingerprint import digest
+from phytomass.core.target import Target
+from phytomass.estimation.zonal import ZonalSums
+from phytomass.features.stack import FeatureStack
+from phytomass.io import outputs
+from phytomass.io.geotiff import write_block_means, write_features, write_map
+from phytomass.io.qgis_style import write_style
+from phytomass.io.results_folder import ResultsFolder
+from phytomass.mapping.saved_model import MAX_INAPPLICABLE_SHARE
+from phytomass.mapping.scheduling import TileStore
+from phytomass.mapping.study_area import StudyArea
+from phytomass.mapping.tiles import FeatureTask, TileTask, tile_size
+
+PREVIEW_PIXELS = 512
+NOTABLE_SHARE = 0.005  # of the area
+
+
+@dataclass(frozen=True, eq=False)
+class MapWriter:
+    area: StudyArea
+    folder: ResultsFolder
+    inputs_key: str  # it changes with any input; tiles made under another key are not reused
+    workers: int
+    scheduler: str | None
+
+    def write_map(self, task: TileTask, tags: Mapping[str, str]) -> ZonalSums:
+        """Stage the map, its style and its block means, and return its zonal sums."""
+        grid, target, staged = self.area.grid, task.model.target, self.folder.staged
+        check_aggregate(self.area)
+        tiles = self._tiles(task.stack, task.model, task.links, str(task.date))
+        tiles.fill(task, "Mapping", self.workers, self.scheduler)
+        if not (rasters := tiles.rasters()):
+            raise InputError(
+                "No pixel can be mapped, because none inside [map] area and mask has data in every "
+                "source. Check the area, the classes that the mask keeps, and the sources' dates "
+                "and clouds."
+            )
+        unit = target.unit.label
+        write_map(staged(outputs.MAP), grid, rasters, unit, {**task.tags, **tags}, self.workers)
+        if metres := self.area.settings.map.aggregate:
+            write_block_means(staged(outputs.AGGREGATED_MAP), grid, rasters, unit, metres)
+        zonal = task.accumulator.merge(tiles.sums(), grid.crs, self.area.population.outline)
+        write_style(staged(outputs.MAP_STYLE), zonal.sampled_estimates, target)
+        _note_weaknesses(zonal.whole, target, *tiles.flagged())
+        return zonal
+
+    def write_features(self, stack: FeatureStack, date: dt.date | None) -> None:
+        """Stage a raster with one band for each feature."""
+        tiles = self._tiles(stack, str(date))
+        tiles.fill(FeatureTask(stack, date), "Computing features", self.workers, self.scheduler)
+        path, names = self.folder.staged(outputs.FEATURE_RASTER), [f.name for f in stack.features]
+        write_features(path, self.area.grid, tiles.rasters(), names, self.workers)
+
+    def _tiles(self, stack: FeatureStack, *made_by: object) -> TileStore:
+        size = tile_size(stack, self.area.settings.map.tile_size)
+        key = digest(self.inputs_key, self.area.cache_key(), stack.state, size, made_by)
+        return TileStore(self.folder.tile_folder(key), list(self.area.grid.tiles(size)))
+
+
+def map_without_kriging(task: TileTask) -> bytes | None:
+    """Return a GeoTIFF of the map's centre from the trend alone, to show beside the kriged map."""
+    grid = task.population.grid
+    rows, columns = (min(side, PREVIEW_PIXELS) for side in grid.shape)
+    centre = grid.window((grid.rows - rows) // 2, (grid.columns - columns) // 2, rows, columns)
+    return replace(task, model=task.model.without_location())(centre).geotiff
+
+
+def check_aggregate(area: StudyArea) -> None:
+    metres, pixel = area.settings.map.aggregate, max(area.grid.ground_pixel())
+    if metres is not None and metres < 0.98 * pixel:
+        raise InputError(
+            f"[map] aggregate is {metres:g} m, which is finer than the {pixel:.3g} m pixels. "
+            "Give a larger block size, in metres."
+        )
+
+
+def _note_weaknesses(
+    whole: pd.Series, target: Target, unclassified_ha: float, unknown_class_pixels: float
+) -> None:
+    if (gaps := whole["area"] - whole["mapped"]) > NOTABLE_SHARE * whole["area"]:
+        journal.warn(
+            f"{gaps:,.1f} ha ({gaps / whole['area']:.0%} of the area) is unmapped, because it has "
+            "no imagery."
+        )
+    if (share := whole["inapplicable"] / whole["mapped"]) > MAX_INAPPLICABLE_SHARE:
+        journal.warn(
+            f"{share:.0%} of the map is outside the area of applicability (unlike any plot), so "
+            "its accuracy there is unknown. The band 'applicable' is 0 there."
+        )
+    if unclassified_ha > NOTABLE_SHARE * whole["area"]:
+        journal.warn(
+            f"The mask has no class for {unclassified_ha:,.1f} ha. That ground is not mapped."
+        )
+    if hectares := whole["at_lower_bound"]:
+        journal.decide(
+            f"Estimates cannot be below {target.lower_bound:g}. "
+            f"{hectares:,.1f} ha of the map have that value."
+        )
+    if unknown_class_pixels:
+        journal.warn(
+            f"{unknown_class_pixels:,.0f} pixels are of a class that no plot had, so they are "
+            "outside the area of applicability."
+        )

@@ -1,0 +1,46 @@
+"""Cross-validate a scikit-learn regressor that is not one of our pipelines."""
+
+from collections.abc import Sequence
+from typing import Any
+
+import numpy as np
+import pandas as pd
+from sklearn.base import clone
+
+from phytomass.core.arrays import Array
+from phytomass.core.columns import predictors
+from phytomass.core.parallel import thread_map
+from phytomass.models.ensemble.regressor import Ensemble
+from phytomass.models.gaussian_process.regressor import GaussianProcess
+from phytomass.models.training import Split
+from phytomass.validation.schemes import CVScheme
+from phytomass.validation.scores import with_intervals
+
+
+def cross_validate_regressor(
+    regressor: Any,
+    X: pd.DataFrame,
+    y: Array,
+    schemes: Sequence[CVScheme],
+    *,
+    level: float,
+    lower_bound: float,
+    workers: int,
+) -> tuple[Any, list[pd.DataFrame]]:
+    """Return a clone fitted on all plots, and the held-out predictions of each scheme."""
+    # Other regressors would take the reserved columns for predictors.
+    inputs = X if isinstance(regressor, Ensemble | GaussianProcess) else predictors(X)
+
+    def predict(split: Split) -> Array:
+        train, test = split
+        fitted = clone(regressor).fit(inputs.iloc[train], y[train])
+        return np.asarray(np.maximum(np.ravel(fitted.predict(inputs.iloc[test])), lower_bound))
+
+    tables = []
+    for scheme in schemes:
+        predicted = scheme.pooled(thread_map(predict, scheme.splits, workers, "Cross-validating"))
+        table = with_intervals(
+            scheme, X, y, predicted, np.zeros(len(predicted)), level, lower_bound
+        )
+        tables.append(table.assign(model=type(regressor).__name__, features="all", delivered=True))
+    return clone(regressor).fit(inputs, y), tables
