@@ -9,11 +9,12 @@ import numpy as np
 from pydantic import ConfigDict, Field, TypeAdapter, ValidationError
 from sklearn.base import BaseEstimator, RegressorMixin
 from sklearn.utils import check_random_state
-from sklearn.utils.validation import check_is_fitted, validate_data
+from sklearn.utils.validation import check_is_fitted
 
 from phytomass.core.arrays import Array
 from phytomass.core.errors import InputError
 from phytomass.models.predictor import Predictor
+from phytomass.models.predictor_columns import PredictorColumnsMixin
 
 Count = Annotated[int, Field(ge=1, le=100_000)]
 Share = Annotated[float, Field(gt=0, le=1)]
@@ -62,31 +63,27 @@ def scaled(values: Array, scaling: Scaling = "standard") -> Array:
     return np.asarray((values - centre) / spread)
 
 
-class Learner(RegressorMixin, BaseEstimator):
+class Learner(PredictorColumnsMixin, RegressorMixin, BaseEstimator):
     """A regressor that predicts through what it exports, so a saved model cannot differ from it.
 
     Subclasses are dataclasses of their parameters. Features are rounded to float32, as in a map.
     """
 
     def fit(self, X: Any, y: Any) -> Self:
-        self.predictor_ = self._learn(*self._checked(X, y))
+        self.predictor_ = self._learn(*self._prepare_fit(X, y))
         return self
 
     def predict(self, X: Any) -> Array:
-        return self.export().predict(self._features(X))
+        return self.export().predict(self._validate_new_data(X))
 
     def export(self) -> Predictor:
         check_is_fitted(self)
         return self.predictor_
 
-    def _checked(self, X: Any, y: Any) -> tuple[Array, Array]:
+    def _prepare_fit(self, X: Any, y: Any) -> tuple[Array, Array]:
         check_parameters(self)
-        X, y = validate_data(self, X, y, dtype=np.float32, y_numeric=True)
+        X, y = self._validate_training_data(X, y, dtype=np.float32)
         return X, np.array(y, np.float64)
-
-    def _features(self, X: Any) -> Array:
-        check_is_fitted(self)
-        return np.asarray(validate_data(self, X, dtype=np.float32, reset=False))
 
     def _learn(self, X: Array, y: Array) -> Predictor:
         raise NotImplementedError
@@ -102,7 +99,7 @@ class TreeLearner(Learner):
     def feature_importances_(self) -> Array:
         """Each feature's share of the fall in squared error over all splits: impurity, or gain."""
         gains: Array = self.export().gains()
-        return gains / (gains.sum() or 1.0)
+        return self._for_every_column(gains / (gains.sum() or 1.0))
 
 
 class StagedLearner(TreeLearner):
@@ -110,5 +107,5 @@ class StagedLearner(TreeLearner):
 
     def predict_stages(self, X: Any, counts: Sequence[int]) -> Array:
         """(len(counts), rows): the predictions of the first so many members."""
-        X = self._features(X)
+        X = self._validate_new_data(X)
         return np.array([self.export().first(count).predict(X) for count in counts])

@@ -34,7 +34,7 @@ class LibraryBooster(StagedLearner):
     n_estimators: int
 
     def fit(self, X: Any, y: Any) -> Self:
-        X, y = self._checked(X, y)
+        X, y = self._prepare_fit(X, y)
         self.centre_, self.spread_ = centre_and_spread(y)
         settings = asdict(self)
         settings["random_state"] = library_seed(self.random_state)
@@ -50,7 +50,7 @@ class LibraryBooster(StagedLearner):
         return self.predict_stages(X, [self.n_estimators]).ravel()
 
     def predict_stages(self, X: Any, counts: Sequence[int]) -> Array:
-        X = self._features(X)
+        X = self._validate_new_data(X)
         stages = np.zeros((len(counts), len(X)))
         if self.model_ is not None:
             stages[:] = [self._run(X, int(min(count, self.n_estimators))) for count in counts]
@@ -60,7 +60,9 @@ class LibraryBooster(StagedLearner):
         check_is_fitted(self)
         if self._table is None:
             nodes = Nodes.tree([LEAF], [0], [1]) if self.model_ is None else self._nodes()
-            self._table = DecisionTrees(*nodes, self.n_features_in_, self.spread_, self.centre_)
+            self._table = DecisionTrees(
+                *nodes, len(self.predictor_columns_), self.spread_, self.centre_
+            )
         return self._table
 
     def _train(self, X: Array, y: Array, settings: dict[str, Any]) -> Any:

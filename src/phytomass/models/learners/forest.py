@@ -89,7 +89,7 @@ class RandomForest(TreeLearner):
         """
         if sample_weight is not None and groups is not None:
             raise InputError("A forest takes sample_weight or groups, but not both.")
-        X, y = self._checked(X, y)
+        X, y = self._prepare_fit(X, y)
         weights = _checked_weights(sample_weight, len(y))
         seeds = tree_seeds(check_random_state(self.random_state), self.n_estimators)
         binned, workers = bin_features(X, weights), effective_n_jobs(self.n_jobs)
@@ -104,7 +104,7 @@ class RandomForest(TreeLearner):
         return self
 
     def predict(self, X: Any) -> Array:
-        table, X = self.export(), self._features(X)
+        table, X = self.export(), self._validate_new_data(X)
         blocks = [X[first : first + _ROWS_PER_TASK] for first in range(0, len(X), _ROWS_PER_TASK)]
         workers = min(effective_n_jobs(self.n_jobs), len(blocks))
         return np.concatenate(thread_map(table.predict, blocks, workers))
@@ -120,7 +120,7 @@ class RandomForest(TreeLearner):
 
         It is averaged over the trees, unscaled, and worked out when first asked for.
         """
-        return self._bagged_grove().permutation_importances
+        return self._for_every_column(self._bagged_grove().permutation_importances)
 
     def was_bagged_from(self, X: Array) -> bool:
         """Whether out-of-bag figures exist, and are for the rows of this float32 matrix."""

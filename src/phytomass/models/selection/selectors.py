@@ -1,61 +1,48 @@
-"""Feature selectors that follow scikit-learn's conventions."""
+"""Feature selectors that rank features by their importance to a learner."""
 
 from collections.abc import Iterator, Sequence
 from typing import Any, Self
 
 import numpy as np
 from scipy.stats import pearsonr
-from sklearn.base import BaseEstimator, clone
-from sklearn.feature_selection import SelectorMixin
+from sklearn.base import clone
 from sklearn.model_selection import check_cv
-from sklearn.utils.validation import check_is_fitted, has_fit_parameter, validate_data
+from sklearn.utils.validation import has_fit_parameter
 
-from phytomass.core.arrays import Array, Mask
+from phytomass.core.arrays import Array
 from phytomass.models.explanation.importance import importance
 from phytomass.models.learners.catalogue import make_learner
+from phytomass.models.selection.base import Selector
 from phytomass.splitters import RandomFolds
 
 
-class _RankingSelector(SelectorMixin, BaseEstimator):
-    estimator: Any
+class _RankingSelector(Selector):
+    estimator: Any  # None for a random forest
     random_state: int
-    support_: Mask
 
-    def __sklearn_tags__(self) -> Any:
-        tags = super().__sklearn_tags__()
-        tags.target_tags.required = True
-        return tags
-
-    def _get_support_mask(self) -> Mask:
-        check_is_fitted(self)
-        return self.support_
-
-    def _fitted(self, X: Array, y: Array, groups: Array | None) -> Any:
-        """Given groups, a forest leaves them out of bag whole, or siblings would reward noise."""
-        learner: Any
+    def _fit_learner(self, X: Array, y: Array, groups: Array | None) -> Any:
         if self.estimator is None:
             learner = make_learner("forest", self.random_state)
         else:
             learner = clone(self.estimator)
+        # A forest leaves whole groups out of bag. Otherwise a noise feature would seem important,
+        # because it identifies the other plots of a group.
         if groups is not None and has_fit_parameter(learner, "groups"):
             return learner.fit(X, y, groups=groups)
         return learner.fit(X, y)
 
-    def _scores(self, fitted: Any, X: Array, y: Array, kind: Any) -> Array:
-        return importance(fitted, X, y, kind, self.random_state)
-
-    def _keep(self, columns: Array) -> Self:
-        self.support_ = np.isin(np.arange(self.n_features_in_), columns)
-        return self
+    def _importances(self, fitted: Any, X: Array, y: Array, measure: str) -> Array:
+        return importance(fitted, X, y, measure, self.random_state)
 
 
 class _SubsetSearch(_RankingSelector):
-    """Chooses a measure and a number of features by cross-validation, then ranks on all plots.
+    """Choose an importance measure and a number of features by cross-validation.
 
-    Features are ranked afresh in each fold, so `rmse_` (`measures_`, `sizes_`) is not flattered.
+    Features are ranked again in each fold, so the held-out plots do not influence the ranking.
+    The features that are kept come from a last ranking on all plots.
     """
 
-    _ranks_again: bool
+    _ranks_after_each_step: bool
 
     def __init__(
         self,
@@ -75,16 +62,23 @@ class _SubsetSearch(_RankingSelector):
         self.random_state = random_state
 
     def fit(self, X: Any, y: Any, groups: Any = None) -> Self:
-        X, y = validate_data(self, X, y, y_numeric=True, ensure_min_samples=2)
+        """Select features. Only the splitter `cv` sees the reserved columns of `X`.
+
+        Afterwards `rmse_` holds the cross-validated RMSE, with one row for each of `measures_`
+        and one column for each of `sizes_`. `importance_` is the measure that was chosen.
+        """
+        values, y = self._validate_training_data(X, y, ensure_min_samples=2)
         groups = None if groups is None else np.asarray(groups)
         named = self.importance
-        kinds = self.measures_ = [named] if isinstance(named, str) else list(named)
-        self.sizes_ = self._sizes(X.shape[1])
-        errors = [self._squared_errors(X, y, groups, kinds, *s) for s in self._splits(X, y, groups)]
+        self.measures_ = [named] if isinstance(named, str) else list(named)
+        self.sizes_ = self._sizes(values.shape[1])
+        splits = self._splitter().split(X if hasattr(X, "columns") else values, y, groups)
+        errors = [self._squared_errors(values, y, groups, *split) for split in splits]
         self.rmse_ = np.sqrt(np.concatenate(errors, axis=-1).mean(axis=-1))
-        kind, size = np.argwhere(self.rmse_ == self.rmse_.min())[-1]  # ties go to fewer features
-        self.importance_ = kinds[kind]
-        subsets = self._subsets(self._fitted(X, y, groups), X, y, groups, self.importance_)
+        measure, size = np.argwhere(self.rmse_ == self.rmse_.min())[-1]  # ties: fewer features
+        self.importance_ = self.measures_[measure]
+        fitted = self._fit_learner(values, y, groups)
+        subsets = self._subsets(fitted, values, y, groups, self.importance_)
         return self._keep(next(kept for kept, _ in subsets if len(kept) == self.sizes_[size]))
 
     def _sizes(self, count: int) -> Array:
@@ -93,52 +87,87 @@ class _SubsetSearch(_RankingSelector):
             sizes.append(max(1, sizes[-1] - max(1, round(sizes[-1] * self.step))))
         return np.unique(np.minimum(sizes, self.most or count))[::-1]
 
-    def _splits(self, X: Array, y: Array, groups: Array | None) -> Any:
-        splitter = RandomFolds(self.cv, self.random_state) if isinstance(self.cv, int) else self.cv
-        return check_cv(splitter).split(X, y, groups)
+    def _splitter(self) -> Any:
+        if isinstance(self.cv, int):
+            return RandomFolds(self.cv, self.random_state)
+        return check_cv(self.cv)
 
     def _squared_errors(
-        self, X: Array, y: Array, groups: Array | None, kinds: list[str], train: Array, test: Array
+        self, X: Array, y: Array, groups: Array | None, train: Array, test: Array
     ) -> Array:
+        """Return the held-out errors of one fold, with shape (measures, sizes, test plots)."""
         plots = X[train], y[train], None if groups is None else groups[train]
-        whole, unseen = self._fitted(*plots), X[test]
+        on_all_features, held_out = self._fit_learner(*plots), X[test]
         predictions = [
-            [fitted.predict(unseen[:, kept]) for kept, fitted in self._subsets(whole, *plots, kind)]
-            for kind in kinds
+            [
+                fitted.predict(held_out[:, kept])
+                for kept, fitted in self._subsets(on_all_features, *plots, measure)
+            ]
+            for measure in self.measures_
         ]
         return np.asarray((np.array(predictions) - y[test]) ** 2)
 
     def _subsets(
-        self, fitted: Any, X: Array, y: Array, groups: Array | None, kind: str
+        self, fitted: Any, X: Array, y: Array, groups: Array | None, measure: str
     ) -> Iterator[tuple[Array, Any]]:
-        """The columns kept at each size, and the learner fitted on them."""
+        """Yield the columns that are kept at each size, and the learner fitted on them."""
         kept = ranked = np.arange(X.shape[1])
         for size in self.sizes_:
             if size < len(kept):
-                if self._ranks_again or len(kept) == X.shape[1]:
-                    scores = self._scores(fitted, X[:, kept], y, kind)
+                if self._ranks_after_each_step or len(kept) == X.shape[1]:
+                    scores = self._importances(fitted, X[:, kept], y, measure)
                     ranked = kept[np.argsort(-scores, kind="stable")]
                 kept = np.sort(ranked[:size])
-                fitted = self._fitted(X[:, kept], y, groups)
+                fitted = self._fit_learner(X[:, kept], y, groups)
             yield kept, fitted
 
 
 class RecursiveElimination(_SubsetSearch):
-    """Drops the least important `step` of the features, ranks again, and keeps the best size."""
+    """Select features by recursive feature elimination.
 
-    _ranks_again = True
+    Each step drops the least important features (the share `step`) and ranks the others again.
+    The number of features with the lowest cross-validated error is kept.
+
+    Examples
+    --------
+    >>> X = np.random.default_rng(0).random((60, 4))
+    >>> RecursiveElimination().fit(X, 100 * X[:, 2]).get_support(indices=True).tolist()
+    [2]
+    """
+
+    _ranks_after_each_step = True
 
 
 class TopK(_SubsetSearch):
-    """Ranks the features once, and keeps the best number of them, up to `most`."""
+    """Rank the features once, and keep the top k, where k is at most `most`.
 
-    _ranks_again = False
+    The number k is the one with the lowest cross-validated error.
+
+    Examples
+    --------
+    >>> X = np.random.default_rng(0).random((60, 4))
+    >>> TopK(most=2).fit(X, 100 * X[:, 2]).get_support(indices=True).tolist()
+    [2]
+    """
+
+    _ranks_after_each_step = False
 
 
 class ImportantAndCorrelated(_RankingSelector):
-    """Keeps the `most` important of the features that correlate significantly with the target.
+    """Keep the most important features among those that correlate significantly with the target.
 
-    If none does (`any_significant_` is false), importance alone decides.
+    At most `most` features are kept. If no correlation is significant by Pearson's test,
+    importance alone decides and `any_significant_` is False.
+
+    `scores_`, `correlations_` and `pvalues_` have one value for each column of `X`. For a reserved
+    column they are 0, 0 and 1.
+
+    Examples
+    --------
+    >>> X = np.random.default_rng(0).random((60, 4))
+    >>> selector = ImportantAndCorrelated(significance=0.001).fit(X, 100 * X[:, 2])
+    >>> selector.get_support().tolist()
+    [False, False, True, False]
     """
 
     def __init__(
@@ -157,13 +186,17 @@ class ImportantAndCorrelated(_RankingSelector):
         self.random_state = random_state
 
     def fit(self, X: Any, y: Any, groups: Any = None) -> Self:
-        X, y = validate_data(self, X, y, dtype=np.float64, y_numeric=True, ensure_min_samples=2)
-        self.scores_ = self._scores(self._fitted(X, y, groups), X, y, self.importance)
-        self.correlations_, self.pvalues_ = np.zeros(X.shape[1]), np.ones(X.shape[1])
+        """Select features. With `groups`, a forest leaves whole groups out of bag."""
+        X, y = self._validate_training_data(X, y, dtype=np.float64, ensure_min_samples=2)
+        scores = self._importances(self._fit_learner(X, y, groups), X, y, self.importance)
+        correlations, pvalues = np.zeros(X.shape[1]), np.ones(X.shape[1])
         if (varies := (np.ptp(X, axis=0) > 0) & (np.ptp(y) > 0)).any():
             tested = pearsonr(X[:, varies], y[:, None].astype(np.float64), axis=0)
-            self.correlations_[varies], self.pvalues_[varies] = tested
-        ranked = np.argsort(-self.scores_, kind="stable")
-        significant = ranked[self.pvalues_[ranked] <= self.significance]
+            correlations[varies], pvalues[varies] = tested
+        self.scores_ = self._for_every_column(scores)
+        self.correlations_ = self._for_every_column(correlations)
+        self.pvalues_ = self._for_every_column(pvalues, reserved=1.0)
+        ranked = np.argsort(-scores, kind="stable")
+        significant = ranked[pvalues[ranked] <= self.significance]
         self.any_significant_ = significant.size > 0
         return self._keep((significant if self.any_significant_ else ranked)[: self.most])

@@ -7,15 +7,13 @@ from typing import Annotated, Any, Literal, Self
 import numpy as np
 from joblib import effective_n_jobs
 from pydantic import Field
-from sklearn.base import BaseEstimator
-from sklearn.feature_selection import SelectorMixin
 from sklearn.utils import check_random_state
-from sklearn.utils.validation import check_is_fitted, validate_data
 
-from phytomass.core.arrays import Array, Mask
+from phytomass.core.arrays import Array
 from phytomass.core.parallel import thread_map
 from phytomass.models.learners.base import Count, NonNegative, Seed, check_parameters
 from phytomass.models.learners.forest import bootstrap_bag, count_candidates
+from phytomass.models.selection.base import Selector
 from phytomass.models.selection.pruning import pruned_fit
 from phytomass.models.trees.bagged_trees import BaggedTrees, tree_seeds
 from phytomass.models.trees.bins import bin_features
@@ -73,7 +71,7 @@ class _Forests:
 
 
 @dataclass(eq=False, repr=False)
-class VSURF(SelectorMixin, BaseEstimator):
+class VSURF(Selector):
     """Selects features in three steps, with the defaults of the R package's version 1.2.
 
     1. Thresholding ranks features by out-of-bag permutation importance, and drops those whose
@@ -104,7 +102,7 @@ class VSURF(SelectorMixin, BaseEstimator):
     def fit(self, X: Any, y: Any, groups: Any = None) -> Self:
         """With `groups`, forests draw whole groups, so that no row is scored by its siblings."""
         check_parameters(self)
-        X, y = validate_data(self, X, y, dtype=np.float32, y_numeric=True, ensure_min_samples=2)
+        X, y = self._validate_training_data(X, y, dtype=np.float32, ensure_min_samples=2)
         forests = _Forests(X, y, groups, self.random_state, effective_n_jobs(self.n_jobs))
         ranking, mean, sd = self._rank(forests, X.shape[1])
         fitted_sd = pruned_fit(sd, forests.random)
@@ -113,12 +111,22 @@ class VSURF(SelectorMixin, BaseEstimator):
         errors, error_sd, count = self._interpret(forests, survivors)
         jumps = np.abs(np.diff(errors[count - 1 :]))
         jump = float(jumps.mean()) if len(jumps) and self.step == "prediction" else None
+        selected, prediction_errors = self._add_stepwise(forests, survivors[:count], jump)
         self.steps_ = VSURFSteps(
-            *(ranking, mean, sd, fitted_sd, threshold, len(survivors)),
-            *(errors, error_sd, count),
-            *(jump, *self._add_stepwise(forests, survivors[:count], jump)),
+            ranking=self.predictor_columns_[ranking],
+            importance_mean=mean,
+            importance_sd=sd,
+            fitted_sd=fitted_sd,
+            threshold=threshold,
+            n_thresholded=len(survivors),
+            interpretation_errors=errors,
+            interpretation_sd=error_sd,
+            n_interpreted=count,
+            mean_jump=jump,
+            selected=self.predictor_columns_[selected],
+            prediction_errors=prediction_errors,
         )
-        return self
+        return self._keep(selected)
 
     def _rank(self, forests: _Forests, n_features: int) -> tuple[Array, Array, Array]:
         size = np.arange(n_features), self.threshold_forests, self.threshold_trees
@@ -150,12 +158,3 @@ class VSURF(SelectorMixin, BaseEstimator):
             if errors[-1] - error > self.prediction_factor * jump:
                 kept, errors = np.append(kept, column), [*errors, error]
         return kept, np.array(errors)
-
-    def _get_support_mask(self) -> Mask:
-        check_is_fitted(self)
-        return np.isin(np.arange(self.n_features_in_), self.steps_.selected)
-
-    def __sklearn_tags__(self) -> Any:
-        tags = super().__sklearn_tags__()
-        tags.target_tags.required = True
-        return tags
