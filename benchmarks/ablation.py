@@ -23,7 +23,7 @@ from phytomass.models.ensemble.oblique_trees import fit_trees
 from phytomass.models.ensemble.regressor import PRIOR_WEIGHTS, shrunk_weights
 from phytomass.models.gaussian_process.regressor import INNER_FOLDS, fit_process, prediction_limits
 from phytomass.models.gaussian_process.scaled_plots import ScaledPlots
-from phytomass.models.training import Training
+from phytomass.models.training import TrainingSet
 from phytomass.splitters import GivenFolds
 
 BLENDS = {  # positions in PRIOR_WEIGHTS
@@ -50,7 +50,7 @@ def read_table(name):
 
 
 def predict_fold(train, test, seconds):
-    """Return the predictions of `test` by each of `BLENDS`, with shape (blends, plots)."""
+    """Return the predictions of `test` by each of `BLENDS`, and the limits to clip them to."""
     with timed(seconds, "Fit: pilot forest"):
         data, folds = (
             ScaledPlots.from_training(train),
@@ -72,12 +72,12 @@ def predict_fold(train, test, seconds):
     def predict_members(plots, seconds):
         scaled = data.scaling.apply(plots.values)
         with timed(seconds, "Predict: Gaussian process"):
-            first = process.predict(scaled, plots.location)
+            from_process = process.predict(scaled, plots.location)
         with timed(seconds, "Predict: trees"):
-            second = trees.predict(scaled)
+            from_trees = trees.predict(scaled)
         with timed(seconds, "Predict: networks"):
-            third = networks.predict(scaled)
-        return in_target_units(first, second, third, np.zeros(len(plots)))
+            from_networks = networks.predict(scaled)
+        return in_target_units(from_process, from_trees, from_networks, np.zeros(len(plots)))
 
     predict_members(test.rows(np.arange(TIMED_ROWS) % len(test)), seconds)
     members, limits = predict_members(test, Counter()), prediction_limits(train.target)
@@ -93,7 +93,7 @@ def squared_errors(table, seed, seconds):
     """Return the held-out squared errors, with shape (blends, plots)."""
     features = predictors(table).drop(columns="target").to_numpy(np.float32)
     target = table["target"].to_numpy(np.float64)
-    plots = Training(features, target, table.filter(RESERVED), GivenFolds(), seed)
+    plots = TrainingSet(features, target, table.filter(RESERVED), GivenFolds(), seed)
     predicted = np.empty((len(BLENDS), len(table)))
     for fold, rows in table.groupby(FOLD).indices.items():
         train = plots.rows(np.flatnonzero(table[FOLD] != fold))

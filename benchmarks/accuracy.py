@@ -1,9 +1,9 @@
-"""Held-out RMSE of recipes on six real plot tables, over that of scikit-learn's forest.
+"""Measure the held-out RMSE of recipes on six real tables, relative to scikit-learn's forest.
 
     python -m benchmarks.accuracy [RECIPE...]
 
 The tables and their fixed folds are in benchmarks/, beside the folder PHYTOMASS_TEST_DATA.
-Rival models and further protocols are left out: they do not change the delivered model.
+Comparison models and extra validation schemes are left out, as they do not change the final model.
 """
 
 import os

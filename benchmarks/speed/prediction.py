@@ -22,7 +22,7 @@ X, PIXELS = np.round(X * 4096) / 4096, (np.round(PIXELS * 4096) + 0.25) / 4096
 
 
 def _compare(step, peer_name, peer, own, goal, rows=None):
-    """Each side is given the memory layout that suits it best."""
+    """Time both sides, each with the memory layout that suits it best."""
     pixels = np.asfortranarray(PIXELS[:rows])
     given = pixels if peer_name == "CatBoost" else np.ascontiguousarray(pixels)
     peer_seconds, expected = best_of(partial(peer, given), 2)
@@ -31,17 +31,17 @@ def _compare(step, peer_name, peer, own, goal, rows=None):
     return Timing(step, peer_name, peer_seconds, own_seconds, goal)
 
 
-def _as_scikit_learn(table, model):
-    """A fitted scikit-learn forest that holds the trees of `table`."""
-    model.set_params(n_estimators=table.n_trees, max_depth=1).fit(X, Y)
-    for member, tree in zip(model.estimators_, as_shap_model(table)["trees"], strict=True):
+def _as_scikit_learn(trees, model):
+    """Copy our trees into a scikit-learn forest."""
+    model.set_params(n_estimators=trees.n_trees, max_depth=1).fit(X, Y)
+    for member, tree in zip(model.estimators_, as_shap_model(trees)["trees"], strict=True):
         member.tree_ = type(member.tree_)(FEATURES, np.ones(1, np.intp), 1)
         state, count = member.tree_.__getstate__(), len(tree["features"])
         nodes = np.zeros(count, state["nodes"].dtype)
         nodes["left_child"], nodes["right_child"] = tree["children_left"], tree["children_right"]
         nodes["feature"], nodes["threshold"] = tree["features"], tree["thresholds"]
         nodes["n_node_samples"] = nodes["weighted_n_node_samples"] = tree["node_sample_weight"]
-        values = tree["values"].reshape(-1, 1, 1) / table.scale
+        values = tree["values"].reshape(-1, 1, 1) / trees.scale
         member.tree_.__setstate__(
             {"max_depth": count, "node_count": count, "nodes": nodes, "values": values}
         )
@@ -53,32 +53,32 @@ def _forests():
         ("Predicting a forest", "forest", RandomForestRegressor()),
         ("Predicting extra trees", "extra-trees", ExtraTreesRegressor()),
     ):
-        table = make_learner(name).fit(X, Y).export()
-        yield step, table, _as_scikit_learn(table, model)
+        trees = make_learner(name).fit(X, Y).export()
+        yield step, trees, _as_scikit_learn(trees, model)
 
 
 def _boosters():
-    """The libraries' own models, and our tables without the target's scaling."""
+    """Yield each library's own model, and our trees without the target's scaling."""
     for name, size, options in (
         ("XGBoost", "300 x depth 6", {"max_depth": 6}),
         ("LightGBM", "300 x 31 leaves", {"num_leaves": 31}),
         ("CatBoost", "500 x depth 6", {"n_estimators": 500, "max_depth": 6}),
     ):
         learner = make_learner(name.lower(), **options).fit(X, Y)
-        table = DecisionTrees(*learner.export().nodes, FEATURES)
-        yield f"Predicting {name}, {size}", name, learner.model_, table
+        trees = DecisionTrees(*learner.export().nodes, FEATURES)
+        yield f"Predicting {name}, {size}", name, learner.model_, trees
 
 
 def forests():
-    for step, table, model in _forests():
-        yield _compare(step, "scikit-learn", model.predict, table.predict, 5, rows=32_768)
+    for step, trees, model in _forests():
+        yield _compare(step, "scikit-learn", model.predict, trees.predict, 5, rows=32_768)
 
 
 def boosters():
-    for step, name, model, table in _boosters():
+    for step, name, model, trees in _boosters():
         one_thread = {"LightGBM": {"num_threads": 1}, "CatBoost": {"thread_count": 1}}.get(name)
         peer = partial(model.predict, **one_thread) if one_thread else model.inplace_predict
-        yield _compare(step, name, peer, table.predict, 0.5 if name == "CatBoost" else 1)
+        yield _compare(step, name, peer, trees.predict, 0.5 if name == "CatBoost" else 1)
 
 
 def against_daal4py():
@@ -88,11 +88,11 @@ def against_daal4py():
     except ImportError:
         raise PeerMissing("pip install scikit-learn-intelex treelite") from None
     daal4py.daalinit(1)
-    for step, table, model in _forests():
+    for step, trees, model in _forests():
         peer = daal4py.mb.convert_model(treelite.sklearn.import_model(model))
-        yield _compare(step, "daal4py", peer.predict, table.predict, 2, rows=32_768)
-    for step, _, model, table in _boosters():
-        yield _compare(step, "daal4py", daal4py.mb.convert_model(model).predict, table.predict, 1)
+        yield _compare(step, "daal4py", peer.predict, trees.predict, 2, rows=32_768)
+    for step, _, model, trees in _boosters():
+        yield _compare(step, "daal4py", daal4py.mb.convert_model(model).predict, trees.predict, 1)
 
 
 def adaboost():
@@ -117,10 +117,10 @@ def shap():
         from shap import TreeExplainer
     except ImportError:
         raise PeerMissing("pip install shap") from None
-    table = make_learner("forest").fit(X, Y).export()
-    peer = partial(TreeExplainer(as_shap_model(table)).shap_values, check_additivity=False)
+    trees = make_learner("forest").fit(X, Y).export()
+    peer = partial(TreeExplainer(as_shap_model(trees)).shap_values, check_additivity=False)
     return _compare(
-        "SHAP values of a forest", "shap", peer, partial(shap_values, table), 2, rows=32
+        "SHAP values of a forest", "shap", peer, partial(shap_values, trees), 2, rows=32
     )
 
 

@@ -24,7 +24,7 @@ for (line in readLines("forests.txt")) {
 
 
 def run_ranger(X, y, column_sets, importance="none"):
-    """For a 500-tree forest on each set of columns: seconds, out-of-bag MSE, then importances."""
+    """Grow 500 trees on each set of columns. Return seconds, out-of-bag MSE and importances."""
     probe = ["Rscript", "-e", "library(ranger)"]
     if not shutil.which("Rscript") or subprocess.run(probe, capture_output=True).returncode:
         raise PeerMissing("put an Rscript with the ranger package (conda-forge: r-ranger) on PATH")

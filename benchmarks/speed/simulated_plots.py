@@ -6,7 +6,7 @@ PLOTS = 1812
 
 
 def simulated_plots(rows, features, seed=0):
-    """Column-major float32 features and a target. Every seed draws from the same population."""
+    """Draw column-major float32 features and a target, from one population for every seed."""
     loadings = np.random.default_rng(features).normal(size=(6, features))
     loadings[:, 20:] = 0  # further features are noise
     random = np.random.default_rng(seed)

@@ -1,4 +1,4 @@
-"""What every speed comparison shares."""
+"""Timing tools for all the speed comparisons."""
 
 import time
 from collections.abc import Callable
@@ -18,7 +18,7 @@ class Timing:
     peer: str
     peer_seconds: float
     own_seconds: float
-    goal: float  # the least ratio of the peer's time to ours that we accept
+    goal: float  # the lowest ratio of the peer's time to ours that we accept
 
     @property
     def ratio(self) -> float:

@@ -32,7 +32,7 @@ def selection():
     np.testing.assert_allclose(steps.interpretation_errors, errors[: len(nested)], rtol=0.06)
     peer_seconds = 50 * ranking_run[0] + 25 * seconds.sum()
     return Timing(
-        "VSURF, 344 x 125", "ranger (repeats multiplied out)", peer_seconds, own_seconds, 5
+        "VSURF, 344 x 125", "ranger (time of one forest x repeats)", peer_seconds, own_seconds, 5
     )
 
 
