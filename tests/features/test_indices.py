@@ -164,8 +164,8 @@ def test_formulas_take_roles_bands_and_feature_names():
     ("texts", "message"),
     [
         ({"x": "B88"}, "x: .*unknown name"),
-        ({"x": "B8 / HV"}, "no one source"),
-        ({"x": "1 + 1"}, "no one source"),
+        ({"x": "B8 / HV"}, "no single source"),
+        ({"x": "1 + 1"}, "no single source"),
         ({"B4": "N"}, "named s2_B4"),
     ],
 )

@@ -2,20 +2,16 @@ import numpy as np
 import pytest
 
 from phytomass.features.pixels import features_at
-from phytomass.features.settings import FeatureSettings
 from phytomass.features.stack import FeatureStack
-from phytomass.imagery.settings import SourceSettings
-from phytomass.imagery.sources import open_sources
-from tests.workflow.site import Site
+from tests.features.fakes import optical, plan, plots_at
 
 
-@pytest.mark.parametrize("count", [5, 200])
-def test_scattered_pixels_get_their_own_values(tmp_path, count):
-    site = Site.make(tmp_path)
-    sources = open_sources({"image": SourceSettings(path=tmp_path / "image.tif")})
-    stack = FeatureStack.plan(
-        sources, sources["image"].grid.window(-7, 3, 70, 50), FeatureSettings()
-    )
-    pixels = np.random.default_rng(0).integers(3, 50, (count, 2))
-    found = features_at(stack, pixels, None, workers=2)["image_nir"]
-    assert np.array_equal(found, site.bands["nir"][*pixels.T])
+@pytest.mark.parametrize("count", [0, 5, 200])
+def test_scattered_pixels_get_the_values_of_the_map(count):
+    source = optical((600, 300), roles={"N": "B8"})
+    footprint = plots_at(source.grid, [9], [9], radius=14)
+    planned = plan(source, footprint=footprint, context={"pixels": 2})
+    stack = FeatureStack(planned.state, planned.sources, source.grid.window(-7, 3, 600, 290))
+    pixels = np.random.default_rng(0).integers(3, [590, 290], (count, 2))
+    whole = planned.compute(source.grid)[0]
+    np.testing.assert_array_equal(features_at(stack, pixels, None, 2).T, whole[:, *pixels.T])

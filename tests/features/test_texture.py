@@ -1,5 +1,7 @@
 import numpy as np
 import pytest
+import rioxarray  # noqa: F401  (adds the `rio` accessor)
+import xarray as xr
 from skimage.feature import graycomatrix, graycoprops
 
 from phytomass.core.errors import InputError
@@ -95,3 +97,21 @@ def test_numpy_integers_and_any_memory_order_are_taken():
     grey = np.random.default_rng(0).integers(0, 32, (9, 12))
     found = texture(np.asfortranarray(grey), np.int32(5), np.uint8(32))
     np.testing.assert_array_equal(found, texture(grey))
+
+
+def test_a_data_array_keeps_its_coordinates_and_crs_and_masks_its_nodata():
+    values = np.random.default_rng(0).integers(100, 900, (1, 9, 12)).astype(np.int16)
+    values[0, 4, 5] = -9999
+    coords = {"band": [4], "y": 500 - 10.0 * np.arange(9), "x": 10.0 * np.arange(12)}
+    band = xr.DataArray(values, coords).rio.write_crs(32633, grid_mapping_name="projection")
+    found = texture(band.rio.write_nodata(-9999), window=3)
+    assert found.dims == ("measure", "y", "x") and tuple(found["measure"]) == MEASURES
+    assert found.x.equals(band[0].x) and found.y.equals(band[0].y)
+    assert found.rio.crs == band.rio.crs and found.rio.transform() == band.rio.transform()
+    np.testing.assert_array_equal(found, texture(np.ma.masked_equal(values[0], -9999), window=3))
+    assert found[:, 4, 5].isnull().all()
+
+
+def test_a_data_array_of_several_bands_is_refused():
+    with pytest.raises(InputError, match="select one band"):
+        texture(xr.DataArray(np.zeros((2, 5, 5))))

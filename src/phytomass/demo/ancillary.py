@@ -1,4 +1,4 @@
-"""Simulated radar, elevation and climate, on the degree grids that their providers use."""
+"""Simulated radar, elevation and climate, on the geographic grids that their providers use."""
 
 import datetime as dt
 from pathlib import Path
@@ -15,7 +15,7 @@ from phytomass.geo.grid import Grid
 _ARC_SECOND = 1 / 3600
 _LOOKS = 12
 _YEAR = 2023
-# By variable: the yearly mean, the rise in midsummer, and the scatter between cells.
+# For each variable: the annual mean, the seasonal amplitude, and the standard deviation of noise.
 _CLIMATE = {
     "PDSI": (0.5, -1.0, 0.2),
     "soil": (110, 15, 4),
@@ -26,29 +26,32 @@ _CLIMATE = {
 
 
 def write_palsar(folder: Path, random: np.random.Generator, landscape: Landscape) -> None:
-    """Part of a tile of the yearly mosaic, as speckled amplitude."""
+    """Write part of a tile of the PALSAR yearly mosaic, as amplitude with speckle."""
     grid = in_degrees(landscape.grid, 0.8 * _ARC_SECOND)
     for band, power in backscatter(landscape).items():
-        seen = warped(power, landscape.grid, grid) * random.gamma(_LOOKS, 1 / _LOOKS, grid.shape)
-        amplitude = np.nan_to_num(np.sqrt(seen * 10**8.3), nan=1).round().astype(np.uint16)
+        speckled = warped(power, landscape.grid, grid) * random.gamma(
+            _LOOKS, 1 / _LOOKS, grid.shape
+        )
+        amplitude = np.nan_to_num(np.sqrt(speckled * 10**8.3), nan=1).round().astype(np.uint16)
         write_band(folder / f"N27E117_23_sl_{band}_F02DAR.tif", amplitude, grid)
     land = np.where(amplitude > 1, 255, 0).astype(np.uint8)
     write_band(folder / "N27E117_23_mask_F02DAR.tif", land, grid)
 
 
 def write_dem(path: Path, landscape: Landscape) -> None:
+    """Write the elevation in metres, on a grid of one arc second."""
     grid = in_degrees(landscape.grid, _ARC_SECOND)
     heights = warped(landscape.elevation, landscape.grid, grid).astype(np.float32)
     write_band(path, heights, grid, nodata=np.nan)
 
 
 def write_climate(folder: Path, random: np.random.Generator, landscape: Landscape) -> None:
-    """A year of TerraClimate. It has no bearing on the biomass."""
+    """Write one year of TerraClimate files. Their values are unrelated to the biomass."""
     grid = in_degrees(landscape.grid, 1 / 24).padded(2)
     summer = -np.cos(2 * np.pi * np.arange(12) / 12)[:, None, None]
     folder.mkdir(parents=True, exist_ok=True)
-    for name, (mean, swing, scatter) in _CLIMATE.items():
-        values = mean + swing * summer + random.normal(0, scatter, (12, *grid.shape))
+    for name, (mean, amplitude, noise) in _CLIMATE.items():
+        values = mean + amplitude * summer + random.normal(0, noise, (12, *grid.shape))
         _write_months(folder / f"TerraClimate_{name}_{_YEAR}.nc", name, values, grid)
 
 

@@ -13,15 +13,15 @@ from phytomass.geo.projection import LONLAT, transformer
 
 RADIUS = 13.82  # metres, for 600 m²
 _FIRST_DAY, _DAYS = dt.date(2023, 8, 5), 40
-_SMALLEST = 5.0  # cm
+_MIN_DIAMETER = 5.0  # cm
 
 
 def simulate_inventory(
     random: np.random.Generator, landscape: Landscape, count: int
 ) -> tuple[pd.DataFrame, pd.DataFrame]:
-    """The plot table and the tree list."""
-    x, y = _random_places(random, landscape, count)
-    types = [FOREST_TYPES[number] for number in _at(landscape, landscape.forest_type, x, y)]
+    """Simulate `count` plots, and return the plot table and the tree list."""
+    x, y = _random_locations(random, landscape, count)
+    types = [FOREST_TYPES[number] for number in _values_at(landscape, landscape.forest_type, x, y)]
     longitude, latitude = transformer(landscape.grid.crs, LONLAT).transform(x, y)
     plots = pd.DataFrame(
         {
@@ -43,33 +43,35 @@ def simulate_inventory(
     return plots, pd.DataFrame(trees, columns=["plot", "species", "dbh"])
 
 
-def _at(landscape: Landscape, layer: Array, x: Array, y: Array) -> Array:
+def _values_at(landscape: Landscape, layer: Array, x: Array, y: Array) -> Array:
     rows, columns = landscape.grid.locate(x, y)
     return np.asarray(layer[rows.astype(int), columns.astype(int)])
 
 
-def _random_places(
+def _random_locations(
     random: np.random.Generator, landscape: Landscape, count: int
 ) -> tuple[Array, Array]:
-    """Every point of the forest inside the boundary has the same chance."""
+    """Draw a simple random sample of points from the forest inside the boundary."""
     west, south, east, north = landscape.boundary.bounds
     x, y = random.uniform(west, east, 10 * count), random.uniform(south, north, 10 * count)
-    wooded = _at(landscape, landscape.cover, x, y) == FOREST
-    chosen = np.flatnonzero(wooded & shapely.contains_xy(landscape.boundary, x, y))[:count]
+    in_forest = _values_at(landscape, landscape.cover, x, y) == FOREST
+    chosen = np.flatnonzero(in_forest & shapely.contains_xy(landscape.boundary, x, y))[:count]
     return x[chosen], y[chosen]
 
 
 def _plot_means(landscape: Landscape, x: Array, y: Array) -> Array:
     east, north = np.mgrid[-13.5:14, -13.5:14]
     inside = np.hypot(east, north) <= RADIUS
-    under = _at(landscape, landscape.biomass, x[:, None] + east[inside], y[:, None] + north[inside])
+    under = _values_at(
+        landscape, landscape.biomass, x[:, None] + east[inside], y[:, None] + north[inside]
+    )
     return np.asarray(under.mean(axis=1))
 
 
 def _diameters(random: np.random.Generator, biomass: float, wood_density: float) -> Array:
-    """Trees, in cm, whose masses by Zeng's equation come nearest to `biomass` in Mg/ha."""
-    diameters = np.round(_SMALLEST + 0.9 * np.sqrt(biomass) * random.weibull(2.2, 2000), 1)
+    """Draw diameters in cm, until their mass by Zeng's equation is nearest to `biomass` (Mg/ha)."""
+    diameters = np.round(_MIN_DIAMETER + 0.9 * np.sqrt(biomass) * random.weibull(2.2, 2000), 1)
     kilograms = 0.3 * wood_density * diameters ** (7 / 3)
-    wanted = biomass * np.pi * RADIUS**2 / 10
-    chosen: Array = diameters[np.cumsum(kilograms) - kilograms / 2 < wanted]
+    plot_kilograms = biomass * np.pi * RADIUS**2 / 10
+    chosen: Array = diameters[np.cumsum(kilograms) - kilograms / 2 < plot_kilograms]
     return chosen

@@ -23,7 +23,7 @@ _STAND_PIXELS = 350
 class ForestType:
     name: str
     species: str
-    ceiling: float  # Mg/ha, in an old stand on an ordinary site
+    max_biomass: float  # Mg/ha, in an old stand on an ordinary site
     brightness: float  # of its canopy in the near infrared
 
 
@@ -41,11 +41,11 @@ class Landscape:
     cover: Array
     forest_type: Array  # positions in FOREST_TYPES
     visible: Array  # Mg/ha: the part of the biomass that sensors respond to
-    biomass: Array  # Mg/ha: the truth
+    biomass: Array  # Mg/ha: the true value
     boundary: shapely.Polygon
 
     def illumination(self, elevation: float, azimuth: float) -> Array:
-        """The cosine of the sun's angle to the ground's normal. Angles are in degrees."""
+        """Return the cosine of the solar incidence angle. The sun's angles are in degrees."""
         south, east = np.gradient(self.elevation, PIXEL)
         height, bearing = np.radians([elevation, azimuth])
         towards_sun = east * np.sin(bearing) - south * np.cos(bearing)
@@ -54,13 +54,18 @@ class Landscape:
 
 
 def smooth_noise(random: np.random.Generator, shape: tuple[int, ...], scale: float) -> Array:
-    """A field of mean 0 and variance 1, correlated over about `scale` pixels."""
+    """Draw a random field with mean 0 and variance 1, correlated over about `scale` pixels."""
     field = gaussian_filter(random.standard_normal(shape), scale, mode="wrap")
     standard: Array = (field - field.mean()) / field.std()
     return standard
 
 
 def simulate_landscape(random: np.random.Generator, size: int) -> Landscape:
+    """Simulate a landscape of `size` by `size` pixels of 10 m.
+
+    >>> simulate_landscape(np.random.default_rng(0), 48).biomass.shape
+    (48, 48)
+    """
     grid = Grid(CRS(EPSG).to_wkt(), _CORNER, (PIXEL, PIXEL), size, size)
     relief = smooth_noise(random, grid.shape, min(size / 10, 30))
     elevation = 600 + min(size / 4, 75) * relief + 5 * smooth_noise(random, grid.shape, 6)
@@ -68,21 +73,21 @@ def simulate_landscape(random: np.random.Generator, size: int) -> Landscape:
     cover = random.permutation(np.resize([FOREST] * 12 + [GRASS, CROPS], count))[stand]
     forest_type = random.integers(len(FOREST_TYPES), size=count)[stand]
     age = random.uniform(4, 55, count)[stand]
-    ceiling = np.array([each.ceiling for each in FOREST_TYPES])[forest_type]
-    site = np.exp(-0.12 * relief + 0.12 * smooth_noise(random, grid.shape, 2))
-    visible = (cover == FOREST) * ceiling * site * (1 - np.exp(-age / 16)) ** 2
-    # What no sensor sees is correlated in space, which is what kriging can recover.
-    unseen = np.exp(0.16 * smooth_noise(random, grid.shape, min(size / 12, 20)))
+    max_biomass = np.array([each.max_biomass for each in FOREST_TYPES])[forest_type]
+    site_quality = np.exp(-0.12 * relief + 0.12 * smooth_noise(random, grid.shape, 2))
+    visible = (cover == FOREST) * max_biomass * site_quality * (1 - np.exp(-age / 16)) ** 2
+    # The variation that no sensor detects is spatially correlated, so kriging can find it.
+    undetected = np.exp(0.16 * smooth_noise(random, grid.shape, min(size / 12, 20)))
     return Landscape(
-        grid, elevation, cover, forest_type, visible, visible * unseen, _boundary(grid)
+        grid, elevation, cover, forest_type, visible, visible * undetected, _boundary(grid)
     )
 
 
 def _stands(random: np.random.Generator, size: int) -> tuple[Array, int]:
-    """Each pixel's stand, as the nearest of some random points along wavering lines."""
+    """Return each pixel's stand and the number of stands. They are irregular Voronoi cells."""
     count = max(size * size // _STAND_PIXELS, 28)
-    places = np.indices((size, size)) + [2 * smooth_noise(random, (size, size), 5) for _ in "yx"]
-    _, nearest = KDTree(random.uniform(0, size, (count, 2))).query(np.moveaxis(places, 0, -1))
+    positions = np.indices((size, size)) + [2 * smooth_noise(random, (size, size), 5) for _ in "yx"]
+    _, nearest = KDTree(random.uniform(0, size, (count, 2))).query(np.moveaxis(positions, 0, -1))
     return np.asarray(nearest), count
 
 

@@ -10,7 +10,7 @@ from phytomass.demo.landscape import Landscape
 from phytomass.demo.rasters import block_means, coarser, write_band
 from phytomass.demo.signals import clouds, observed, shading
 
-# The day, the share under cloud, and the sun's elevation and azimuth.
+# The date, the cloud fraction, and the sun's elevation and azimuth.
 _SENTINEL_PASSES = (
     (dt.date(2023, 8, 2), 0.25, 68.0, 110.0),
     (dt.date(2023, 8, 17), 0.08, 66.0, 121.0),
@@ -51,19 +51,19 @@ END
 def write_sentinel2(
     folder: Path, random: np.random.Generator, landscape: Landscape, surface: dict[str, Array]
 ) -> None:
-    """SAFE products of baseline 05.09, whose numbers hold the added 1000."""
-    for day, cloudiness, elevation, azimuth in _SENTINEL_PASSES:
+    """Write SAFE products of baseline 05.09, whose digital numbers have an offset of 1000."""
+    for day, cloud_fraction, elevation, azimuth in _SENTINEL_PASSES:
         time = f"{day:%Y%m%d}T023549"
         product = folder / f"S2A_MSIL2A_{time}_N0509_R089_T50RNQ_{day:%Y%m%d}T064000.SAFE"
         granule = product / "GRANULE" / f"L2A_T50RNQ_A042000_{time}"
-        cloud, shadow = clouds(random, landscape.grid.shape, cloudiness)
+        cloud, shadow = clouds(random, landscape.grid.shape, cloud_fraction)
         light = shading(landscape, elevation, azimuth)
         flagged = [block_means(mask, 2) > 0 for mask in (cloud, shadow)]
         layers = {"SCL": (2, np.select(flagged, [9, 3], 4).astype(np.uint8))}
         for band, values in surface.items():
             factor = 1 if band in _TEN_METRES else 2
-            seen = block_means(observed(random, values, light, cloud, shadow), factor)
-            layers[band] = factor, np.rint(seen * 10_000 + 1000).astype(np.uint16)
+            reflectance = block_means(observed(random, values, light, cloud, shadow), factor)
+            layers[band] = factor, np.rint(reflectance * 10_000 + 1000).astype(np.uint16)
         for band, (factor, stored) in layers.items():
             name = f"R{factor}0m/T50RNQ_{time}_{band}_{factor}0m.jp2"
             write_band(granule / "IMG_DATA" / name, stored, coarser(landscape.grid, factor))
@@ -79,15 +79,15 @@ def write_sentinel2(
 def write_landsat(
     folder: Path, random: np.random.Generator, landscape: Landscape, surface: dict[str, Array]
 ) -> None:
-    """Landsat 9 Collection 2 Level-2 products."""
+    """Write Landsat 9 Collection 2 Level-2 products."""
     grid = coarser(landscape.grid, 3)
-    for day, cloudiness, elevation, azimuth in _LANDSAT_PASSES:
+    for day, cloud_fraction, elevation, azimuth in _LANDSAT_PASSES:
         name = f"LC09_L2SP_120041_{day:%Y%m%d}_{day:%Y%m%d}_02_T1"
-        cloud, shadow = clouds(random, landscape.grid.shape, cloudiness)
+        cloud, shadow = clouds(random, landscape.grid.shape, cloud_fraction)
         light = shading(landscape, elevation, azimuth)
         for number, band in _LANDSAT_BANDS.items():
-            seen = block_means(observed(random, surface[band], light, cloud, shadow), 3)
-            stored = np.rint((seen + 0.2) / 2.75e-5).astype(np.uint16)
+            reflectance = block_means(observed(random, surface[band], light, cloud, shadow), 3)
+            stored = np.rint((reflectance + 0.2) / 2.75e-5).astype(np.uint16)
             write_band(folder / name / f"{name}_SR_B{number}.TIF", stored, grid, nodata=0)
         flagged = [block_means(mask, 3) > 0 for mask in (cloud, shadow)]
         quality = np.select(flagged, [22280, 23888], 21824).astype(np.uint16)

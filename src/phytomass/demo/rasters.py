@@ -1,4 +1,4 @@
-"""Putting the landscape's layers on other grids, and into files."""
+"""Resampling and writing of the simulated layers."""
 
 from pathlib import Path
 
@@ -24,7 +24,7 @@ def block_means(values: Array, factor: int) -> Array:
 
 
 def in_degrees(grid: Grid, step: float) -> Grid:
-    """The cells of a global grid of `step` degrees that cover `grid`."""
+    """Return the cells of a global grid of `step` degrees that cover `grid`."""
     bounds = np.array(transform_bounds(grid.crs, LONLAT, *grid.bounds)) / step
     (west, south), (east, north) = np.floor(bounds[:2]).tolist(), np.ceil(bounds[2:]).tolist()
     corner = (west * step, north * step)
@@ -32,11 +32,11 @@ def in_degrees(grid: Grid, step: float) -> Grid:
 
 
 def warped(values: Array, source: Grid, target: Grid) -> Array:
-    """NaN beyond the source."""
-    moved = np.full(target.shape, np.nan)
+    """Resample bilinearly onto `target`. Pixels outside the source are NaN."""
+    resampled = np.full(target.shape, np.nan)
     reproject(
         values,
-        moved,
+        resampled,
         src_transform=source.transform,
         src_crs=source.crs,
         dst_transform=target.transform,
@@ -44,16 +44,16 @@ def warped(values: Array, source: Grid, target: Grid) -> Array:
         dst_nodata=np.nan,
         resampling=Resampling.bilinear,
     )
-    return moved
+    return resampled
 
 
 def write_band(path: Path, values: Array, grid: Grid, nodata: float | None = None) -> None:
-    """A GeoTIFF, or lossless JPEG 2000 if the name says so."""
+    """Write a GeoTIFF, or a lossless JPEG 2000 file if the name ends in .jp2."""
     options: dict[str, object] = {"driver": "GTiff", "compress": "deflate"}
     if path.suffix == ".jp2":
         options = {"driver": "JP2OpenJPEG", "quality": 100, "reversible": True}
     path.parent.mkdir(parents=True, exist_ok=True)
-    place = {"crs": grid.crs, "transform": grid.transform, "nodata": nodata}
+    georeferencing = {"crs": grid.crs, "transform": grid.transform, "nodata": nodata}
     with rasterio.open(
         path,
         "w",
@@ -61,7 +61,7 @@ def write_band(path: Path, values: Array, grid: Grid, nodata: float | None = Non
         height=grid.rows,
         count=1,
         dtype=values.dtype,
-        **place,
+        **georeferencing,
         **options,
     ) as file:
         file.write(values, 1)

@@ -1,11 +1,11 @@
-"""What satellites would see of the landscape. Both light and radar saturate with biomass."""
+"""Simulated reflectance and radar backscatter. Both saturate at high biomass."""
 
 import numpy as np
 
 from phytomass.core.arrays import Array, Mask
 from phytomass.demo.landscape import FOREST_TYPES, GRASS, Landscape, smooth_noise
 
-# By Sentinel-2 band: open ground, a young closed canopy, and an old one with its deep shadows.
+# The reflectance of open ground, of a young closed canopy, and of an old canopy with deep shadows.
 _SPECTRA = {
     "B02": (0.065, 0.030, 0.018),
     "B03": (0.095, 0.062, 0.038),
@@ -19,16 +19,16 @@ _SPECTRA = {
     "B12": (0.200, 0.095, 0.048),
 }
 _INFRARED = ("B06", "B07", "B08", "B8A")
-# By polarisation: the power of bare ground and of dense forest, and the Mg/ha between them.
+# The power of bare ground, the power of dense forest, and the scale of saturation in Mg/ha.
 _BACKSCATTER = {"HH": (0.05, 0.19, 45), "HV": (0.007, 0.075, 75)}
 
 
 def surface_reflectance(random: np.random.Generator, landscape: Landscape) -> dict[str, Array]:
-    """Each band on level ground under a clear sky, with the variation that every scene shares."""
+    """Simulate each band on level ground under a clear sky. All scenes share these values."""
     shape = landscape.grid.shape
-    seeming = landscape.visible * np.exp(0.15 * smooth_noise(random, shape, 4))
-    closure = np.where(landscape.cover == GRASS, 0.55, 1 - 0.85 * np.exp(-seeming / 20))
-    maturity = 1 - np.exp(-seeming / 110)
+    apparent_biomass = landscape.visible * np.exp(0.15 * smooth_noise(random, shape, 4))
+    closure = np.where(landscape.cover == GRASS, 0.55, 1 - 0.85 * np.exp(-apparent_biomass / 20))
+    maturity = 1 - np.exp(-apparent_biomass / 110)
     crowns = 1 + (0.02 + 0.07 * maturity) * smooth_noise(random, shape, 0.6)
     brightness = np.array([each.brightness for each in FOREST_TYPES])[landscape.forest_type]
     bands = {}
@@ -40,7 +40,7 @@ def surface_reflectance(random: np.random.Generator, landscape: Landscape) -> di
 
 
 def clouds(random: np.random.Generator, shape: tuple[int, int], share: float) -> tuple[Mask, Mask]:
-    """Cloud over a share of a scene, and its shadow to the north-west."""
+    """Return masks of cloud over a share of the scene, and of its shadow to the north-west."""
     thickness = smooth_noise(random, shape, min(shape[0] / 20, 12))
     cloud = thickness > np.quantile(thickness, 1 - share)
     return cloud, np.roll(cloud, (-7, -9), axis=(0, 1)) & ~cloud
@@ -49,20 +49,20 @@ def clouds(random: np.random.Generator, shape: tuple[int, int], share: float) ->
 def observed(
     random: np.random.Generator, surface: Array, shading: Array, cloud: Mask, shadow: Mask
 ) -> Array:
-    """One band of one scene."""
+    """Simulate one band of one scene, with terrain shading, cloud, shadow and noise."""
     lit = surface * shading * np.where(shadow, 0.35, 1) * random.normal(1, 0.01)
     return np.where(cloud, 0.55, lit) + random.normal(0, 0.002, surface.shape)
 
 
 def shading(landscape: Landscape, elevation: float, azimuth: float) -> Array:
-    """Brightness beside that of level ground, under direct sun and some light from the sky."""
-    sky = 0.5
-    lit = landscape.illumination(elevation, azimuth).clip(0) + sky
-    return np.asarray(lit / (np.sin(np.radians(elevation)) + sky))
+    """Return the brightness relative to level ground, under direct and diffuse light."""
+    diffuse = 0.5
+    lit = landscape.illumination(elevation, azimuth).clip(0) + diffuse
+    return np.asarray(lit / (np.sin(np.radians(elevation)) + diffuse))
 
 
 def backscatter(landscape: Landscape) -> dict[str, Array]:
-    """L-band power before speckle, by the water-cloud model."""
+    """Return L-band power without speckle, from the water cloud model."""
     return {
         band: forest + (ground - forest) * np.exp(-landscape.visible / scale)
         for band, (ground, forest, scale) in _BACKSCATTER.items()

@@ -1,4 +1,4 @@
-"""A whole simulated study, written as the files that a user would bring."""
+"""A complete simulated study, written in the file formats that real studies use."""
 
 from os import PathLike
 from pathlib import Path
@@ -17,7 +17,7 @@ from phytomass.demo.signals import surface_reflectance
 
 _SIZES = range(48, 3001)
 _HEADING = "# SIMULATED data, written by `phytomass demo`. No figure here describes a real forest."
-_NAMES = (
+_OUTPUT_NAMES = (
     "study.toml",
     "plots.csv",
     "trees.csv",
@@ -90,29 +90,35 @@ def write_demo(folder: str | PathLike[str], *, seed: int = 0, size: int = 300) -
     """Write a simulated study of `size` by `size` pixels of 10 m, and return its study file.
 
     It has 200 plots, or fewer where `size` is under 200. An earlier demo is replaced.
+
+    >>> from tempfile import TemporaryDirectory
+    >>> with TemporaryDirectory() as folder:
+    ...     write_demo(folder, size=48).name
+    'study.toml'
     """
     folder = Path(folder)
     if size not in _SIZES:
         raise InputError(f"The demo's size is {size}. Give {_SIZES[0]} to {_SIZES[-1]} pixels.")
     study = folder / "study.toml"
     try:
-        _check_free(study)
+        _check_no_overwrite(study)
         folder.mkdir(parents=True, exist_ok=True)
-        study.write_text(_STUDY, encoding="utf-8")  # first, to mark what follows as the demo's
+        study.write_text(_STUDY, encoding="utf-8")  # written first: it marks the folder as a demo
         _write_data(folder, np.random.default_rng(seed), size)
     except OSError as error:
         raise InputError(
-            f"The demo cannot be written to {folder}: {error}. Name another folder."
+            f"The demo cannot be written to {folder}: {error}. Choose another folder."
         ) from None
     return study
 
 
-def _check_free(study: Path) -> None:
+def _check_no_overwrite(study: Path) -> None:
     if study.is_file() and study.read_bytes().startswith(_HEADING.encode()):
         return
-    if taken := [name for name in _NAMES if (study.parent / name).exists()]:
+    if taken := [name for name in _OUTPUT_NAMES if (study.parent / name).exists()]:
         raise InputError(
-            f"{study.parent} holds {taken[0]}, which the demo would overwrite. Name another folder."
+            f"{study.parent} contains {taken[0]}, which the demo would overwrite. "
+            "Choose another folder."
         )
 
 

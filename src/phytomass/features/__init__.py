@@ -1,1 +1,1 @@
-"""Predictors computed from imagery, alike for plots and for pixels."""
+"""Predictors computed from imagery, in the same way for plots and for map pixels."""

@@ -1,4 +1,4 @@
-"""The weights that average a map's features over the same ground as a plot's."""
+"""The weights that average the features of a map pixel over the footprint of a typical plot."""
 
 from functools import partial
 
@@ -9,51 +9,55 @@ from geopandas import GeoSeries
 from phytomass.core import journal
 from phytomass.core.arrays import Array
 from phytomass.core.errors import InputError
-from phytomass.features.outlines import Outlines, centres_of
+from phytomass.features.outlines import Outlines
+from phytomass.geo.centroids import centroids
 from phytomass.geo.grid import Grid
 
-WIDEST_FOOTPRINT = 501  # pixels
-_SAMPLE = 1000  # plots, enough to tell their usual size
-_ALIKE = 1.1  # the most that plots of one design differ by, in area, height or width
-# A wider moving window would mostly straddle stands, which no stand's own mean does.
+MAX_FOOTPRINT_SIDE = 501  # pixels
+_SAMPLE_SIZE = 1000  # plots, which is enough to find their typical size
+_MAX_SIZE_RATIO = 1.1  # the largest ratio of areas, heights or widths among plots of one design
+# A wider moving window would usually mix several stands, but the mean of a stand never does.
 _STAND_SQUARE_METRES, _STAND_PIXELS = 10_000.0, 100.0
 
 
 def footprint_weights(footprints: GeoSeries | None, grid: Grid) -> Array:
-    """The shares of the pixels under a usual plot centred on a pixel: square, odd, summing to 1."""
+    """Return the weights of the pixels under a typical plot that is centred on a pixel.
+
+    The array is square, has an odd side, and sums to 1.
+    """
     if footprints is None or footprints.empty:
         return np.ones((1, 1))
-    sample = footprints.iloc[:: max(len(footprints) // _SAMPLE, 1)]
+    sample = footprints.iloc[:: max(len(footprints) // _SAMPLE_SIZE, 1)]
     sample = sample[~(sample.is_empty | sample.isna())]
     shapes = _centred(sample, grid)
     if not len(shapes):
         return np.ones((1, 1))
     width, height = grid.ground_pixel()
     areas = shapely.area(shapes)
-    usual = shapes[np.argsort(areas, kind="stable")[(len(shapes) - 1) // 2]]
-    alike = _alike(shapes)
-    weights = _rasterised(usual if alike else _disc(usual.area, width, height))
+    typical = shapes[np.argsort(areas, kind="stable")[(len(shapes) - 1) // 2]]
+    same_size = _have_one_size(shapes)
+    weights = _rasterised(typical if same_size else _disc(typical.area, width, height))
     if weights.size > 1:
-        journal.decide(_explanation(areas * width * height, width * height, alike))
+        _record_footprint(areas * width * height, width * height, same_size)
     return weights
 
 
 def _centred(footprints: GeoSeries, grid: Grid) -> Array:
-    """Footprints in pixel units, round the origin. Points have no area."""
+    """Convert the footprints to pixel units, and centre each of them on the origin."""
     to_grid = partial(grid.project, crs=footprints.crs)
     shapes = shapely.transform(footprints.to_numpy(), to_grid, interleaved=False)
     shapes = shapes[np.isfinite(shapely.bounds(shapes)).all(axis=1)]
     corners, owner = shapely.get_coordinates(shapes, return_index=True)
-    relative = (corners - centres_of(shapes)[owner]) / grid.pixel
+    relative = (corners - centroids(shapes)[owner]) / grid.pixel
     centred: Array = shapely.set_coordinates(np.array(shapes, dtype=object), relative)
     return centred
 
 
-def _alike(shapes: Array) -> bool:
+def _have_one_size(shapes: Array) -> bool:
     west, south, east, north = shapely.bounds(shapes).T
     sizes = [shapely.area(shapes), east - west, north - south]
     small, large = np.quantile(sizes, [0.05, 0.95], axis=1)
-    return bool((large <= _ALIKE * small).all())
+    return bool((large <= _MAX_SIZE_RATIO * small).all())
 
 
 def _disc_area(plot_area: float, pixel_area: float) -> float:
@@ -68,13 +72,13 @@ def _disc(pixels: float, width: float, height: float) -> shapely.Geometry:
 
 
 def _rasterised(shape: shapely.Geometry) -> Array:
-    reach = int(np.ceil(np.abs(shape.bounds).max() - 0.5 - 1e-4)) if shape.area > 0 else 0
-    side = 2 * reach + 1
-    if reach <= 0:
+    radius = int(np.ceil(np.abs(shape.bounds).max() - 0.5 - 1e-4)) if shape.area > 0 else 0
+    side = 2 * radius + 1
+    if radius <= 0:
         return np.ones((1, 1))
-    if side > WIDEST_FOOTPRINT:
+    if side > MAX_FOOTPRINT_SIDE:
         raise InputError(
-            f"The plots are {side} pixels across, and the limit is {WIDEST_FOOTPRINT}. "
+            f"The plots are {side} pixels across, and the limit is {MAX_FOOTPRINT_SIDE}. "
             "Check their size, or set a coarser [map] resolution."
         )
     plane = Grid("EPSG:3857", (-side / 2, side / 2), (1.0, 1.0), side, side)
@@ -84,22 +88,22 @@ def _rasterised(shape: shapely.Geometry) -> Array:
     return weights
 
 
-def _explanation(areas: Array, pixel_area: float, alike: bool) -> str:
-    usual = np.median(areas)
-    if alike:
-        return (
-            f"The plots ({usual:,.0f} m²) reach beyond one pixel, so the map's features are "
-            "averaged over the same footprint round each pixel."
+def _record_footprint(areas: Array, pixel_area: float, same_size: bool) -> None:
+    typical = np.median(areas)
+    if same_size:
+        journal.decide(
+            f"The plots ({typical:,.0f} m²) extend beyond one pixel, so the map's features are "
+            "averaged over the same footprint around each pixel."
         )
-    disc = _disc_area(usual, pixel_area)
-    sentence = (
+        return
+    disc = _disc_area(typical, pixel_area)
+    journal.decide(
         f"The plots differ in size or shape ({areas.min():,.0f} to {areas.max():,.0f} m², median "
-        f"{usual:,.0f}). Each one's features are averaged over its own outline, and the map's over "
-        f"a disc of {disc:,.0f} m² round each pixel."
+        f"{typical:,.0f}). Each plot's features are averaged over its own outline. The map's "
+        f"features are averaged over a disc of {disc:,.0f} m² around each pixel."
     )
-    if usual > 2 * disc:
+    if typical > 2 * disc:
         journal.warn(
-            f"Accuracy and intervals describe means over plots of about {usual / 1e4:,.1f} ha. "
-            "Single pixels of the map are less certain than that."
+            f"Accuracy and intervals describe means over plots of about {typical / 1e4:,.1f} ha. "
+            "The error of a single pixel of the map is larger."
         )
-    return sentence

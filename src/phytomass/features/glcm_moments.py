@@ -1,21 +1,23 @@
-"""The co-occurrence measures that are sums over pixel pairs, and so need no matrix.
+"""The GLCM measures that are sums over pixel pairs, and can be computed without the matrix.
 
 All running sums are integers, so a pixel's result does not depend on where the image starts.
-Each inner loop runs along one row and writes few arrays, which lets it vectorise.
+Each inner loop runs along one row and writes few arrays, so that the compiler can vectorise it.
 """
 
 import numpy as np
 
 from phytomass.core.arrays import Array, kernel
 
+MOMENTS = ("mean", "variance", "homogeneity", "contrast", "dissimilarity", "correlation")
+
 # For each direction: the rows between a pair's two pixels, and each one's offset in columns.
 _DIRECTIONS = ((0, 0, 1), (1, 0, 0), (1, 0, 1), (1, 1, 0))
-_PAIRS, _LEVELS, _SQUARES, _CLOSENESS, _CONTRAST, _DIFFERENCE = range(6)
+_PAIRS, _LEVELS, _SQUARES, _HOMOGENEITY, _CONTRAST, _DISSIMILARITY = range(6)
 
 
 @kernel()
 def moments(grey: Array, window: int) -> Array:
-    """Mean, variance, homogeneity, contrast, dissimilarity and correlation of each whole window.
+    """Compute the measures in `MOMENTS` for each window that is completely inside `grey`.
 
     `grey` is int16, and negative where a pixel is missing.
     """
@@ -24,7 +26,7 @@ def moments(grey: Array, window: int) -> Array:
     column_sums = np.zeros((4, 6, grey.shape[1]), np.int32)
     sums = np.empty((6, columns), np.int32)
     shares, directions = np.empty(columns, np.float32), np.empty(columns, np.float32)
-    # Homogeneity is summed in fixed point, as finely as an int32 allows.
+    # Homogeneity is summed in fixed point, with the highest precision that an int32 allows.
     one = np.float32(2.0 ** int(30 - np.log2(window * window)))
     for row in range(1 - window, rows):
         directions[:] = 0
@@ -52,15 +54,15 @@ def _add_pairs(first: Array, second: Array, sign: np.int32, one: np.float32, sum
         pairs[x] += weight
         levels[x] += weight * (i + j)
         squares[x] += weight * (i * i + j * j)
-    closeness, contrast, difference = sums[_CLOSENESS], sums[_CONTRAST], sums[_DIFFERENCE]
+    homogeneity, contrast, dissimilarity = sums[_HOMOGENEITY], sums[_CONTRAST], sums[_DISSIMILARITY]
     for x in range(count):
         i, j = np.int32(first[x]), np.int32(second[x])
         weight = sign if min(i, j) >= 0 else np.int32(0)
-        gap = np.int32(max(i, j) - min(i, j))
-        square = np.int32(gap * gap)
-        closeness[x] += weight * np.int32(one / (np.float32(1) + np.float32(square)))
+        difference = np.int32(max(i, j) - min(i, j))
+        square = np.int32(difference * difference)
+        homogeneity[x] += weight * np.int32(one / (np.float32(1) + np.float32(square)))
         contrast[x] += weight * square
-        difference[x] += weight * gap
+        dissimilarity[x] += weight * difference
 
 
 @kernel()
@@ -92,9 +94,9 @@ def _add_direction(
         directions[x] += present
     linear = (
         (0, _LEVELS, 0.5),
-        (2, _CLOSENESS, 1 / one),
+        (2, _HOMOGENEITY, 1 / one),
         (3, _CONTRAST, 1.0),
-        (4, _DIFFERENCE, 1.0),
+        (4, _DISSIMILARITY, 1.0),
     )
     for measure, plane, factor in linear:
         target, total, scale = measures[measure, row], sums[plane], np.float32(factor)
@@ -102,11 +104,13 @@ def _add_direction(
             target[x] += np.float32(total[x]) * shares[x] * scale
     variance, correlation = measures[1, row], measures[5, row]
     for x in range(shares.size):
-        # Exact in float64, so a flat window's spread is exactly 0.
-        spread = np.float32(2.0 * pairs[x] * squares[x] - float(levels[x]) * levels[x])
-        variance[x] += spread * shares[x] * shares[x] * np.float32(0.25)
-        unlike = np.float32(2) * np.float32(pairs[x]) * np.float32(contrast[x])
-        correlation[x] += np.float32(pairs[x] > 0) - unlike / max(spread, np.float32(1))
+        # This is exact in float64, so the variance of a uniform window is exactly 0.
+        scaled_variance = np.float32(2.0 * pairs[x] * squares[x] - float(levels[x]) * levels[x])
+        variance[x] += scaled_variance * shares[x] * shares[x] * np.float32(0.25)
+        scaled_contrast = np.float32(2) * np.float32(pairs[x]) * np.float32(contrast[x])
+        correlation[x] += np.float32(pairs[x] > 0) - scaled_contrast / max(
+            scaled_variance, np.float32(1)
+        )
 
 
 @kernel()

@@ -1,7 +1,7 @@
-"""Spectral indices, written against band roles so that they serve every sensor with the bands.
+"""Spectral indices, written in band roles so that they work for any sensor with those bands.
 
-Inputs are surface reflectance from 0 to 1. B, G and R are blue, green and red; RE1 to RE3 the red
-edge; N and N2 the broad and narrow near infrared; S1 and S2 the short-wave infrared.
+Inputs are surface reflectance from 0 to 1. B, G and R are blue, green and red. RE1 to RE3 are the
+red edge, N and N2 are the broad and narrow near infrared, and S1 and S2 are short-wave infrared.
 """
 
 from phytomass.core.errors import InputError, suggestion
@@ -76,7 +76,7 @@ AMBIGUOUS = {
 
 SETS = {
     "all": tuple(INDICES),
-    # The 35 candidates of the entropy-weighted blend.
+    # The 35 candidate indices of the clrx recipe.
     "clrx": (
         *("NDVI", "DVI", "SR", "RDVI", "NLI", "WDRVI_SCALED", "SAVI", "EVI", "GARI", "VARI"),
         *("SPVI", "CIG", "NORM_R", "NORM_G", "NORM_NIR", "RI", "RGRI", "NDII_8A", "NBR_8A"),
@@ -87,7 +87,11 @@ SETS = {
 
 
 def standard_name(name: str) -> str:
-    """The catalogue's spelling of an index or of a set of indices."""
+    """Return the standard spelling of the name of an index, or of a set of indices.
+
+    >>> standard_name("ndvi")
+    'NDVI'
+    """
     if name.lower() in SETS:
         return name.lower()
     if name.upper() in AMBIGUOUS:
@@ -96,6 +100,6 @@ def standard_name(name: str) -> str:
     if name.upper() not in INDICES:
         raise InputError(
             f"Unknown index '{name}'. {suggestion(name, [*SETS, *INDICES])} "
-            "Your own go in [features.formulas]."
+            "Define your own indices in [features.formulas]."
         )
     return name.upper()

@@ -1,4 +1,4 @@
-"""Plot outlines in pixel coordinates, and the exact share of each pixel that they cover."""
+"""Plot outlines in pixel coordinates, and the exact fraction of each pixel that they cover."""
 
 from dataclasses import dataclass
 
@@ -7,17 +7,18 @@ import shapely
 from geopandas import GeoSeries
 
 from phytomass.core.arrays import Array, kernel
+from phytomass.geo.centroids import centroids
 from phytomass.geo.grid import Grid
 
-_SLIVER = 1e-7  # of a pixel's side: an outline this near to a pixel's edge lies on it
-_FARTHEST = 2.0**31  # pixels from the grid's corner
+_EDGE_TOLERANCE = 1e-7  # pixels; an outline this near to the edge of a pixel is treated as on it
+_MAX_OFFSET = 2.0**31  # pixels from the grid's corner
 
 
 @dataclass(frozen=True)
 class Outlines:
-    """Rings that wind one way round ground and the other way round holes.
+    """The rings of plot polygons. Outer rings and holes run in opposite directions.
 
-    A point becomes the outline of the pixel under it.
+    A point is replaced by the outline of the pixel that contains it.
     """
 
     rows: Array  # of every vertex
@@ -27,21 +28,22 @@ class Outlines:
 
     @classmethod
     def on(cls, grid: Grid, footprints: GeoSeries) -> "Outlines":
+        """Convert footprints in any CRS to the pixel coordinates of `grid`."""
         shapes = np.array(footprints.to_numpy(), dtype=object)
-        point = ~(shapely.area(shapes) > 0)
-        centres = _pixels(grid, centres_of(shapes[point]), footprints.crs)
-        top, left = np.floor(np.nan_to_num(centres, nan=_FARTHEST))
-        shapes[point] = shapely.box(0, 0, 1, 1)
+        is_point = ~(shapely.area(shapes) > 0)
+        centres = _pixels(grid, centroids(shapes[is_point]), footprints.crs)
+        top, left = np.floor(np.nan_to_num(centres, nan=_MAX_OFFSET))
+        shapes[is_point] = shapely.box(0, 0, 1, 1)
         corners, joined, plot = _rings(shapes)
         rows, columns = np.empty((2, len(corners)))
-        drawn = ~point[plot]
-        rows[drawn], columns[drawn] = _pixels(grid, corners[drawn], footprints.crs)
-        rows[~drawn] = corners[~drawn, 1] + np.repeat(top, 5)
-        columns[~drawn] = corners[~drawn, 0] + np.repeat(left, 5)
+        in_polygon = ~is_point[plot]
+        rows[in_polygon], columns[in_polygon] = _pixels(grid, corners[in_polygon], footprints.crs)
+        rows[~in_polygon] = corners[~in_polygon, 1] + np.repeat(top, 5)
+        columns[~in_polygon] = corners[~in_polygon, 0] + np.repeat(left, 5)
         return cls(rows, columns, joined, np.searchsorted(plot, np.arange(len(shapes) + 1)))
 
     def extents(self) -> Array:
-        """Top, left, bottom and right of each plot, in fractional pixels: shape (n, 4)."""
+        """Return each plot's top, left, bottom and right in fractional pixels, shape (n, 4)."""
         first = self.starts[:-1]
         ends = (np.minimum, np.maximum)
         return np.column_stack(
@@ -49,30 +51,24 @@ class Outlines:
         )
 
     def boxes(self) -> Array:
-        """The whole pixels that each plot touches, as top, left, and one past bottom and right."""
-        extents = np.nan_to_num(self.extents(), nan=_FARTHEST).clip(-_FARTHEST, _FARTHEST)
-        first = np.floor(extents[:, :2] + _SLIVER)
-        last = np.maximum(np.ceil(extents[:, 2:] - _SLIVER), first + 1)
+        """Return each plot's bounding box in whole pixels. Bottom and right are exclusive."""
+        extents = np.nan_to_num(self.extents(), nan=_MAX_OFFSET).clip(-_MAX_OFFSET, _MAX_OFFSET)
+        first = np.floor(extents[:, :2] + _EDGE_TOLERANCE)
+        last = np.maximum(np.ceil(extents[:, 2:] - _EDGE_TOLERANCE), first + 1)
         return np.hstack([first, last]).astype(int)
 
     def cover(self, plots: Array, boxes: Array) -> Array:
-        """For each plot in turn, the area that it covers of each pixel of its box, row by row."""
+        """Return the covered fraction of each pixel in each plot's box, as one flat array."""
         return _cover(self.rows, self.columns, self.joined, self.starts, plots, boxes)
-
-
-def centres_of(shapes: Array) -> Array:
-    """The x and y of centroids, of shape (n, 2), and NaN where there is no geometry."""
-    centres: Array = shapely.bounds(shapely.centroid(shapes))[:, :2]
-    return centres
 
 
 def _pixels(grid: Grid, points: Array, crs: object) -> Array:
     x, y = grid.project(points[:, 0], points[:, 1], crs)
-    return np.array(grid.locate(x, y)).clip(-_FARTHEST, _FARTHEST)
+    return np.array(grid.locate(x, y)).clip(-_MAX_OFFSET, _MAX_OFFSET)
 
 
 def _rings(shapes: Array) -> tuple[Array, Array, Array]:
-    """Every vertex, whether it is joined to the next, and the shape that it belongs to."""
+    """Return every vertex, whether it is joined to the next, and the shape it belongs to."""
     corners, plot = shapely.get_coordinates(shapes, return_index=True)
     ring = plot
     simple = shapely.get_type_id(shapes) == shapely.GeometryType.POLYGON
@@ -123,14 +119,14 @@ def _add_edge(cells: Array, y0: float, x0: float, y1: float, x1: float) -> None:
         west, east = min(xa, xb), max(xa, xb)
         before = 0.0
         for column in range(int(max(west, 0.0)), min(int(max(east, 0.0)) + 2, width)):
-            share = _share_east(west - column, east - column)
+            share = _fraction_east(west - column, east - column)
             cells[row, column] += sign * (lower - upper) * (share - before)
             before = share
 
 
 @kernel()
-def _share_east(west: float, east: float) -> float:
-    """The mean share of a unit cell lying east of x, as x runs from `west` to `east`."""
+def _fraction_east(west: float, east: float) -> float:
+    """Return the mean fraction of a unit cell that is east of x, for x from `west` to `east`."""
     enters, leaves = min(max(west, 0.0), 1.0), min(max(east, 0.0), 1.0)
     inside = 1 - (enters + leaves) / 2
     if east - west < 1e-9:

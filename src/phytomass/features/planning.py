@@ -1,4 +1,4 @@
-"""From settings and the sources at hand to the definition of every feature."""
+"""The definition of every feature, from the settings and the available sources."""
 
 from collections import Counter
 from collections.abc import Collection, Iterator, Mapping, Sequence
@@ -8,11 +8,11 @@ from phytomass.core import journal
 from phytomass.core.errors import InputError, listing
 from phytomass.features.calibration import grey_limits, principal_components
 from phytomass.features.descriptors import Family, Feature
-from phytomass.features.layers import ContextLayer, Cooccurrence, FeatureLayer, TextureLayer
+from phytomass.features.layers import ContextLayer, FeatureLayer, GLCMSpec, TextureLayer
 from phytomass.features.selectors import select
 from phytomass.features.settings import (
     MAX_FEATURES,
-    WIDEST_RADIUS,
+    MAX_RADIUS,
     ContextSettings,
     FeatureSettings,
     TextureSettings,
@@ -26,6 +26,7 @@ from phytomass.imagery.source import Source
 def define_features(
     sources: Mapping[str, Source], grid: Grid, settings: FeatureSettings, demands: Collection[str]
 ) -> tuple[FeatureDefinition, ...]:
+    """Define the features in order: bands, indices, formulas, radar ratios, textures, context."""
     defined = [*bands(sources)]
     defined += indices(sources, settings.indices, "indices" in demands)
     defined += formulas(sources, settings.formulas)
@@ -54,34 +55,34 @@ def _textures(
     grid: Grid,
 ) -> Iterator[FeatureDefinition]:
     for name in dict.fromkeys(base.feature.source for base in bases):
-        own = [base for base in bases if base.feature.source == name]
-        limits = grey_limits(own, settings.levels, sources, grid)
+        source_bases = [base for base in bases if base.feature.source == name]
+        limits = grey_limits(source_bases, settings.levels, sources, grid)
         for window in dict.fromkeys(settings.window):
-            pairs = {
-                base.feature: Cooccurrence(base.layer, window, settings.levels, *span)
-                for base, span in zip(own, limits, strict=True)
+            glcms = {
+                base.feature: GLCMSpec(base.layer, window, settings.levels, *span)
+                for base, span in zip(source_bases, limits, strict=True)
             }
             if settings.components:
-                yield from _components(pairs, settings, sources, grid)
+                yield from _components(glcms, settings, sources, grid)
                 continue
-            for base, counted in pairs.items():
+            for base, glcm in glcms.items():
                 for measure in dict.fromkeys(settings.measures):
-                    layer = TextureLayer(counted, measure)
+                    layer = TextureLayer(glcm, measure)
                     yield _derived(base, f"{measure}_{window}", "texture", layer)
 
 
 def _components(
-    pairs: Mapping[Feature, Cooccurrence],
+    glcms: Mapping[Feature, GLCMSpec],
     settings: TextureSettings,
     sources: Mapping[str, Source],
     grid: Grid,
 ) -> Iterator[FeatureDefinition]:
-    base, first = next(iter(pairs.items()))
-    layers, share = principal_components(tuple(pairs.values()), settings, sources, grid)
+    base, first = next(iter(glcms.items()))
+    layers, share = principal_components(tuple(glcms.values()), settings, sources, grid)
     journal.decide(
-        f"The {len(pairs) * len(settings.measures)} textures of '{base.source}' in windows of "
-        f"{first.window} pixels became {len(layers)} principal components, which hold "
-        f"{share:.0%} of their variance."
+        f"The {len(glcms) * len(settings.measures)} textures of '{base.source}' in windows of "
+        f"{first.window} pixels were replaced by {len(layers)} principal components, which "
+        f"explain {share:.0%} of their variance."
     )
     for number, layer in enumerate(layers, 1):
         whole_source = replace(base, name=base.source)
@@ -94,14 +95,14 @@ def _context(
     width, height = grid.ground_pixel()
     sigmas = {f"{radius:g}": (radius, radius) for radius in settings.pixels}
     for radius in settings.metres:
-        if radius > WIDEST_RADIUS * min(width, height):
+        if radius > MAX_RADIUS * min(width, height):
             raise InputError(
-                f"[features.context] metres: {radius:g} is over the limit of {WIDEST_RADIUS} "
+                f"[features.context] metres: {radius:g} is over the limit of {MAX_RADIUS} "
                 "pixels. Give a smaller radius, or set a coarser [map] resolution."
             )
         if radius < min(width, height) / 3:
             journal.warn(
-                f"A context radius of {radius:g} m smooths next to nothing on {width:.3g} m pixels."
+                f"A context radius of {radius:g} m has almost no effect on {width:.3g} m pixels."
             )
         sigmas[f"{radius:g}m"] = (radius / height, radius / width)
     for label, sigma in sigmas.items():

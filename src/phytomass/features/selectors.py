@@ -1,4 +1,4 @@
-"""Which features a texture or a context applies to, in words that need no source's name."""
+"""Selection of the features to which texture or context is applied, from the `bands` setting."""
 
 from collections.abc import Mapping, Sequence
 from fnmatch import fnmatchcase
@@ -11,8 +11,8 @@ from phytomass.features.state import FeatureDefinition
 from phytomass.imagery.source import Source
 
 GROUPS = ("all", "optical", "red-edge", "radar", "terrain", "climate", "plain", "indices")
-# Words that are no mistake even where the sources have nothing to match them.
-_GENERAL = (*GROUPS, *ROLES, *INDICES, "CO", "CROSS", "elevation", "slope")
+# These words are valid even if no source has a band that matches them.
+_ALWAYS_VALID = (*GROUPS, *ROLES, *INDICES, "CO", "CROSS", "elevation", "slope")
 
 
 def select(
@@ -22,29 +22,33 @@ def select(
     key: str,
     demanded: bool,
 ) -> list[FeatureDefinition]:
-    """The features that any of the words name, in their own order. `key` is the setting's."""
+    """Return the features that match any of `words`, in the order in which they were defined.
+
+    `key` is "texture" or "context". `demanded` is true if the user wrote the setting, and false if
+    it came from a recipe.
+    """
     eligible = [each for each in defined if not each.feature.categorical and each.divisor is None]
     labels = {each.feature.name: _labels(each.feature, sources) for each in eligible}
-    named = {
+    matches = {
         word: {name for name in labels if word in labels[name] or fnmatchcase(name, word)}
         for word in words
     }
-    unmatched = [word for word in named if not named[word]]
-    if mistaken := [word for word in unmatched if word not in _GENERAL]:
+    unmatched = [word for word in matches if not matches[word]]
+    if unknown := [word for word in unmatched if word not in _ALWAYS_VALID]:
         choices = [*GROUPS, *sorted({label for each in labels.values() for label in each})]
         raise InputError(
-            f"[features.{key}] bands: '{mistaken[0]}' names no band or index that can have "
-            f"{key}. {suggestion(mistaken[0], choices)}"
+            f"[features.{key}] bands: '{unknown[0]}' is not a band or index that "
+            f"{key} can be computed for. {suggestion(unknown[0], choices)}"
         )
-    if unmatched and demanded and len(unmatched) == len(named):
+    if unmatched and demanded and len(unmatched) == len(matches):
         raise InputError(
             f"[features.{key}] bands: the sources and indices have nothing for "
             f"{listing(unmatched)}. Choose from: all, {listing(labels, 20)}."
         )
     if unmatched:
         note = journal.warn if demanded else journal.decide
-        note(f"The {key} of {listing(unmatched)} bands was left out: no source has any.")
-    chosen = {name for names in named.values() for name in names}
+        note(f"The {key} of {listing(unmatched)} bands was left out, because no source has them.")
+    chosen = {name for names in matches.values() for name in names}
     return [each for each in eligible if each.feature.name in chosen]
 
 

@@ -1,4 +1,4 @@
-"""The [features] table. Every source's own bands are features whatever it says."""
+"""The [features] table of a study. The bands of every source are always features."""
 
 from typing import Annotated, Literal, Self, get_args
 
@@ -14,33 +14,34 @@ Measure = Literal[
 ]
 MEASURES: tuple[Measure, ...] = get_args(Measure)
 
-WIDEST_WINDOW = 101  # pixels
+MAX_WINDOW = 101  # pixels
 MAX_LEVELS = 256
-WIDEST_RADIUS = 200  # pixels
+MAX_RADIUS = 200  # pixels
 MAX_FEATURES = 2000
 
 
 def checked_window(window: int) -> int:
-    if window % 2 == 0 or not 3 <= window <= WIDEST_WINDOW:
+    """Return the side of a texture window in pixels, or raise InputError if it is not valid."""
+    if window % 2 == 0 or not 3 <= window <= MAX_WINDOW:
         raise InputError(
-            f"A texture window of {window} is impossible. "
-            f"Give an odd number of pixels from 3 to {WIDEST_WINDOW}."
+            f"A texture window of {window} is not valid. "
+            f"Give an odd number of pixels from 3 to {MAX_WINDOW}."
         )
     return window
 
 
 Window = Annotated[int, AfterValidator(checked_window)]
-PixelRadius = Annotated[float, Field(ge=0.5, le=WIDEST_RADIUS)]
+PixelRadius = Annotated[float, Field(ge=0.5, le=MAX_RADIUS)]
 MetreRadius = Annotated[float, Field(gt=0)]
 IndexName = Annotated[str, AfterValidator(standard_name)]
 
 
 class TextureSettings(Settings):
-    """Grey-level co-occurrence measures in a moving window."""
+    """Grey-level co-occurrence matrix (GLCM) textures in a moving window."""
 
     bands: Annotated[tuple[str, ...], OneOrMany] = ("optical",)
-    """What to take textures of: "all", "optical", "red-edge", "radar", "terrain", "plain" or
-    "indices"; a source, band, role or index; or a feature's name, with wildcards."""
+    """The bands to compute textures for: "all", "optical", "red-edge", "radar", "terrain", "plain"
+    or "indices"; a source, band, role or index; or a feature's name, with wildcards."""
 
     window: Annotated[tuple[Window, ...], OneOrMany] = Field((5,), min_length=1)
     """The side of the window in pixels, odd and at most 101, or a list of sides."""
@@ -49,10 +50,10 @@ class TextureSettings(Settings):
     """The number of grey levels."""
 
     measures: Annotated[tuple[Measure, ...], OneOrMany] = Field(MEASURES, min_length=1)
-    """Which of the eight measures to compute."""
+    """Which of the eight GLCM measures to compute."""
 
     components: float | None = Field(None, gt=0, le=1)
-    """Replace each source's textures by the principal components that hold this share of their
+    """Replace each source's textures by the principal components that explain this share of their
     variance, such as 0.9."""
 
 
@@ -60,7 +61,7 @@ class ContextSettings(Settings):
     """Gaussian-weighted means of a pixel's surroundings. A radius is one standard deviation."""
 
     bands: Annotated[tuple[str, ...], OneOrMany] = ("all",)
-    """What to smooth, named as for textures; also "climate", or a texture's name."""
+    """The bands to smooth, named as for textures. "climate" or a texture's name is also valid."""
 
     pixels: Annotated[tuple[PixelRadius, ...], OneOrMany] = ()
     """Radii in pixels, at most 200."""
@@ -76,29 +77,30 @@ class ContextSettings(Settings):
 
 
 class FeatureSettings(Settings):
-    """What to derive from the sources' bands."""
+    """The features to derive from the bands of the sources."""
 
     indices: Annotated[tuple[IndexName, ...], OneOrMany] = ()
-    """Spectral indices, computed for every source that has their bands. "all" stands for all 50,
-    and "clrx" for that recipe's 35."""
+    """Spectral indices, computed for every source that has their bands. "all" means all 50
+    indices, and "clrx" means the 35 of that recipe."""
 
     formulas: dict[str, str] = Field(default_factory=dict)
-    """Your own indices by name, in band roles (N, R), band names (B8) or feature names (s2_B8)."""
+    """Your own indices by name. A formula uses band roles (N, R), band names (B8) or feature
+    names (s2_B8)."""
 
     radar_ratio: bool = True
-    """Whether radar sources get `ratio`: the cross-polarised band less the co-polarised, in dB."""
+    """Whether radar sources get `ratio`: the cross-polarised minus the co-polarised band, in dB."""
 
     texture: TextureSettings | None = None
-    """Textures to compute. `bands = []` turns off a recipe's."""
+    """GLCM textures to compute. `bands = []` turns off the textures of a recipe."""
 
     context: ContextSettings | None = None
-    """Smoothed copies to compute. `bands = []` turns off a recipe's."""
+    """Smoothed copies of bands to compute. `bands = []` turns off those of a recipe."""
 
     least_valid_share: float = Field(0.5, gt=0, le=1)
-    """The share of a plot's footprint that must have data in every source for it to be used."""
+    """A plot is used only if at least this share of its footprint has data in every source."""
 
     composite: Composite = "median"
-    """How to combine scenes, for sources that do not say."""
+    """How to combine scenes, for sources that do not set it themselves."""
 
     terrain_correction: bool = False
-    """Whether to correct terrain shading where it can be done, for sources that do not say."""
+    """Whether to correct terrain shading where possible, for sources that do not set it."""

@@ -1,4 +1,4 @@
-"""Weighted means over a neighbourhood, leaving out missing pixels.
+"""Weighted means over a neighbourhood, ignoring missing pixels.
 
 Results cover only the pixels whose whole neighbourhood is inside the input.
 """
@@ -9,27 +9,27 @@ import numpy as np
 
 from phytomass.core.arrays import Array, kernel
 
-TIE = 1e-5  # classes whose shares are this close are level, and the lower code wins
-_MAX_TAPS = 1000  # past this, Fourier transforms are faster
+TIE_TOLERANCE = 1e-5  # classes whose shares are this close are tied; the lower code wins
+_MAX_TAPS = 1000  # with more weights than this, Fourier transforms are faster
 
 
-def gaussian(sigma: float, reach: int) -> Array:
-    """Weights along one axis, cut at three standard deviations and padded out to `reach`."""
-    offsets = np.arange(-reach, reach + 1)
+def gaussian(sigma: float, radius: int) -> Array:
+    """Return 1-D Gaussian weights, truncated at 3 standard deviations and padded to `radius`."""
+    offsets = np.arange(-radius, radius + 1)
     weights = np.exp(-0.5 * (offsets / sigma) ** 2) * (abs(offsets) <= math.ceil(3 * sigma))
     scaled: Array = weights / weights.sum()
     return scaled
 
 
 class Smoother:
-    """Applies 2-D weights in turn. Layers with the same gaps share one sum of weights."""
+    """A sequence of 2-D filters. Layers with the same missing pixels share one sum of weights."""
 
     def __init__(self, *passes: Array) -> None:
         self._passes = passes
         self._totals: dict[tuple[tuple[int, ...], bytes], Array] = {}
 
     def mean(self, values: Array) -> Array:
-        """NaN where the neighbourhood holds no value."""
+        """Return the weighted mean, or NaN where the neighbourhood has no values."""
         missing = np.isnan(values)
         gaps = missing.shape, np.packbits(missing).tobytes()
         if gaps not in self._totals:
@@ -40,14 +40,14 @@ class Smoother:
         weighted /= self._totals[gaps]
         return weighted
 
-    def commonest(self, codes: Array) -> Array:
-        """The class with the largest share of the neighbourhood."""
+    def majority_class(self, codes: Array) -> Array:
+        """Return the class with the largest share of each neighbourhood."""
         largest = self._sum(np.zeros_like(codes))
         winner = np.full_like(largest, np.nan)
         for code in np.unique(codes[~np.isnan(codes)]):
             share = self._sum(codes == code)
-            ahead = share > largest + TIE
-            winner[ahead], largest[ahead] = code, share[ahead]
+            is_larger = share > largest + TIE_TOLERANCE
+            winner[is_larger], largest[is_larger] = code, share[is_larger]
         return winner
 
     def _sum(self, values: Array) -> Array:
@@ -75,7 +75,7 @@ def _correlate(values: Array, weights: Array) -> Array:
 
 @kernel()
 def _add_taps(line: Array, width: int, offsets: Array, taps: Array, summed: Array) -> None:
-    """Four taps to a pass, in one order for every pixel, so that tiles agree to the last bit."""
+    """Add four weights per pass, in the same order for every pixel, so that tiles agree exactly."""
     for row in range(summed.shape[0]):
         total, start = summed[row], row * width
         for k in range(0, taps.size, 4):

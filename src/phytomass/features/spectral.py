@@ -1,4 +1,4 @@
-"""The features of a pixel by itself: bands, indices and the user's formulas."""
+"""Features that depend on a single pixel: bands, indices and the user's formulas."""
 
 from collections.abc import Iterator, Mapping, Sequence
 
@@ -13,12 +13,14 @@ from phytomass.imagery.source import Source
 
 
 def bands(sources: Mapping[str, Source]) -> Iterator[FeatureDefinition]:
+    """Define a feature for each band of each source."""
     for source in sources.values():
         for band in source.bands:
             yield FeatureDefinition(_feature(source, band, "band"), _band(source, band))
 
 
 def radar_ratios(sources: Mapping[str, Source]) -> Iterator[FeatureDefinition]:
+    """Define the ratio of cross-polarised to co-polarised power for each radar source."""
     for source in sources.values():
         if source.kind == "radar" and {"CO", "CROSS"} <= set(source.roles):
             cross, co = (_band(source, source.roles[role]) for role in ("CROSS", "CO"))
@@ -26,22 +28,22 @@ def radar_ratios(sources: Mapping[str, Source]) -> Iterator[FeatureDefinition]:
 
 
 def indices(
-    sources: Mapping[str, Source], asked: Sequence[str], demanded: bool
+    sources: Mapping[str, Source], requested: Sequence[str], demanded: bool
 ) -> Iterator[FeatureDefinition]:
-    """Each index for every source that has its bands."""
-    names = dict.fromkeys(name for entry in asked for name in SETS.get(entry, (entry,)))
+    """Define each index for every source that has its bands."""
+    names = dict.fromkeys(name for entry in requested for name in SETS.get(entry, (entry,)))
     roles = {name: Formula(INDICES[name], ROLES).names for name in names}
     possible: set[str] = set()
     for source in sources.values():
-        own = [name for name in names if set(roles[name]) <= set(source.roles)]
-        possible.update(own)
-        if source.kind == "optical" and len(own) < len(names):
-            lacking = listing((name for name in names if name not in own), most=len(names))
+        available = [name for name in names if set(roles[name]) <= set(source.roles)]
+        possible.update(available)
+        if source.kind == "optical" and len(available) < len(names):
+            lacking = listing((name for name in names if name not in available), most=len(names))
             journal.decide(f"'{source.name}' lacks the bands for these indices: {lacking}.")
-        for name in own:
-            if name not in source.bands:  # a delivered band keeps its name
+        for name in available:
+            if name not in source.bands:  # a band of the same name takes precedence
                 yield _index(source, name, INDICES[name], roles[name], _variables(source))
-    impossible = [entry for entry in asked if possible.isdisjoint(SETS.get(entry, (entry,)))]
+    impossible = [entry for entry in requested if possible.isdisjoint(SETS.get(entry, (entry,)))]
     if impossible and demanded:
         first = impossible[0]
         needed = f" ({first} = {INDICES[first]})" if first in INDICES else ""
@@ -56,9 +58,9 @@ def indices(
 def formulas(
     sources: Mapping[str, Source], texts: Mapping[str, str]
 ) -> Iterator[FeatureDefinition]:
-    """A formula in roles or band names serves every source that has them.
+    """Define a feature for each of the user's formulas, for every source that has its bands.
 
-    One in full feature names may span sources, and is filed under the first of them.
+    A formula written in full feature names may combine sources. It is named after the first one.
     """
     numeric = [source for source in sources.values() if source.kind != "classes"]
     full = {f"{s.name}_{band}": _band(s, band) for s in sources.values() for band in s.bands}
@@ -76,8 +78,8 @@ def formulas(
             owners = [source for source in sources.values() if source.name in named][:1]
         if not owners:
             raise InputError(
-                f"[features.formulas] {name}: no one source has all of "
-                f"{listing(sorted(short)) or 'its bands'}. Write it in: {listing(full, 20)}."
+                f"[features.formulas] {name}: no single source has all of "
+                f"{listing(sorted(short)) or 'its bands'}. Use these names: {listing(full, 20)}."
             )
         for source in owners:
             yield _index(source, name, text, used, _variables(source) | full)

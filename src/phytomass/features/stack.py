@@ -1,4 +1,4 @@
-"""One engine for the features of plots and of map tiles."""
+"""The feature stack, which computes the features of both plots and map tiles."""
 
 import datetime as dt
 from collections.abc import Collection, Mapping, Sequence
@@ -11,7 +11,7 @@ from phytomass.core.arrays import Array, Mask
 from phytomass.core.errors import InputError, listing
 from phytomass.features.descriptors import Feature
 from phytomass.features.footprint import footprint_weights
-from phytomass.features.layers import FeatureLayer, WindowCache, readings
+from phytomass.features.layers import FeatureLayer, WindowCache, source_needs
 from phytomass.features.planning import define_features
 from phytomass.features.settings import FeatureSettings
 from phytomass.features.smoothing import Smoother
@@ -19,16 +19,16 @@ from phytomass.features.state import SourceLayout, StackState
 from phytomass.geo.grid import Grid
 from phytomass.imagery.source import Source
 
-_SAME_SCALE = 1.25  # the most that pixel sizes may differ by, for neighbourhoods to compare
+_MAX_PIXEL_SIZE_RATIO = 1.25  # beyond this ratio of pixel sizes, neighbourhoods are not comparable
 
 
 class FeatureStack:
-    """Features bound to sources and a grid. Safe to share between threads, and to pickle."""
+    """Features bound to sources and a grid. A stack is thread-safe and can be pickled."""
 
     def __init__(self, state: StackState, sources: Mapping[str, Source], grid: Grid) -> None:
         """Bind saved features to imagery, matching sources and bands by name."""
         self.state, self.grid = state, grid
-        self.needs = readings(layer for each in state.definitions for layer in each.layers)
+        self.needs = source_needs(layer for each in state.definitions for layer in each.layers)
         state.check(sources, self.needs)
         self.sources = {name: sources[name] for name in self.needs}
         self._check_scale()
@@ -43,10 +43,11 @@ class FeatureStack:
         footprint: GeoSeries | None = None,
         demands: Collection[str] | None = None,
     ) -> "FeatureStack":
-        """Choose the features, and estimate once what they need from the image and the plots.
+        """Define the features, and estimate their parameters once from the image and the plots.
 
-        `demands` are the keys of `settings` that the user wrote, by default all. What the sources
-        cannot supply is an error under those keys, and is left out with a note under the others.
+        `demands` are the keys of `settings` that the user wrote, by default all of them. If the
+        sources cannot supply a feature that one of those keys asks for, it is an error. For other
+        keys, the feature is left out and the decision is recorded in the journal.
         """
         demanded = FeatureSettings.model_fields if demands is None else demands
         state = StackState(
@@ -66,54 +67,60 @@ class FeatureStack:
     def varies_in_time(self) -> bool:
         return any(source.varies_in_time for source in self.sources.values())
 
+    @property
+    def margin(self) -> int:
+        """The largest number of extra pixels that a feature needs on each side of a window."""
+        return max((need.margin for need in self.needs.values()), default=0)
+
     def subset(self, names: Sequence[str]) -> "FeatureStack":
-        """These features in this order. It reads and computes only what they need."""
+        """Return a stack that reads and computes only the named features, in the order given."""
         by_name = {definition.feature.name: definition for definition in self.state.definitions}
         if unknown := [name for name in names if name not in by_name]:
             raise InputError(f"The sources give no features named {listing(unknown)}.")
         kept = tuple(by_name[name] for name in names)
         return FeatureStack(replace(self.state, definitions=kept), self.sources, self.grid)
 
-    def canvas(self, window: Grid, date: dt.date | None = None) -> WindowCache:
-        """Read what the features need on a window."""
+    def read(self, window: Grid, date: dt.date | None = None) -> WindowCache:
+        """Read the bands that the features need for a window."""
         return WindowCache(self.sources, self.needs, window, date)
 
     def compute(self, window: Grid, date: dt.date | None = None) -> tuple[Array, Mask]:
-        """Float32 of shape (features, rows, columns), and where every needed band has a value.
+        """Compute the features of every pixel of a window, as if a plot were centred on it.
 
-        Each pixel has the features of a plot centred on it. Outside the mask they are NaN.
+        Return float32 values with shape (features, rows, columns), and a mask of the pixels at
+        which every needed band has a value. The values are NaN outside the mask.
         """
-        reach = len(self.state.footprint) // 2
-        canvas = self.canvas(window.padded(reach), date)
+        radius = self.state.footprint_radius
+        cache = self.read(window.padded(radius), date)
         covered = np.ones(window.shape, bool)
         for name in self.sources:
-            covered &= canvas.covered(name, -reach)
+            covered &= cache.covered(name, -radius)
         values = np.empty((len(self.state.definitions), *window.shape), np.float32)
         if covered.any():
-            self._fill(values, canvas)
+            self._fill(values, cache)
         if not covered.all():
             np.copyto(values, np.nan, where=~covered)
         return values, covered
 
-    def _fill(self, values: Array, canvas: WindowCache) -> None:
+    def _fill(self, values: Array, cache: WindowCache) -> None:
         smoother = Smoother(self.state.footprint)
 
         def averaged(layer: FeatureLayer, categorical: bool) -> Array:
-            pixels = layer.compute(canvas, 0)
+            pixels = layer.compute(cache, 0)
             if self.state.footprint.size == 1:
                 return pixels
-            return smoother.commonest(pixels) if categorical else smoother.mean(pixels)
+            return smoother.majority_class(pixels) if categorical else smoother.mean(pixels)
 
         for plane, definition in zip(values, self.state.definitions, strict=True):
             means = [averaged(layer, definition.feature.categorical) for layer in definition.layers]
             plane[:] = definition.finish(means)
 
     def _check_scale(self) -> None:
-        if self.state.footprint.size == 1 and not any(n.margin for n in self.needs.values()):
+        if self.state.footprint.size == 1 and not self.margin:
             return
-        then, now = self.state.pixel_size, self.grid.pixel_size()
-        if max(then / now, now / then) > _SAME_SCALE:
+        trained, given = self.state.pixel_size, self.grid.pixel_size()
+        if max(trained / given, given / trained) > _MAX_PIXEL_SIZE_RATIO:
             raise InputError(
-                f"The model's features describe neighbourhoods of {then:.3g} m pixels, and this "
-                f"imagery is read at {now:.3g} m. Set [map] resolution = {then:.3g}."
+                f"The model's features describe neighbourhoods of {trained:.3g} m pixels, and this "
+                f"imagery is read at {given:.3g} m. Set [map] resolution = {trained:.3g}."
             )

@@ -1,4 +1,4 @@
-"""All that a saved model keeps of its features. It holds no paths and no plot positions."""
+"""The part of a feature stack that is saved with a model. It has no paths or plot positions."""
 
 from collections.abc import Mapping
 from dataclasses import dataclass, field
@@ -7,32 +7,33 @@ from typing import Any
 from phytomass.core.arrays import Array
 from phytomass.core.errors import Problems, listing
 from phytomass.features.descriptors import Feature
-from phytomass.features.footprint import WIDEST_FOOTPRINT
-from phytomass.features.layers import FeatureLayer, Reading, decibels
+from phytomass.features.footprint import MAX_FOOTPRINT_SIDE
+from phytomass.features.layers import FeatureLayer, SourceNeeds, decibels
 from phytomass.imagery.source import Source
 
 
 @dataclass(frozen=True)
 class FeatureDefinition:
+    """A feature, and the layers from which it is computed."""
+
     feature: Feature
     layer: FeatureLayer
-    divisor: FeatureLayer | None = (
-        None  # for a ratio of mean powers, which is not the mean of ratios
-    )
+    # A radar ratio is the ratio of two mean powers, which differs from the mean of the ratios.
+    divisor: FeatureLayer | None = None
 
     @property
     def layers(self) -> tuple[FeatureLayer, ...]:
         return (self.layer,) if self.divisor is None else (self.layer, self.divisor)
 
     def finish(self, means: list[Array]) -> Array:
-        """The feature, from the footprint means of its layers."""
+        """Compute the feature from the footprint means of its layers."""
         values = decibels(means[0]) if self.layer.in_power else means[0]
         return values if self.divisor is None else values - decibels(means[1])
 
 
 @dataclass(frozen=True)
 class SourceLayout:
-    """What a source was when the features were planned."""
+    """The kind, bands and band roles that a source had when the features were planned."""
 
     kind: str
     bands: tuple[str, ...]
@@ -43,26 +44,33 @@ class SourceLayout:
         return cls(source.kind, tuple(source.bands), dict(source.roles))
 
     def role_of(self, band: str) -> str:
-        return next((role for role, filler in self.roles.items() if filler == band), "none")
+        return next((role for role, name in self.roles.items() if name == band), "none")
 
 
 @dataclass(frozen=True, eq=False)
 class StackState:
+    """All that is needed to compute the same features from other imagery."""
+
     definitions: tuple[FeatureDefinition, ...]
     layouts: dict[str, SourceLayout]
-    footprint: Array  # weights of the pixels round each map pixel
+    footprint: Array  # weights of the pixels around each map pixel
     pixel_size: float  # the side of a square with a pixel's ground area, in metres
     least_valid_share: float
-    # By source, the keys that combine and correct other scenes as those of training were.
+    # For each source, the settings used in training to composite and correct its scenes.
     source_keys: dict[str, dict[str, Any]] = field(default_factory=dict)
 
     def __post_init__(self) -> None:
         side = len(self.footprint)
-        if self.footprint.shape != (side, side) or side % 2 == 0 or side > WIDEST_FOOTPRINT:
-            raise ValueError("The footprint's weights are not an odd square.")
+        if self.footprint.shape != (side, side) or side % 2 == 0 or side > MAX_FOOTPRINT_SIDE:
+            raise ValueError("The footprint's weights must be a square array with an odd side.")
 
-    def check(self, sources: Mapping[str, Source], needs: Mapping[str, Reading]) -> None:
-        """Refuse sources whose bands would not mean what they meant in training."""
+    @property
+    def footprint_radius(self) -> int:
+        """The number of pixels that the footprint extends on each side of its central pixel."""
+        return len(self.footprint) // 2
+
+    def check(self, sources: Mapping[str, Source], needs: Mapping[str, SourceNeeds]) -> None:
+        """Raise InputError if the sources' bands differ from those used in training."""
         problems = Problems()
         for name, need in needs.items():
             if name not in sources:
@@ -71,23 +79,26 @@ class StackState:
                     f"Add [sources.{name}], or rename one of: {listing(sources)}."
                 )
             elif fault := _mismatch(self.layouts[name], SourceLayout.of(sources[name]), need.bands):
-                problems.add(f"[sources.{name}] does not suit the model: {fault}")
+                problems.add(f"[sources.{name}] does not match the model: {fault}")
         problems.raise_any()
 
 
-def _mismatch(then: SourceLayout, now: SourceLayout, bands: tuple[str, ...]) -> str | None:
-    if then.kind != now.kind:
-        return f"it is {now.kind} imagery, and was {then.kind} in training. Set the same `sensor`."
-    if absent := [band for band in bands if band not in now.bands]:
-        return f"it lacks the bands {listing(absent)}. It has {listing(now.bands, 20)}."
-    if any(band.isdigit() for band in bands) and len(then.bands) != len(now.bands):
+def _mismatch(trained: SourceLayout, given: SourceLayout, bands: tuple[str, ...]) -> str | None:
+    if trained.kind != given.kind:
         return (
-            f"it has {len(now.bands)} unnamed bands, and had {len(then.bands)} in training, so "
-            "they cannot be matched. Give the same bands in the same order."
+            f"it is {given.kind} imagery, and was {trained.kind} in training. "
+            "Set the same `sensor`."
         )
-    if changed := [band for band in bands if then.role_of(band) != now.role_of(band)]:
+    if absent := [band for band in bands if band not in given.bands]:
+        return f"it lacks the bands {listing(absent)}. It has {listing(given.bands, 20)}."
+    if any(band.isdigit() for band in bands) and len(trained.bands) != len(given.bands):
         return (
-            f"band {changed[0]} has the role {now.role_of(changed[0])}, and had the role "
-            f"{then.role_of(changed[0])} in training. Use imagery from the same sensor."
+            f"it has {len(given.bands)} unnamed bands, and had {len(trained.bands)} in training, "
+            "so they cannot be matched. Give the same bands in the same order."
+        )
+    if changed := [band for band in bands if trained.role_of(band) != given.role_of(band)]:
+        return (
+            f"band {changed[0]} has the role {given.role_of(changed[0])}, and had the role "
+            f"{trained.role_of(changed[0])} in training. Use imagery from the same sensor."
         )
     return None

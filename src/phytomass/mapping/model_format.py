@@ -13,7 +13,7 @@ from phytomass.features.layers import (
     BandLayer,
     ComponentLayer,
     ContextLayer,
-    Cooccurrence,
+    GLCMSpec,
     IndexLayer,
     TextureLayer,
 )
@@ -83,9 +83,9 @@ MODEL_TYPES = TypeTable(
     _stored("Feature", Feature, "name source kind family categorical"),
     _stored("BandLayer", BandLayer, "source band radar"),
     _stored("IndexLayer", IndexLayer, "text variables bands"),
-    _stored("Cooccurrence", Cooccurrence, "base window levels low high"),
-    _stored("TextureLayer", TextureLayer, "pairs measure"),
-    _stored("ComponentLayer", ComponentLayer, "pairs measures weights offset"),
+    _stored("Cooccurrence", GLCMSpec, "base window levels low high"),
+    _stored("TextureLayer", TextureLayer, "measure", pairs="glcm"),
+    _stored("ComponentLayer", ComponentLayer, "measures weights offset", pairs="glcms"),
     _stored("ContextLayer", ContextLayer, "base sigma"),
     # The model pipeline
     _stored("FittedModel", FittedModel, "encoding pooled strata encoded_importances lower_bound"),

@@ -11,7 +11,8 @@ from scipy.sparse.csgraph import connected_components
 from phytomass.core.arrays import Array
 from phytomass.core.columns import GROUP, location_of
 from phytomass.core.errors import InputError
-from phytomass.splitters.locations import centroids, geometry_of, projected
+from phytomass.geo.centroids import centroids
+from phytomass.splitters.locations import geometry_of, projected
 
 
 def connected_groups(count: int, *keys: Any) -> Array:

@@ -14,10 +14,10 @@ from scipy.stats import ks_2samp, wasserstein_distance
 from phytomass.core.arrays import Array
 from phytomass.core.columns import EAST, NORTH, has_location
 from phytomass.core.errors import InputError
+from phytomass.geo.centroids import centroids
 from phytomass.splitters.basic import KFolds, shuffled_folds
 from phytomass.splitters.groups import group_means
 from phytomass.splitters.locations import (
-    centroids,
     geometry_of,
     ground_locations,
     projected,

@@ -9,6 +9,7 @@ from geopandas import GeoDataFrame, GeoSeries
 from phytomass.core.arrays import Array
 from phytomass.core.columns import EAST, NORTH, location_of
 from phytomass.core.errors import InputError
+from phytomass.geo.centroids import centroids
 from phytomass.geo.projection import LocalProjection
 
 
@@ -29,11 +30,6 @@ def projected(geometry: GeoSeries, projection: LocalProjection | None = None) ->
     """Return the shapes in ground metres, by default in a projection centred on them."""
     projection = projection or projection_around(geometry)
     return np.asarray(_checked(geometry).to_crs(projection.crs).to_numpy())
-
-
-def centroids(shapes: Array) -> Array:
-    """Return the x and y of each centroid, with shape (n, 2). They are NaN for a missing shape."""
-    return np.asarray(shapely.bounds(shapely.centroid(shapes))[:, :2])
 
 
 def ground_locations(X: Any) -> Array:

@@ -5,7 +5,7 @@ import shapely
 from geopandas import GeoSeries
 
 from phytomass.core.arrays import Array
-from phytomass.splitters.locations import centroids
+from phytomass.geo.centroids import centroids
 
 POINT_COUNT = 1000
 
