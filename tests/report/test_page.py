@@ -15,7 +15,7 @@ from PIL import Image
 
 from phytomass.core.journal import Journal
 from phytomass.report.methods import methods, references
-from phytomass.report.overview import Overview
+from phytomass.report.overview import MapOverview
 from phytomass.report.page import write_report
 from phytomass.report.tables.field import date_gap_table
 from phytomass.report.tables.totals import total_tables
@@ -80,7 +80,7 @@ def test_a_large_map_is_read_through_its_overviews(mapped, tmp_path):
     with rasterio.open(path, "r+") as raster:
         raster.build_overviews([2, 4])
         raster.write(np.zeros((4, *grid.shape), "float32"))
-    estimate = Overview.read(path, grid, mapped.findings).layers[0].values
+    estimate = MapOverview.read(path, grid, mapped.findings).layers[0].values
     assert np.array_equal(estimate, np.ones((16, 1400)))
 
 
@@ -97,7 +97,7 @@ def test_a_confidential_report_does_not_depend_on_where_the_plots_lie(mapped, tm
         reports.append(studies.Report(each, tmp_path / name, ()))
     assert reports[0].html == reports[1].html
     assert not {"folds", "kriging"} & set(reports[0].figures)
-    coarse = Overview.read(findings.map.path, findings.grid, findings).layers[1].values
+    coarse = MapOverview.read(findings.map.path, findings.grid, findings).layers[1].values
     assert coarse.shape == (8, 12)
     _, basis = total_tables(findings, findings.map.totals)
     assert [row[2] for row in basis.rows] == ["59", "", ""]

@@ -2,7 +2,7 @@ import math
 
 import pytest
 
-from phytomass.report.wording import bounded, distance, on_scale_of, percent, rounded
+from phytomass.report.wording import column_format, distance, percent, rounded, with_interval
 
 
 @pytest.mark.parametrize(
@@ -22,10 +22,10 @@ def test_rounding_keeps_three_digits_and_no_exponent(value, text):
 
 
 def test_an_estimate_keeps_the_digits_that_its_interval_can_bear():
-    assert bounded(257_812, 251_349, 264_275) == ("257,800", "251,300 to 264,300")
-    assert bounded(100.123, 100.023, 100.223) == ("100.12", "100.02 to 100.22")
-    assert bounded(0, 0, 0) == ("0", "0 to 0")
-    assert bounded(12.34, math.nan, math.nan) == ("12.3", "")
+    assert with_interval(257_812, 251_349, 264_275) == ("257,800", "251,300 to 264,300")
+    assert with_interval(100.123, 100.023, 100.223) == ("100.12", "100.02 to 100.22")
+    assert with_interval(0, 0, 0) == ("0", "0 to 0")
+    assert with_interval(12.34, math.nan, math.nan) == ("12.3", "")
 
 
 def test_only_none_and_all_round_to_the_ends():
@@ -34,5 +34,5 @@ def test_only_none_and_all_round_to_the_ends():
 
 
 def test_columns_share_their_decimals():
-    assert [on_scale_of(4.56)(value) for value in (12.3, -0.001)] == ["12.30", "0.00"]
+    assert [column_format(4.56)(value) for value in (12.3, -0.001)] == ["12.30", "0.00"]
     assert [distance(metres) for metres in (431, 997, 25_400)] == ["430 m", "1 km", "25 km"]

@@ -1,1 +1,1 @@
-"""The self-contained HTML report."""
+"""The self-contained HTML report. It draws and describes what other packages computed."""

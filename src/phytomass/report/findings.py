@@ -1,4 +1,4 @@
-"""All that a run has found, as the report needs it."""
+"""The results of a run, in the form that the report needs."""
 
 import datetime as dt
 from collections.abc import Mapping, Sequence
@@ -20,7 +20,7 @@ from phytomass.imagery.source import Source
 from phytomass.validation.assessment import Assessment
 from phytomass.validation.settings import ValidationSettings
 
-NOTABLE_GAPS = 0.001  # as a share of the mapped area
+MIN_REPORTED_GAPS = 0.001  # smaller gaps, as a share of the mapped area, are not mentioned
 
 
 @dataclass(frozen=True, eq=False)
@@ -28,8 +28,8 @@ class MapFindings:
     path: Path
     date: dt.date | None
     totals: pd.DataFrame  # as totals.csv
-    population: str  # what the totals are of, as a phrase
-    without_kriging: bytes | None  # a GeoTIFF of the map's central window, from the trend alone
+    population: str  # a phrase that names the area of the totals
+    without_kriging: bytes | None  # a GeoTIFF of the centre of the map, before kriging
 
 
 @dataclass(frozen=True, eq=False)
@@ -41,13 +41,13 @@ class Findings:
     tree_settings: TreeSettings | None
     source_settings: Mapping[str, SourceSettings]
     simulated: bool
-    confidential: bool  # if so, nothing in the report may show where a plot lies
+    confidential: bool  # if so, nothing in the report may show where a plot is
     seed: int
     validation: ValidationSettings
     carbon_fraction: float
     plots: pd.DataFrame  # as plots.csv; the rows with status "used" are those of `X`, in order
-    field_tables: Mapping[str, pd.DataFrame]  # such as the matches of wood density
-    sources: Mapping[str, Source]  # the predictors among them
+    field_tables: Mapping[str, pd.DataFrame]  # such as wood_density.csv
+    sources: Mapping[str, Source]  # those that supply predictors
     grid: Grid | None
     features: Sequence[Feature]
     assessment: Assessment
@@ -66,9 +66,15 @@ class Findings:
 
     @property
     def level(self) -> str:
-        """Of every interval, such as "90%"."""
+        """The level of every interval, such as "90%"."""
         return f"{100 * self.validation.level:g}%"
 
     @property
+    def allows_negative(self) -> bool:
+        """Whether the target can be negative. An error relative to its value then means nothing."""
+        return self.target.lower_bound < 0
+
+    @property
     def shows_positions(self) -> bool:
+        """Whether figures may show where the plots are."""
         return has_location(self.assessment.X) and not self.confidential

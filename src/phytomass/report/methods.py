@@ -15,7 +15,7 @@ from phytomass.imagery.source import Source
 from phytomass.report.findings import Findings, MapFindings
 from phytomass.report.model_methods import model_sentences
 from phytomass.report.tables.field import date_span, scene_dates
-from phytomass.report.wording import counted, distance, joined, labelled, protocol_name
+from phytomass.report.wording import counted, distance, joined, labelled, scheme_name
 
 DOIS = {
     "Chave et al. 2014": "10.1111/gcb.12629",
@@ -68,7 +68,7 @@ def methods(findings: Findings) -> str:
     sentences = [
         *_field_data(findings),
         *_predictors(findings),
-        *model_sentences(findings.assessment.candidates[0].estimator),
+        *model_sentences(findings.assessment.final_model),
         *_validation(findings),
         *(_mapping(findings, findings.map) if findings.map else ()),
         f"The analysis ran in phytomass {version('phytomass')} with seed {findings.seed}, starting "
@@ -160,7 +160,7 @@ def _predictors(findings: Findings) -> Iterator[str]:
         plots = findings.plot_settings
         if plots and (plots.radius or plots.size):
             yield "Features were averaged over each plot's footprint."
-    offered = set(findings.assessment.candidates[0].estimator.columns_)
+    offered = set(findings.assessment.final_model.columns_)
     families = Counter(feature.family for feature in findings.features if feature.name in offered)
     kinds = joined(f"{FAMILIES[family]} ({count:,})" for family, count in families.items())
     cited = " Textures follow Haralick et al. 1973." * bool({"texture", "component"} & {*families})
@@ -187,7 +187,7 @@ def _validation(findings: Findings) -> Iterator[str]:
     whole = f", keeping each of {groups:,} groups of plots whole" if groups < len(folds) else ""
     yield f"Accuracy was measured by {strategy}{whole}, and pooled over the held-out predictions."
     if others:
-        yield f"It is also reported by {joined(protocol_name(other) for other, _ in others)}."
+        yield f"It is also reported by {joined(scheme_name(other) for other, _ in others)}."
     yield (
         f"Conformal {findings.level} prediction intervals were calibrated on held-out residuals, "
         "and widen with the estimate and with the features' dissimilarity from the plots."

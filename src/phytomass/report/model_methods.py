@@ -6,7 +6,7 @@ from phytomass.models.learners.specs import LEARNERS
 from phytomass.models.pipeline import ModelPipeline
 from phytomass.models.pipeline_steps import PipelineSteps
 from phytomass.models.settings import SelectionSettings
-from phytomass.report.wording import counted, distance, joined, measure_name, percent
+from phytomass.report.wording import counted, distance, importance_name, joined, percent
 
 WEIGHTINGS = {
     "stacking": "non-negative least squares on out-of-fold predictions",
@@ -44,7 +44,7 @@ def model_sentences(procedure: ModelPipeline) -> Iterator[str]:
 
 def _selection(selection: SelectionSettings) -> str:
     measures, learner = (
-        list(map(measure_name, selection.importance)),
+        list(map(importance_name, selection.importance)),
         LEARNERS[selection.learner].label,
     )
     ranked = f"{' and by '.join(measures)} importance in {learner}"

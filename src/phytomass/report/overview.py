@@ -1,4 +1,4 @@
-"""The map at the size of a page, read through its overviews."""
+"""A small copy of the map for the page, read from the overviews of `map.tif`."""
 
 import math
 from dataclasses import dataclass
@@ -11,23 +11,24 @@ from matplotlib.colors import Colormap, ListedColormap
 
 from phytomass.core.arrays import Array
 from phytomass.geo.grid import Grid
-from phytomass.report.figures.chart import RED
+from phytomass.report.figures.common import RED
 from phytomass.report.findings import Findings
 from phytomass.report.wording import labelled
 
-LONGEST_SIDE = 1400  # pixels
-# At a plot's own pixel the interval narrows and a kriged map peaks, which would give it away.
+MAX_SIDE = 1400  # pixels
+# The interval narrows and a kriged map peaks at a plot's own pixel, which shows its position.
 CONFIDENTIAL_BLOCK = 5  # pixels
-LIKENESS, TWO_TONES = ("Unlike any plot", "Like the plots"), ListedColormap([RED, "#C5D9E8"])
+APPLICABILITY_CLASSES = ("Outside", "Inside")
+APPLICABILITY_COLOURS = ListedColormap([RED, "#C5D9E8"])
 
 
 @dataclass(frozen=True, eq=False)
-class Layer:
+class MapLayer:
     name: str
     unit: str
     values: Array
     colours: Colormap
-    limits: tuple[float, float]  # of the colours
+    limits: tuple[float, float]  # the values at the two ends of the colour scale
     classes: tuple[str, ...] = ()  # the meaning of 0, 1...; none for a continuous layer
 
     @property
@@ -36,25 +37,33 @@ class Layer:
 
 
 @dataclass(frozen=True, eq=False)
-class Overview:
+class MapOverview:
     grid: Grid  # of the map itself
-    step: int  # its pixels along the side of one here
-    layers: tuple[Layer, ...]
+    step: int  # the number of map pixels along the side of one pixel here
+    layers: tuple[MapLayer, ...]
 
     @classmethod
-    def read(cls, path: Path, grid: Grid, findings: Findings) -> "Overview":
-        step = math.ceil(max(grid.shape) / LONGEST_SIDE)
+    def read(cls, path: Path, grid: Grid, findings: Findings) -> "MapOverview":
+        step = math.ceil(max(grid.shape) / MAX_SIDE)
         shape = math.ceil(grid.rows / step), math.ceil(grid.columns / step)
         with rasterio.open(path) as raster:
             bands = raster.read(out_shape=shape)
         if findings.confidential:
             bands, step = _block_means(bands), step * CONFIDENTIAL_BLOCK
         estimate, lower, upper, applicable = bands
-        unit, width, name = findings.unit, upper - lower, f"{findings.level} interval width"
+        unit, width = findings.unit, upper - lower
+        name = f"{findings.level} prediction interval width"
         layers = (
-            Layer("Estimate", unit, estimate, colormaps["viridis"], colour_limits(estimate)),
-            Layer(name, unit, width, colormaps["magma_r"], colour_limits(width)),
-            Layer("Applicability", "", applicable.round(), TWO_TONES, (0, 1), LIKENESS),
+            MapLayer("Estimate", unit, estimate, colormaps["viridis"], colour_limits(estimate)),
+            MapLayer(name, unit, width, colormaps["magma_r"], colour_limits(width)),
+            MapLayer(
+                "Area of applicability",
+                "",
+                applicable.round(),
+                APPLICABILITY_COLOURS,
+                (0, 1),
+                APPLICABILITY_CLASSES,
+            ),
         )
         return cls(grid, step, layers)
 
@@ -70,7 +79,10 @@ def _block_means(bands: Array) -> Array:
 
 
 def colour_limits(values: Array) -> tuple[float, float]:
-    """The 1st and 99th percentiles, so that a few extremes do not take up the scale."""
+    """Return the 1st and 99th percentiles, so that a few extremes do not set the colour scale."""
     known = values[np.isfinite(values)]
     low, high = np.percentile(known, [1, 99]).tolist() if known.size else (0, 0)
-    return (low, high) if high - low > 1e-5 * high else (0, 2 * high or 1)
+    if high - low > 1e-5 * abs(high):
+        return low, high
+    margin = abs(high) or 1  # a constant map gets the middle colour
+    return high - margin, high + margin

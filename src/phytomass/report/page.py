@@ -1,4 +1,4 @@
-"""Assembling `report.html` and its figures."""
+"""Assemble `report.html` and its figures."""
 
 from collections.abc import Iterator
 from importlib.metadata import version
@@ -9,13 +9,13 @@ from jinja2 import Environment, PackageLoader, StrictUndefined
 from phytomass.models.candidates import PLAIN_FOREST
 from phytomass.report import distances, wording
 from phytomass.report.figures import models, plots
-from phytomass.report.figures.chart import Chart
-from phytomass.report.figures.maps import kriging_chart, map_chart
-from phytomass.report.figures.rendering import Picture, house_style, render
-from phytomass.report.figures.steps import step_charts
+from phytomass.report.figures.common import ReportFigure
+from phytomass.report.figures.maps import kriging_figure, map_figure
+from phytomass.report.figures.rendering import RenderedFigure, figure_style, render
+from phytomass.report.figures.steps import shap_figure, step_figures
 from phytomass.report.findings import Findings
 from phytomass.report.methods import methods, references
-from phytomass.report.overview import Overview
+from phytomass.report.overview import MapOverview
 from phytomass.report.tables import accuracy, field
 from phytomass.report.tables.totals import total_tables
 from phytomass.report.verdict import SIMULATED, verdict
@@ -33,7 +33,7 @@ TEMPLATES = Environment(
 def write_report(findings: Findings, folder: Path) -> None:
     """Write `report.html`, which needs no other file, and its figures under `figures/`."""
     mapped, grid, paragraph = findings.map, findings.grid, methods(findings)
-    overview = Overview.read(mapped.path, grid, findings) if mapped and grid else None
+    overview = MapOverview.read(mapped.path, grid, findings) if mapped and grid else None
     page = TEMPLATES.get_template("report.html").render(
         findings=findings,
         verdict=[line for line in verdict(findings) if line != SIMULATED],
@@ -41,11 +41,11 @@ def write_report(findings: Findings, folder: Path) -> None:
         simulated=SIMULATED,
         plain_forest=PLAIN_FOREST,
         viewer=overview and Viewer.of(overview, findings),
-        pictures=_pictures(findings, overview, folder / "figures"),
+        rendered=_render_figures(findings, overview, folder / "figures"),
         tables=_tables(findings),
         methods=paragraph,
         references=references(paragraph),
-        protocol=wording.protocol_name(findings.assessment.headline["validation"]),
+        scheme=wording.scheme_name(findings.assessment.headline["validation"]),
         version=version("phytomass"),
     )
     (folder / "report.html").write_text(page, encoding="utf-8")
@@ -63,30 +63,32 @@ def _tables(findings: Findings) -> dict[str, object]:
     }
 
 
-def _pictures(
-    findings: Findings, overview: Overview | None, folder: Path
-) -> dict[str, list[Picture]]:
-    """By section of the page."""
+def _render_figures(
+    findings: Findings, overview: MapOverview | None, folder: Path
+) -> dict[str, list[RenderedFigure]]:
+    """Draw and save every figure, and return them by section of the page."""
     folder.mkdir(exist_ok=True)
-    with house_style():
+    with figure_style():
         sections = {
-            "map": [map_chart(overview)] if overview else [],
-            "field": [plots.field_chart(findings)],
-            "accuracy": [models.accuracy_chart(findings)],
-            "models": models.comparison_charts(findings),
-            "folds": plots.fold_charts(findings),
+            "map": [map_figure(overview)] if overview else [],
+            "field": [plots.field_figure(findings)],
+            "accuracy": [models.accuracy_figure(findings)],
+            "models": models.comparison_figures(findings),
+            "folds": plots.fold_figures(findings),
             "explanation": _explanation(findings, overview),
         }
         return {
-            section: [render(chart, folder, findings.simulated) for chart in charts]
-            for section, charts in sections.items()
+            section: [render(figure, folder, findings.simulated) for figure in figures]
+            for section, figures in sections.items()
         }
 
 
-def _explanation(findings: Findings, overview: Overview | None) -> Iterator[Chart]:
+def _explanation(findings: Findings, overview: MapOverview | None) -> Iterator[ReportFigure]:
     assessment, mapped = findings.assessment, findings.map
-    yield from models.importance_charts(findings)
-    yield from step_charts(assessment.candidates[0].estimator, assessment.X, findings.unit)
-    # The two maps differ most at the plots.
+    yield from models.importance_figures(findings)
+    yield from step_figures(assessment.final_model, findings.unit)
+    if assessment.final_model.pooled_.model.importance == "shap":
+        yield shap_figure(assessment.shap, findings.unit)
+    # The two maps differ most at the plots, so they would show where the plots are.
     if overview and mapped and mapped.without_kriging and not findings.confidential:
-        yield kriging_chart(mapped, overview)
+        yield kriging_figure(mapped, overview)

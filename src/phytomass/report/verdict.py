@@ -1,142 +1,166 @@
-"""The few plain lines that end a run in the terminal and open the report."""
+"""The verdict: the sentences that end a run in the terminal and open the report."""
 
 from collections.abc import Iterator
 
-import numpy as np
 import pandas as pd
 
 from phytomass.estimation.totals import MODEL_ASSISTED
 from phytomass.models.candidates import MEAN, PLAIN_FOREST
 from phytomass.report.distances import distance_warning
-from phytomass.report.findings import NOTABLE_GAPS, Findings, MapFindings
+from phytomass.report.findings import MIN_REPORTED_GAPS, Findings, MapFindings
 from phytomass.report.wording import (
     amount,
-    bounded,
     counted,
     percent,
-    protocol_name,
     rounded,
+    scheme_name,
     two_decimals,
+    with_interval,
 )
 
-SIMULATED = "SIMULATED data: these results describe no real place."
-NO_GAIN, LITTLE_GAIN = 0.01, 0.15  # shares of the mean's error that the model removes
-LITTLE_R2 = 0.2
-FEW_PLOTS = 30
-MAX_PROBES = 500  # plots at which a model is tried, to see whether it is a constant
+SIMULATED = "SIMULATED data: these results do not describe a real place."
+# The shares of a comparison model's RMSE that the final model must remove.
+MIN_IMPROVEMENT, MIN_CLEAR_IMPROVEMENT = 0.01, 0.15
+MIN_USEFUL_R2 = 0.2
+MIN_HELD_OUT_PLOTS = 30
 
 
 def verdict(findings: Findings) -> list[str]:
-    lines = [
+    """Write the paragraphs on the error, the comparison models, the warnings and the total."""
+    paragraphs = [
         SIMULATED if findings.simulated else "",
-        _error(findings),
-        f"{_against_mean(findings)} {_against_forest(findings)}".strip(),
-        " ".join(_doubts(findings)),
+        _typical_error(findings),
+        f"{_compared_with_mean(findings)} {_compared_with_forest(findings)}".strip(),
+        " ".join(_warnings(findings)),
         *(_totals(findings, findings.map) if findings.map else [_why_no_map(findings)]),
     ]
-    return [line for line in lines if line]
+    return [paragraph for paragraph in paragraphs if paragraph]
 
 
-def _error(findings: Findings) -> str:
+def _typical_error(findings: Findings) -> str:
     scores = findings.assessment.headline
-    share = percent(scores["rmse_percent"] / 100)
+    error = amount(scores["rmse"], findings.unit)
+    if not findings.allows_negative and pd.notna(scores["rmse_percent"]):
+        error += f", which is {percent(scores['rmse_percent'] / 100)} of the mean"
     return (
-        f"{'A pixel' if findings.map else 'A prediction'} of {findings.target.name} is typically off by "
-        f"{amount(scores['rmse'], findings.unit)}, or {share} of the mean (RMSE at "
-        f"{counted(scores['n'], 'held-out plot')}, by {protocol_name(scores['validation'])}; "
-        f"R² {two_decimals(scores['r2'])})."
+        f"The typical error of {findings.target.name} in one "
+        f"{'pixel' if findings.map else 'prediction'} is {error}. This is the RMSE at "
+        f"{counted(scores['n'], 'held-out plot')}, measured by "
+        f"{scheme_name(scores['validation'])}. R² is {two_decimals(scores['r2'])}."
     )
 
 
-def _against_mean(findings: Findings) -> str:
-    scores, subject = findings.assessment.headline, "The map" if findings.map else "The model"
-    if not (baseline := findings.assessment.rmse_of(MEAN)):
+def _compared_with_mean(findings: Findings) -> str:
+    assessment, subject = findings.assessment, "The map" if findings.map else "The model"
+    baseline, improvement = assessment.rmse_of(MEAN), assessment.improvement_over(MEAN)
+    if baseline is None or improvement is None:
         return ""
-    gain = 1 - scores["rmse"] / baseline
-    mean = f"using the plots' mean everywhere, which is off by {amount(baseline, findings.unit)}"
-    if gain < NO_GAIN:
-        standing = f"{percent(-gain)} worse" if gain < -NO_GAIN else "no better"
+    mean = f"using the mean of the plots everywhere (RMSE {amount(baseline, findings.unit)})"
+    if improvement < MIN_IMPROVEMENT:
+        worse = improvement < -MIN_IMPROVEMENT
+        error = f"{percent(-improvement)} higher" if worse else "about the same"
         return (
-            f"{subject} does not improve on {mean}: it is {standing}, "
-            "so do not use it to tell places apart."
+            f"{subject} does not improve on {mean}. Its error is {error}, so do not use it to "
+            "compare one place with another."
         )
-    # Distant folds handicap the mean too, so that beating it is not enough.
-    if gain < LITTLE_GAIN or scores["r2"] < LITTLE_R2:
+    # Distant folds also raise the error of the mean, so a lower error than that is not enough.
+    if improvement < MIN_CLEAR_IMPROVEMENT or assessment.headline["r2"] < MIN_USEFUL_R2:
         return (
-            f"{subject} improves little on {mean}: its error is only {percent(gain)} lower, "
-            "so it tells places apart poorly."
+            f"{subject} improves little on {mean}. Its error is only {percent(improvement)} "
+            "lower, so it shows the differences between places poorly."
         )
-    return f"That is {percent(gain)} less error than {mean}."
+    return f"This error is {percent(improvement)} lower than that of {mean}."
 
 
-def _against_forest(findings: Findings) -> str:
+def _compared_with_forest(findings: Findings) -> str:
     forest = findings.assessment.rmse_of(PLAIN_FOREST)
     if forest is None:
         return ""
-    better = forest < (1 - NO_GAIN) * findings.assessment.headline["rmse"]
-    does = "does better: it is" if better else "is"
-    return f"A plain random forest {does} off by {amount(forest, findings.unit)}."
+    better = forest < (1 - MIN_IMPROVEMENT) * findings.assessment.headline["rmse"]
+    has = "does better, with" if better else "has"
+    return f"A plain random forest {has} an RMSE of {amount(forest, findings.unit)}."
 
 
-def _doubts(findings: Findings) -> Iterator[str]:
-    assessment, unit = findings.assessment, findings.unit
-    probes = assessment.X.iloc[:: max(len(assessment.X) // MAX_PROBES, 1)]
-    if np.ptp(assessment.candidates[0].estimator.predict(probes)) == 0:
+def _warnings(findings: Findings) -> Iterator[str]:
+    assessment = findings.assessment
+    if assessment.is_constant:
         yield "The model gives every plot the same estimate."
     if findings.map is None:
-        yield "Do not trust it for ground unlike the plots."
-    elif (unlike := findings.map.totals["inapplicable_share"].iloc[0]) > 0:
+        yield "Do not trust the model in places that are unlike the plots."
+    elif (outside := findings.map.totals["inapplicable_share"].iloc[0]) > 0:
         yield (
-            f"Do not trust the {percent(unlike)} of the map that is unlike any plot "
-            "(band 'applicable' is 0)."
+            f"Do not trust the {percent(outside)} of the map that is outside the area of "
+            "applicability. The imagery there is unlike that of any plot, and the band "
+            "'applicable' is 0."
         )
-    highest = assessment.classes[assessment.classes["by"] == "observed"].iloc[-1]
-    if highest["bias"] < -assessment.headline["rmse"] / 2:
-        yield (
-            f"High values are underestimated: by {amount(-highest['bias'], unit)} on average at "
-            f"the {counted(highest['n'], 'highest plot')}."
-        )
-    if assessment.headline["n"] < FEW_PLOTS:
-        yield "With so few plots to test on, the error itself is uncertain."
+    yield from _bias_at_extremes(findings)
+    if assessment.headline["n"] < MIN_HELD_OUT_PLOTS:
+        yield "There are few held-out plots, so the measured error is itself uncertain."
     if warning := distance_warning(assessment):
         yield warning
 
 
+def _bias_at_extremes(findings: Findings) -> Iterator[str]:
+    assessment, unit = findings.assessment, findings.unit
+    lowest, highest = assessment.observed_class(0), assessment.observed_class(-1)
+    limit = assessment.headline["rmse"] / 2
+    if highest["bias"] < -limit:
+        yield (
+            f"High values are underestimated, by {amount(-highest['bias'], unit)} on average at "
+            f"the {counted(highest['n'], 'plot')} with the highest values."
+        )
+    # In a map of change the lowest values are the largest losses, which matter as much as gains.
+    if findings.allows_negative and lowest["bias"] > limit:
+        yield (
+            f"Low values are overestimated, by {amount(lowest['bias'], unit)} on average at the "
+            f"{counted(lowest['n'], 'plot')} with the lowest values."
+        )
+
+
 def _why_no_map(findings: Findings) -> str:
     if findings.grid is None:
-        return "There is no map and no total, since the study has no rasters."
-    return "There is no map and no total yet: `phytomass run` makes them."
+        return "There is no map and no total, because the study has no rasters."
+    return "There is no map and no total yet. Use `phytomass run` to make them."
 
 
 def _totals(findings: Findings, mapped: MapFindings) -> Iterator[str]:
     whole, unit = mapped.totals.iloc[0], findings.target.unit
-    ground = f"the {rounded(whole['area_ha'], 4)} ha mapped in {mapped.population}"
+    area = f"the {rounded(whole['area_ha'], 4)} ha mapped in {mapped.population}"
     if unit.total_label is None:
-        cause = f"'{unit.label}' is no mass or volume per area" if unit.label else "no unit is set"
-        yield f"There is no total, since {cause}: see [plots] unit."
+        cause = f"'{unit.label}' is not a mass or a volume per area"
+        yield (
+            f"There is no total, because {cause if unit.label else 'no unit is set'}. "
+            "The unit is set by [plots] unit."
+        )
     if pd.notna(whole["note"]):
-        yield f"For {ground}, there is {whole['note']}."
+        yield f"For {area}, there is {whole['note']}."
         return
     if unit.total_label is None:
-        yield f"Mean: {_interval(findings, whole, 'mean', unit.label)} on {ground}. {_basis(whole)}"
+        mean = _estimate(findings, whole, "mean", unit.label)
+        yield f"The mean is {mean} for {area}. {_estimator(whole)}"
         return
     yield (
-        f"Total: {_interval(findings, whole, 'total', unit.total_label)} on {ground}, "
-        f"a mean of {amount(whole['mean'], unit.label)}. {_basis(whole)}"
+        f"The total is {_estimate(findings, whole, 'total', unit.total_label)} for {area}. "
+        f"The mean is {amount(whole['mean'], unit.label)}. {_estimator(whole)}"
     )
-    if whole["unmapped_ha"] > NOTABLE_GAPS * whole["area_ha"]:
+    if whole["unmapped_ha"] > MIN_REPORTED_GAPS * whole["area_ha"]:
         yield (
-            f"With the {rounded(whole['unmapped_ha'])} ha of gaps, taken to be like the rest: "
-            f"{_interval(findings, whole, 'total_with_gaps', unit.total_label)}."
+            f"Another {rounded(whole['unmapped_ha'])} ha could not be mapped. If these gaps are "
+            "like the mapped area, the total with them is "
+            f"{_estimate(findings, whole, 'total_with_gaps', unit.total_label)}."
         )
 
 
-def _interval(findings: Findings, row: pd.Series, name: str, unit: str) -> str:
-    value, span = bounded(row[name], row[f"{name}_lower"], row[f"{name}_upper"])
-    return f"{value} {unit}".rstrip() + f" ({findings.level} interval {span or 'unknown'})"
+def _estimate(findings: Findings, row: pd.Series, name: str, unit: str) -> str:
+    value, interval = with_interval(row[name], row[f"{name}_lower"], row[f"{name}_upper"])
+    estimate = f"{value} {unit}".rstrip()
+    return f"{estimate} ({findings.level} confidence interval {interval or 'unknown'})"
 
 
-def _basis(whole: pd.Series) -> str:
+def _estimator(whole: pd.Series) -> str:
     if whole["estimator"] == MODEL_ASSISTED:
-        return f"It is model-assisted: {whole['n_plots']:,} sample plots correct the map's bias."
-    return "It is model-based: it holds only if the model is unbiased over this ground."
+        return (
+            f"The model-assisted difference estimator was used: {whole['n_plots']:,} sample "
+            "plots correct the bias of the map."
+        )
+    return "This is a model-based estimate: it is valid only if the model is unbiased in this area."

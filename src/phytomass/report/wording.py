@@ -1,22 +1,23 @@
-"""Numbers and names as a reader wants them."""
+"""Format numbers and names for the reader."""
 
 import math
 from collections.abc import Callable, Iterable
 
 MISSING = "–"
-PROTOCOLS = {
-    "knndm": "kNNDM folds",
-    "random": "random folds",
-    "spatial": "spatial folds",
-    "given": "the study's own folds",
-    "holdout": "a holdout",
+SCHEMES = {
+    "knndm": "kNNDM cross-validation",
+    "random": "random cross-validation",
+    "spatial": "spatial cross-validation",
+    "given": "cross-validation with the given folds",
+    "leave-one-out": "leave-one-out cross-validation",
+    "holdout": "a holdout set",
     "regions": "transfer between regions",
     "periods": "transfer between periods",
 }
 
 
 def rounded(value: float, digits: int = 3) -> str:
-    """To so many significant digits, never with an exponent."""
+    """Round to significant digits, and never use an exponent."""
     if not math.isfinite(value):
         return MISSING
     value = float(f"{value:.{digits}g}")
@@ -24,8 +25,8 @@ def rounded(value: float, digits: int = 3) -> str:
     return text.rstrip("0").rstrip(".") if "." in text else text
 
 
-def on_scale_of(scale: float) -> Callable[[float], str]:
-    """A format for a column, with the decimals that show three digits of `scale`."""
+def column_format(scale: float) -> Callable[[float], str]:
+    """Return a formatter with enough decimals to show three digits of `scale`."""
     return lambda value: _fixed(value, max(_places(scale, 3), 0))
 
 
@@ -34,10 +35,10 @@ def two_decimals(value: float) -> str:
 
 
 def percent(share: float) -> str:
-    """Only none is 0%, and only all is 100%."""
+    """Format a share as a percentage. Only exactly 0 and 1 are written as 0% and 100%."""
     if not math.isfinite(share):
         return MISSING
-    share = round(share, 9)  # shares that should sum to 1 seldom do
+    share = round(share, 9)  # a sum of shares may differ from 1 by rounding error
     if 0 < share <= 0.005:
         return "<1%"
     return ">99%" if 0.995 <= share < 1 else f"{_fixed(100 * share, 0)}%"
@@ -51,8 +52,8 @@ def distance(metres: float) -> str:
     return f"{rounded(metres, 2)} m" if metres < 995 else f"{rounded(metres / 1000, 2)} km"
 
 
-def bounded(value: float, lower: float, upper: float) -> tuple[str, str]:
-    """An estimate and its interval, to the digits that the interval's width can bear."""
+def with_interval(value: float, lower: float, upper: float) -> tuple[str, str]:
+    """Format an estimate and its interval, rounded at two digits of the interval's half-width."""
     if not math.isfinite(upper - lower):
         return rounded(value), ""
     places = _places((upper - lower) / 2 or value, 2)
@@ -72,19 +73,19 @@ def labelled(label: str, unit: str) -> str:
     return f"{label} ({unit})" if unit else label
 
 
-def protocol_name(name: str) -> str:
-    """Also of a subset's row of the metrics, such as "knndm, stratum = pine"."""
-    protocol, comma, subset = name.partition(",")
-    return PROTOCOLS.get(protocol, protocol) + comma + subset
+def scheme_name(name: str) -> str:
+    """Name a validation scheme, which may have a subset, as in "knndm, stratum = pine"."""
+    scheme, comma, subset = name.partition(",")
+    return SCHEMES.get(scheme, scheme) + comma + subset
 
 
-def protocol_title(name: str) -> str:
-    """The same, as a heading."""
-    words = protocol_name(name).removeprefix("a ")
+def scheme_title(name: str) -> str:
+    """Name a validation scheme for a heading."""
+    words = scheme_name(name).removeprefix("a ")
     return words if name.startswith("knndm") else words[0].upper() + words[1:]
 
 
-def measure_name(importance: str) -> str:
+def importance_name(importance: str) -> str:
     return "SHAP" if importance == "shap" else importance
 
 

@@ -5,7 +5,7 @@ import pytest
 from phytomass.core.columns import LOCATION
 from phytomass.models.pipeline import ModelPipeline
 from phytomass.models.settings import ModelSettings, SelectionSettings, TuningSettings
-from phytomass.report.figures.steps import step_charts
+from phytomass.report.figures.steps import step_figures
 from tests.models.simulated import plots
 
 FEW_TREES = {"forest": {"n_estimators": 20}}
@@ -18,7 +18,7 @@ def charts_of(X, y, method="none", tuning="none", **model):
         ModelSettings(parameters=FEW_TREES, **model),
         TuningSettings(method=tuning, trials=3),
     ).fit(X, y)
-    charts = {chart.name: chart for chart in step_charts(procedure, X, "Mg/ha")}
+    charts = {chart.name: chart for chart in step_figures(procedure, X, "Mg/ha")}
     for chart in charts.values():
         chart.figure.savefig(BytesIO(), format="png", dpi=30)
     return procedure.diagnostics_, charts
@@ -45,7 +45,7 @@ def test_charts_draw_what_the_procedure_found():
     assert all("Mg/ha" in panel.get_xlabel() + panel.get_ylabel() for panel in panels.values())
 
 
-def test_steps_that_did_not_run_have_no_chart():
+def test_steps_that_did_not_run_have_no_figure():
     X, y = plots(40)
     assert charts_of(X.drop(columns=LOCATION), y, kriging="simple")[1] == {}
 
@@ -55,6 +55,6 @@ def test_the_trials_of_a_grid_are_named_by_the_settings_that_vary():
     grid = {"knn": {"n_neighbors": [3, 9], "p": [2]}}
     tuning = TuningSettings(method="grid", grid=grid)
     procedure = ModelPipeline(model=ModelSettings(learner="knn"), tuning=tuning).fit(X, y)
-    (panel,) = next(step_charts(procedure, X, "")).figure.axes
+    (panel,) = next(step_figures(procedure, X, "")).figure.axes
     assert panel.get_xlabel() == "n_neighbors"
     assert [label.get_text() for label in panel.get_xticklabels()] == ["3", "9"]

@@ -12,25 +12,25 @@ from pyproj import CRS
 from rasterio.io import MemoryFile
 
 from phytomass.geo.grid import Grid
-from phytomass.report.figures.chart import TICKS, Chart, axis_label
+from phytomass.report.figures.common import TICKS, ReportFigure, axis_label
 from phytomass.report.findings import MapFindings
-from phytomass.report.overview import Layer, Overview, colour_limits
+from phytomass.report.overview import MapLayer, MapOverview, colour_limits
 
-LONGEST_SIDE = 700  # pixels in one panel
+MAX_SIDE = 700  # pixels in one panel
 # In inches. Automatic layout clips the labels of axes whose aspect is fixed.
 WIDTH, LEFT, RIGHT, GAP, BELOW, ABOVE, TALLEST, SCALE = 8.5, 0.85, 0.25, 0.2, 0.5, 0.9, 4.5, 0.1
 
 
-def map_chart(overview: Overview) -> Chart:
+def map_figure(overview: MapOverview) -> ReportFigure:
     caption = (
-        f"The map's three layers, in {CRS(overview.grid.crs).name}. Colours span the 1st to the "
-        "99th percentile, and white is unmapped."
+        f"The three layers of the map, in {CRS(overview.grid.crs).name}. The colour scales run "
+        "from the 1st to the 99th percentile. White areas are not mapped."
     )
-    return Chart("map", caption, _side_by_side(overview.layers, overview.grid))
+    return ReportFigure("map", caption, _side_by_side(overview.layers, overview.grid))
 
 
-def kriging_chart(mapped: MapFindings, overview: Overview) -> Chart:
-    """The centre of the map, without its kriged residuals and with them."""
+def kriging_figure(mapped: MapFindings, overview: MapOverview) -> ReportFigure:
+    """Draw the centre of the map without and with its kriged residuals."""
     with MemoryFile(mapped.without_kriging) as file, file.open() as raster:
         trend, bounds = raster.read(1), raster.bounds
     row, column = np.round(overview.grid.locate(bounds.left, bounds.top)).astype(int).tolist()
@@ -38,16 +38,16 @@ def kriging_chart(mapped: MapFindings, overview: Overview) -> Chart:
         kriged = raster.read(1, window=((row, row + len(trend)), (column, column + trend.shape[1])))
     window, estimate = overview.grid.window(row, column, *trend.shape), overview.layers[0]
     layers = [
-        Layer(name, estimate.unit, values, estimate.colours, colour_limits(kriged))
+        MapLayer(name, estimate.unit, values, estimate.colours, colour_limits(kriged))
         for name, values in (("Without kriging", trend), ("With kriging", kriged))
     ]
     part = "The estimate" if window.shape == overview.grid.shape else "The centre of the map"
     same = np.allclose(trend, kriged, rtol=1e-5, equal_nan=True)
-    caption = f"{part} before and after kriging{', which changes nothing here' if same else ''}."
-    return Chart("kriging", caption, _side_by_side(layers, window))
+    caption = f"{part} before and after kriging.{' Kriging changes nothing here.' if same else ''}"
+    return ReportFigure("kriging", caption, _side_by_side(layers, window))
 
 
-def _side_by_side(layers: Sequence[Layer], grid: Grid) -> Figure:
+def _side_by_side(layers: Sequence[MapLayer], grid: Grid) -> Figure:
     across, down = grid.ground_pixel()
     width = (WIDTH - LEFT - RIGHT + GAP) / len(layers) - GAP
     height = float(np.clip(width * grid.rows * down / (grid.columns * across), 1, TALLEST))
@@ -67,8 +67,8 @@ def _side_by_side(layers: Sequence[Layer], grid: Grid) -> Figure:
     return figure
 
 
-def _draw(panel: Axes, beside: Axes, layer: Layer, grid: Grid) -> None:
-    step = math.ceil(max(layer.values.shape) / LONGEST_SIDE)
+def _draw(panel: Axes, beside: Axes, layer: MapLayer, grid: Grid) -> None:
+    step = math.ceil(max(layer.values.shape) / MAX_SIDE)
     xlabel, ylabel, factor = _axes_of(grid)
     west, south, east, north = np.multiply(grid.bounds, factor)
     across, down = np.divide(grid.ground_pixel(), grid.pixel)
@@ -79,7 +79,8 @@ def _draw(panel: Axes, beside: Axes, layer: Layer, grid: Grid) -> None:
     panel.locator_params(nbins=3)
     panel.ticklabel_format(useOffset=False, style="plain")
     label = axis_label(layer.name, layer.unit)
-    scale = panel.figure.colorbar(image, beside, location="top", label=label, format=TICKS)
+    scale = panel.figure.colorbar(image, beside, location="top", format=TICKS)
+    scale.set_label(label, size=8)
     if layer.classes:
         scale.set_ticks([0.25, 0.75], labels=layer.classes, size=8)
     else:
@@ -87,7 +88,7 @@ def _draw(panel: Axes, beside: Axes, layer: Layer, grid: Grid) -> None:
 
 
 def _axes_of(grid: Grid) -> tuple[str, str, float]:
-    """Their labels, and the factor from the grid's units to theirs."""
+    """Return the axis labels, and the factor from the grid's unit to the unit of the axes."""
     crs = CRS(grid.crs)
     if crs.is_geographic:
         return "Longitude (°)", "Latitude (°)", 1.0

@@ -10,31 +10,32 @@ from matplotlib.ticker import MaxNLocator
 
 from phytomass.core.arrays import Array
 from phytomass.models.candidates import MEAN, Candidate
-from phytomass.report.figures.chart import (
+from phytomass.report.figures.common import (
     BLUE,
     GREY,
     ORANGE,
     TICKS,
-    Chart,
+    ReportFigure,
     axis_label,
-    even_grid,
     marker_size,
     new_figure,
-    plain,
-    thinned,
+    panel_grid,
+    safe_label,
+    sample_to_draw,
 )
 from phytomass.report.findings import Findings
-from phytomass.report.wording import joined, measure_name, on_scale_of, percent, two_decimals
+from phytomass.report.wording import column_format, importance_name, joined, percent, two_decimals
+from phytomass.validation.explanation import importance_table
 
-MAX_MODELS, ACROSS = 24, 4  # small multiples, and how many stand in a row
-MAX_FEATURES, FEW_FEATURES = 12, 6
-FEW_POINTS = 500
+MAX_MODELS, MAX_COLUMNS = 24, 4  # panels in a figure, and in one row of it
+MAX_FEATURES, MAX_FEATURES_IN_PANEL = 12, 6
+MAX_POINTS_IN_PANEL = 500
 PALE_BLUE, PALE_ORANGE = "#B5D6EA", "#F7DCA1"
 
 
-def accuracy_chart(findings: Findings) -> Chart:
+def accuracy_figure(findings: Findings) -> ReportFigure:
     predictions, unit = findings.assessment.predictions, findings.unit
-    rows, thinning = thinned(len(predictions))
+    rows, sample_note = sample_to_draw(len(predictions))
     observed, predicted, lower, upper = (
         predictions[["observed", "predicted", "lower", "upper"]].to_numpy()[rows].T
     )
@@ -47,53 +48,52 @@ def accuracy_chart(findings: Findings) -> Chart:
     errors.plot(predicted[missed], error[missed], "x", color=ORANGE, markersize=4)
     errors.axhline(0, color=GREY, linewidth=0.8)
     errors.set_xlabel(axis_label("Predicted", unit))
-    errors.set_ylabel(axis_label("Predicted less observed", unit))
+    errors.set_ylabel(axis_label("Predicted minus observed", unit))
     _tick(errors, 5)
     caption = (
-        "Each plot, predicted by a model that never saw it. On the grey lines a prediction is "
-        f"exact. Crosses are plots outside their {findings.level} interval.{thinning}"
+        "Each plot is predicted by a model that was fitted without it. A point on a grey line has "
+        f"no error. Crosses are plots outside their {findings.level} prediction interval."
+        f"{sample_note}"
     )
-    return Chart("accuracy", caption, figure)
+    return ReportFigure("accuracy", caption, figure)
 
 
-def comparison_charts(findings: Findings) -> Iterator[Chart]:
+def comparison_figures(findings: Findings) -> Iterator[ReportFigure]:
     models = [c for c in findings.assessment.candidates if c.model != MEAN]
     if len(models) > 1:
         rest = len(models) - MAX_MODELS
-        cut = f" {rest} more models are not drawn." if rest > 0 else ""
-        yield _scatters(findings, models[:MAX_MODELS], cut)
-        yield _importances(models[:MAX_MODELS], cut)
+        omitted = f" {rest} more models are not drawn." if rest > 0 else ""
+        yield _scatters(findings, models[:MAX_MODELS], omitted)
+        yield _importances(models[:MAX_MODELS], omitted)
 
 
-def importance_charts(findings: Findings) -> Iterator[Chart]:
-    delivered = findings.assessment.candidates[0]
-    shares = _leading(delivered, MAX_FEATURES)
+def importance_figures(findings: Findings) -> Iterator[ReportFigure]:
+    assessment = findings.assessment
+    shares = _top_features(assessment.importances, MAX_FEATURES)
     if shares.empty:
         return
     figure = new_figure(6, 0.9 + 0.22 * len(shares))
     panel = figure.subplots()
     panel.barh(range(len(shares)), 100 * shares, 0.7, color=BLUE)
-    panel.set_yticks(range(len(shares)), [plain(name) for name in shares.index])
+    panel.set_yticks(range(len(shares)), [safe_label(name) for name in shares.index])
     panel.set(xlabel="Share of importance (%)", ylim=(len(shares) - 0.4, -0.6))
     panel.xaxis.set(major_locator=MaxNLocator(5), major_formatter=TICKS)
     caption = (
-        f"The delivered model's leading features, by {_measures(delivered)}. Correlated features "
-        "share their importance."
+        "The most important features of the final model, measured by "
+        f"{_measures(assessment.candidates[0])}. Correlated features divide their importance "
+        "between them."
     )
-    yield Chart("importance", caption, figure)
-    classes = {feature.name for feature in findings.features if feature.categorical}
-    if numeric := [name for name in shares.index if name not in classes]:
-        yield _correlation_chart(findings, numeric)
+    yield ReportFigure("importance", caption, figure)
+    if len(assessment.correlations) > 1:
+        yield _correlation_figure(assessment.correlations, findings.target.name)
 
 
-def _correlation_chart(findings: Findings, features: list[str]) -> Chart:
-    assessment, names = findings.assessment, [findings.target.name, *features]
-    values = np.column_stack([assessment.y, assessment.X[features].to_numpy(float)])
-    matrix = pd.DataFrame(values).corr().to_numpy()
+def _correlation_figure(correlations: pd.DataFrame, target: str) -> ReportFigure:
+    names, matrix = [target, *correlations.index[1:]], correlations.to_numpy()
     figure = new_figure(3.6 + 0.27 * len(names), 1.4 + 0.25 * len(names))
     panel, numbers = figure.subplots(), range(len(names))
     cells = panel.imshow(matrix, "RdBu", vmin=-1, vmax=1, interpolation="none")
-    panel.set_yticks(numbers, [f"{plain(name, 30)} ({n})" for n, name in enumerate(names)])
+    panel.set_yticks(numbers, [f"{safe_label(name, 30)} ({n})" for n, name in enumerate(names)])
     panel.set_xticks(numbers)
     panel.tick_params(length=0)
     panel.spines[:].set_visible(False)
@@ -101,18 +101,21 @@ def _correlation_chart(findings: Findings, features: list[str]) -> Chart:
         colour = "white" if abs(r) > 0.6 else "black"
         panel.text(0, row, two_decimals(r), ha="center", va="center", size=6, color=colour)
     figure.colorbar(cells, label="Pearson's r", ticks=[-1, 0, 1], shrink=0.8)
-    caption = "Correlations at the plots between the target (0) and the leading features."
-    return Chart("correlations", caption, figure)
+    caption = "Correlations at the plots among the target (0) and the most important features."
+    return ReportFigure("correlations", caption, figure)
 
 
-def _scatters(findings: Findings, models: Sequence[Candidate], cut: str) -> Chart:
+def _scatters(findings: Findings, models: Sequence[Candidate], omitted: str) -> ReportFigure:
     assessment, keys = findings.assessment, ["model", "features"]
     held_out = assessment.held_out
     held_out = held_out[held_out["validation"] == assessment.headline["validation"]]
     by_model, scores = held_out.groupby(keys), assessment.model_metrics.set_index(keys).sort_index()
-    rows, thinning = thinned(len(assessment.predictions), FEW_POINTS)
-    figure, panels = _small_multiples(models, 2.1)
-    columns, write = even_grid(len(models), ACROSS)[1], on_scale_of(assessment.headline["rmse"])
+    rows, sample_note = sample_to_draw(len(assessment.predictions), MAX_POINTS_IN_PANEL)
+    figure, panels = _model_panels(models, 2.1)
+    columns, write = (
+        panel_grid(len(models), MAX_COLUMNS)[1],
+        column_format(assessment.headline["rmse"]),
+    )
     for place, (panel, model) in enumerate(zip(panels, models, strict=True)):
         key, colour = (model.model, model.features), ORANGE if model.delivered else BLUE
         observed, predicted = by_model.get_group(key)[["observed", "predicted"]].to_numpy()[rows].T
@@ -123,33 +126,37 @@ def _scatters(findings: Findings, models: Sequence[Candidate], cut: str) -> Char
         panel.yaxis.set_visible(place % columns == 0)
     figure.supxlabel(axis_label("Observed", findings.unit), size=9)
     figure.supylabel(axis_label("Predicted", findings.unit), size=9)
-    caption = f"Held-out predictions of each model; the delivered one is first.{thinning}{cut}"
-    return Chart("models", caption, figure)
+    caption = (
+        f"The held-out predictions of each model. The final model is first.{sample_note}{omitted}"
+    )
+    return ReportFigure("models", caption, figure)
 
 
-def _importances(models: Sequence[Candidate], cut: str) -> Chart:
-    figure, panels = _small_multiples(models, 1.6)
+def _importances(models: Sequence[Candidate], omitted: str) -> ReportFigure:
+    figure, panels = _model_panels(models, 1.6)
     for panel, model in zip(panels, models, strict=True):
-        shares = _leading(model, FEW_FEATURES)
+        shares = _top_features(importance_table(model), MAX_FEATURES_IN_PANEL)
         colour = PALE_ORANGE if model.delivered else PALE_BLUE
         panel.barh(range(len(shares)), shares / shares.max(), 0.85, color=colour)
         for row, (name, share) in enumerate(shares.items()):
-            label = f"{percent(share)}  {plain(str(name), 24)}"
+            label = f"{percent(share)}  {safe_label(str(name), 24)}"
             panel.text(0.02, row, label, va="center", size=7, in_layout=False)
-        panel.set(xlim=(0, 1), ylim=(FEW_FEATURES - 0.5, -0.5))
+        panel.set(xlim=(0, 1), ylim=(MAX_FEATURES_IN_PANEL - 0.5, -0.5))
         panel.set_axis_off()
-    caption = f"Each model's leading features, with their shares of its importance.{cut}"
-    return Chart("importance-by-model", caption, figure)
+    caption = (
+        f"The most important features of each model, with their shares of importance.{omitted}"
+    )
+    return ReportFigure("importance-by-model", caption, figure)
 
 
-def _small_multiples(models: Sequence[Candidate], height: float) -> tuple[Figure, list[Axes]]:
-    lines, columns = even_grid(len(models), ACROSS)
+def _model_panels(models: Sequence[Candidate], height: float) -> tuple[Figure, list[Axes]]:
+    lines, columns = panel_grid(len(models), MAX_COLUMNS)
     figure = new_figure(0.3 + 1.975 * columns, 0.4 + height * lines)
     panels = [figure.add_subplot(lines, columns, place + 1) for place in range(len(models))]
     several_sets = len({model.features for model in models}) > 1
     for panel, model in zip(panels, models, strict=True):
-        features = f"\nfeatures: {plain(model.features, 20)}" if several_sets else ""
-        panel.set_title(plain(model.model, 30) + features, size=8)
+        features = f"\nfeatures: {safe_label(model.features, 20)}" if several_sets else ""
+        panel.set_title(safe_label(model.model, 30) + features, size=8)
     return figure, panels
 
 
@@ -157,14 +164,14 @@ def _measures(model: Candidate) -> str:
     chain = model.estimator.pooled_
     kinds = (fit.measure(chain.model.importance) for fit, _ in chain.members)
     return joined(
-        measure_name(kind) if kind else "impurity in a pilot forest"
+        importance_name(kind) if kind else "impurity in a separate random forest"
         for kind in dict.fromkeys(kinds)
     )
 
 
-def _leading(model: Candidate, most: int) -> pd.Series:
-    shares = model.estimator.importances_
-    return shares[shares > 0].nlargest(most)
+def _top_features(importances: pd.DataFrame, count: int) -> pd.Series:
+    shares = importances.set_index("feature")["importance"]
+    return shares[shares > 0].head(count)
 
 
 def _span(predictions: pd.DataFrame) -> tuple[float, float]:
@@ -187,9 +194,9 @@ def _draw_agreement(
     _tick(panel, ticks)
 
 
-def _dots(panel: Axes, x: Array, y: Array, colour: str, crowd: int) -> None:
+def _dots(panel: Axes, x: Array, y: Array, colour: str, count: int) -> None:
     panel.plot(
-        x, y, "o", color=colour, alpha=0.55, markersize=marker_size(crowd), markeredgewidth=0
+        x, y, "o", color=colour, alpha=0.55, markersize=marker_size(count), markeredgewidth=0
     )
 
 

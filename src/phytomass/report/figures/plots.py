@@ -10,30 +10,30 @@ from matplotlib.ticker import MaxNLocator, NullLocator, PercentFormatter
 from phytomass.core.arrays import Array
 from phytomass.core.columns import LOCATION
 from phytomass.report.distances import prediction_area
-from phytomass.report.figures.chart import (
+from phytomass.report.figures.common import (
     BLUE,
     COLOURS,
     GREY,
     ORANGE,
     PALE_GREY,
     TICKS,
-    Chart,
+    ReportFigure,
     axis_label,
-    even_grid,
     marker_size,
     new_figure,
-    thinned,
+    panel_grid,
+    sample_to_draw,
 )
 from phytomass.report.findings import Findings
-from phytomass.report.wording import protocol_title
+from phytomass.report.wording import scheme_title
 from phytomass.validation.spacing import Spacing
 
-# Five colours and four shapes, in step, so that folds differ in both for as long as they can.
+# Five colours and four shapes give 20 marks, and consecutive folds differ in both.
 FOLD_MARKS = list(zip("o^sv" * 5, (*COLOURS, "#222222") * 4, strict=True))
 EAST, NORTH = "East of centre (km)", "North of centre (km)"
 
 
-def field_chart(findings: Findings) -> Chart:
+def field_figure(findings: Findings) -> ReportFigure:
     y, label = findings.assessment.y, axis_label(findings.target.name, findings.unit)
     figure = new_figure(8.5 if findings.shows_positions else 5, 3.3)
     histogram, *beside = figure.subplots(1, 1 + findings.shows_positions, squeeze=False)[0]
@@ -44,49 +44,49 @@ def field_chart(findings: Findings) -> Chart:
     histogram.yaxis.set_major_locator(MaxNLocator(5, integer=True))
     caption = "The observed values of the plots used."
     for panel in beside:
-        rows, thinning = thinned(len(y))
+        rows, sample_note = sample_to_draw(len(y))
         east, north = _kilometres(findings)[rows].T
         dots = panel.scatter(east, north, marker_size(len(rows)) ** 2, y[rows], linewidths=0)
         _as_map(panel)
         figure.colorbar(dots, label=label, format=TICKS, ticks=MaxNLocator(5))
-        caption = f"The observed values of the plots used, and where they lie.{thinning}"
-    return Chart("field-data", caption, figure)
+        caption = f"The observed values of the plots used, and their positions.{sample_note}"
+    return ReportFigure("field-data", caption, figure)
 
 
-def fold_charts(findings: Findings) -> Iterator[Chart]:
+def fold_figures(findings: Findings) -> Iterator[ReportFigure]:
     assessment = findings.assessment
     if assessment.spacing:
-        yield _distance_chart(assessment.spacing, prediction_area(assessment))
+        yield _distance_figure(assessment.spacing, prediction_area(assessment))
     drawable = {name: f for name, f in assessment.folds.items() if f.max() < len(FOLD_MARKS)}
     if findings.shows_positions and drawable:
         yield _fold_maps(_kilometres(findings), drawable)
 
 
-def _fold_maps(points: Array, protocols: dict[str, Array]) -> Chart:
-    lines, columns = even_grid(len(protocols), 3)
-    figure = new_figure(min(4.25 * columns, 8.5), 3.2 * lines)
-    rows, thinning = thinned(len(points))
+def _fold_maps(points: Array, schemes: dict[str, Array]) -> ReportFigure:
+    panel_rows, columns = panel_grid(len(schemes), 3)
+    figure = new_figure(min(4.25 * columns, 8.5), 3.2 * panel_rows)
+    rows, sample_note = sample_to_draw(len(points))
     size = marker_size(len(rows) * columns)
-    for place, (name, folds) in enumerate(protocols.items(), 1):
-        panel = figure.add_subplot(lines, columns, place)
+    for place, (name, folds) in enumerate(schemes.items(), 1):
+        panel = figure.add_subplot(panel_rows, columns, place)
         for fold in np.unique(folds[rows]):
             marker, colour = FOLD_MARKS[fold] if fold >= 0 else ("o", PALE_GREY)
             east, north = points[rows[folds[rows] == fold]].T
             panel.plot(east, north, marker, color=colour, markersize=size, markeredgewidth=0)
-        panel.set_title(protocol_title(name))
+        panel.set_title(scheme_title(name))
         _as_map(panel)
-    untested = any((folds < 0).any() for folds in protocols.values())
-    caption = "Plots of one colour and shape were held out together"
-    caption += "; grey ones only trained the model." if untested else "."
-    return Chart("folds", caption + thinning, figure)
+    untested = any((folds < 0).any() for folds in schemes.values())
+    caption = "Plots with the same colour and shape were held out together."
+    caption += " Grey plots were used only for training." if untested else ""
+    return ReportFigure("folds", caption + sample_note, figure)
 
 
-def _distance_chart(spacing: Spacing, area: str) -> Chart:
+def _distance_figure(spacing: Spacing, area: str) -> ReportFigure:
     figure = new_figure(4.25, 3.2)
     panel = figure.subplots()
     curves = (
         (spacing.between_plots, "Plot to plot", GREY, ":"),
-        (spacing.held_out, "Held-out to training plot", BLUE, "-"),
+        (spacing.held_out, "Held-out plot to training plot", BLUE, "-"),
         (spacing.from_map, "Map to plot", ORANGE, "--"),
     )
     low, high = np.percentile(np.concatenate([metres for metres, *_ in curves]), [5, 100])
@@ -95,15 +95,15 @@ def _distance_chart(spacing: Spacing, area: str) -> Chart:
         panel.ecdf(metres / factor, label=label, color=colour, linestyle=dashes)
     if 0 < 100 * low < high:  # clustered plots
         panel.set(xscale="log", xlim=(low / 2 / factor, None))
-    panel.set(xlabel=f"Distance to the nearest plot ({unit})", ylabel="Share within that distance")
+    panel.set(xlabel=f"Distance to the nearest plot ({unit})", ylabel="Cumulative share")
     panel.xaxis.set(major_formatter=TICKS, minor_locator=NullLocator())
     panel.yaxis.set_major_formatter(PercentFormatter(1))
     figure.legend(loc="outside lower center", ncols=2, fontsize=8)
     caption = (
-        f"Folds are fair to {area} when the solid curve follows the dashed one. "
-        "No folds can bring it left of the dotted one."
+        f"The folds represent {area} well if the solid curve is close to the dashed curve. "
+        "No choice of folds can move the solid curve to the left of the dotted curve."
     )
-    return Chart("distances", caption, figure)
+    return ReportFigure("distances", caption, figure)
 
 
 def _kilometres(findings: Findings) -> Array:

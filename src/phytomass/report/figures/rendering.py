@@ -1,4 +1,4 @@
-"""Drawing each figure once, for the page and for `figures/` alike."""
+"""Save each figure as one SVG, which is used both in the page and in `figures/`."""
 
 import warnings
 from base64 import b64encode
@@ -9,7 +9,7 @@ from pathlib import Path
 
 import matplotlib.style
 
-from phytomass.report.figures.chart import Chart
+from phytomass.report.figures.common import ReportFigure
 
 STYLE = {
     "font.size": 9,
@@ -18,7 +18,7 @@ STYLE = {
     "axes.spines.right": False,
     "axes.edgecolor": "#555555",
     "axes.linewidth": 0.7,
-    "axes.titley": 1.0,  # a fixed place spares measuring every tick again
+    "axes.titley": 1.0,  # with a fixed position, matplotlib need not measure the ticks again
     "legend.frameon": False,
     "svg.fonttype": "none",  # text stays editable, and shows in any script
     "svg.hashsalt": "phytomass",
@@ -28,34 +28,35 @@ PIXELS_PER_INCH = 112  # on the page
 
 
 @dataclass(frozen=True)
-class Picture:
+class RenderedFigure:
     file: str
     caption: str
-    address: str
+    uri: str
     width: int  # CSS pixels
 
 
 @contextmanager
-def house_style() -> Iterator[None]:
-    """The same figures whatever the caller's own matplotlib settings."""
+def figure_style() -> Iterator[None]:
+    """Apply the report's style, so that the caller's matplotlib settings have no effect."""
     with matplotlib.style.context(STYLE, after_reset=True), warnings.catch_warnings():
         warnings.filterwarnings("ignore", "Glyph .* missing from font")
         yield
 
 
-def render(chart: Chart, folder: Path, simulated: bool) -> Picture:
-    figure, file = chart.figure, folder / f"{chart.name}.svg"
+def render(drawn: ReportFigure, folder: Path, simulated: bool) -> RenderedFigure:
+    """Save a figure in `folder`, and return what the page needs to show it."""
+    figure, file = drawn.figure, folder / f"{drawn.name}.svg"
     if simulated:
         figure.suptitle("Simulated data", x=0.995, ha="right", fontsize=8, color="#555555")
-    # Left to `savefig`, the layout would cost a second drawing of everything.
+    # If `savefig` did the layout, it would draw everything twice.
     if engine := figure.get_layout_engine():
         engine.execute(figure)
     figure.set_layout_engine(None)
     figure.savefig(file, dpi=300, metadata=NO_METADATA)
-    address = data_address(file.read_bytes(), "image/svg+xml")
+    uri = data_uri(file.read_bytes(), "image/svg+xml")
     width = round(figure.get_figwidth() * PIXELS_PER_INCH)
-    return Picture(f"{folder.name}/{file.name}", chart.caption, address, width)
+    return RenderedFigure(f"{folder.name}/{file.name}", drawn.caption, uri, width)
 
 
-def data_address(content: bytes, media_type: str) -> str:
+def data_uri(content: bytes, media_type: str) -> str:
     return f"data:{media_type};base64,{b64encode(content).decode()}"

@@ -1,4 +1,4 @@
-"""Figures of how the delivered model's features were selected."""
+"""Figures of how the final model's features were selected."""
 
 from collections.abc import Iterator, Sequence
 
@@ -9,7 +9,7 @@ from matplotlib.ticker import MaxNLocator, NullFormatter
 from phytomass.core.arrays import Array
 from phytomass.models.selection.step import Selection
 from phytomass.models.selection.vsurf import VSURFSteps
-from phytomass.report.figures.chart import (
+from phytomass.report.figures.common import (
     BLUE,
     COLOURS,
     GREY,
@@ -17,27 +17,27 @@ from phytomass.report.figures.chart import (
     PALE_GREY,
     RED,
     TICKS,
-    Chart,
+    ReportFigure,
     axis_label,
     new_figure,
     squared_label,
 )
-from phytomass.report.wording import counted, measure_name
+from phytomass.report.wording import counted, importance_name
 
 MARKERS = "osD^"
 MAX_NAMED = 30  # features in a panel
 
 
-def selection_charts(selection: Selection, names: list[str], unit: str) -> Iterator[Chart]:
+def selection_figures(selection: Selection, names: list[str], unit: str) -> Iterator[ReportFigure]:
     if selection.method == "vsurf":
-        yield _vsurf_chart(selection.evidence["steps"], names, unit)
+        yield _vsurf_figure(selection.evidence["steps"], names, unit)
     elif selection.method == "pearson":
-        yield _pearson_chart(selection, names)
+        yield _pearson_figure(selection, names)
     elif selection.method != "none":
-        yield _subset_chart(selection, unit)
+        yield _subset_figure(selection, unit)
 
 
-def _vsurf_chart(steps: VSURFSteps, names: Sequence[str], unit: str) -> Chart:
+def _vsurf_figure(steps: VSURFSteps, names: Sequence[str], unit: str) -> ReportFigure:
     figure = new_figure(8.5, 6.5)
     (mean, spread), (nested, stepwise) = figure.subplots(2, 2)
     ranks = np.arange(1, len(steps.ranking) + 1)
@@ -45,7 +45,9 @@ def _vsurf_chart(steps: VSURFSteps, names: Sequence[str], unit: str) -> Chart:
     mean.set(title="(a) Thresholding", ylabel=squared_label("Mean importance", unit))
     spread.plot(ranks, steps.importance_sd, ".", color=BLUE, markersize=4)
     spread.step(ranks, steps.fitted_sd, where="mid", color=ORANGE, label="Pruned tree")
-    spread.set(title="(b) The threshold", ylabel=squared_label("SD of importance", unit))
+    spread.set(
+        title="(b) The threshold", ylabel=squared_label("Standard deviation of importance", unit)
+    )
     for panel in (mean, spread):
         panel.axhline(steps.threshold, color=RED, linestyle="--", label="Threshold")
         panel.set_xlabel("Rank of feature")
@@ -62,15 +64,16 @@ def _vsurf_chart(steps: VSURFSteps, names: Sequence[str], unit: str) -> Chart:
     stepwise.set(title="(d) Prediction", ylabel=error)
     _draw_stepwise(stepwise, steps.prediction_errors, [names[i] for i in steps.selected])
     caption = (
-        f"VSURF kept {steps.n_thresholded} of {len(ranks)} features at thresholding, "
-        f"{steps.n_interpreted} at interpretation and {len(steps.selected)} for prediction."
+        f"VSURF kept {steps.n_thresholded} of {len(ranks)} features in the thresholding step, "
+        f"{steps.n_interpreted} in the interpretation step and {len(steps.selected)} in the "
+        "prediction step."
     )
-    return Chart("vsurf", caption, figure)
+    return ReportFigure("vsurf", caption, figure)
 
 
 def _draw_stepwise(panel: Axes, errors: Array, added: Sequence[str]) -> None:
     if errors.size == 0:
-        note = "Not run: interpretation\nrejected no feature"
+        note = "This step was not run, because the\ninterpretation step rejected no feature."
         panel.text(0.5, 0.5, note, ha="center", va="center", color=GREY)
         panel.set(xticks=[], yticks=[])
         return
@@ -79,28 +82,33 @@ def _draw_stepwise(panel: Axes, errors: Array, added: Sequence[str]) -> None:
     panel.set_xlabel("Feature added")
 
 
-def _subset_chart(selection: Selection, unit: str) -> Chart:
+def _subset_figure(selection: Selection, unit: str) -> ReportFigure:
     figure = new_figure()
     panel, evidence = figure.subplots(), selection.evidence
     curves = zip(evidence["measures"], evidence["rmse"], COLOURS, MARKERS, strict=False)
     for measure, rmse, colour, marker in curves:
-        label = f"By {measure_name(measure)}"
+        label = f"By {importance_name(measure)}"
         panel.plot(evidence["sizes"], rmse, color=colour, marker=marker, markersize=4, label=label)
     panel.axvline(len(selection.kept), color=GREY, linestyle="--", label="Kept")
-    panel.set(xlabel="Number of features", ylabel=axis_label("RMSE on inner folds", unit))
+    panel.set(xlabel="Number of features", ylabel=axis_label("Inner cross-validation RMSE", unit))
     panel.xaxis.set_major_locator(MaxNLocator(integer=True, steps=[1, 2, 5, 10]))
     if evidence["sizes"].max() > 60:
         panel.set_xscale("log")
         panel.xaxis.set(major_formatter=TICKS, minor_formatter=NullFormatter())
     panel.legend()
-    method = "Recursive elimination" if selection.method == "elimination" else "The top-k search"
+    method = (
+        "Recursive feature elimination" if selection.method == "elimination" else "The top-k search"
+    )
     kept = counted(len(selection.kept), "feature")
-    winner = measure_name(evidence["importance"])
-    caption = f"{method} kept {kept}, ranked by {winner}, where the inner error was least."
-    return Chart(selection.method, caption, figure)
+    ranking = importance_name(evidence["importance"])
+    caption = (
+        f"{method} kept {kept}, ranked by {ranking} importance. This choice had the lowest RMSE "
+        "in the inner cross-validation."
+    )
+    return ReportFigure(selection.method, caption, figure)
 
 
-def _pearson_chart(selection: Selection, names: Sequence[str]) -> Chart:
+def _pearson_figure(selection: Selection, names: Sequence[str]) -> ReportFigure:
     evidence = selection.evidence
     shown = np.argsort(-evidence["scores"], kind="stable")[:MAX_NAMED][::-1]
     figure = new_figure(7.5, 1.4 + 0.2 * len(shown))
@@ -109,8 +117,8 @@ def _pearson_chart(selection: Selection, names: Sequence[str]) -> Chart:
     shares = evidence["scores"] / (np.abs(evidence["scores"]).max() or 1)
     importance.barh(range(len(shown)), shares[shown], color=colours)
     importance.set_yticks(range(len(shown)), [names[column] for column in shown], fontsize=8)
-    importance.set_xlabel("Importance, relative to the greatest")
+    importance.set_xlabel("Importance, relative to the largest")
     correlation.barh(range(len(shown)), evidence["correlations"][shown], color=colours)
     correlation.set(xlabel="Pearson's r with the target", xlim=(-1, 1))
-    caption = "Importance and correlation of the leading features. Those in blue were kept."
-    return Chart("importance-and-correlation", caption, figure)
+    caption = "The importance and correlation of the top features. Features in blue were kept."
+    return ReportFigure("importance-and-correlation", caption, figure)

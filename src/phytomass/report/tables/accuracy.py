@@ -6,128 +6,146 @@ from functools import partial
 import pandas as pd
 
 from phytomass.report.findings import Findings
-from phytomass.report.tables.table import Column, Table, whole_number
+from phytomass.report.tables.report_table import Column, ReportTable, whole_number
 from phytomass.report.wording import (
     MISSING,
+    column_format,
     joined,
     labelled,
-    on_scale_of,
     percent,
-    protocol_name,
-    protocol_title,
     rounded,
+    scheme_name,
+    scheme_title,
     two_decimals,
 )
 
 MAX_FOLDS = 30
 PLOTS, COVERAGE = Column("Plots", "n", whole_number), Column("Coverage", "coverage", percent)
+RELATIVE_RMSE = Column("RMSE ÷ mean", "rmse_percent", lambda value: percent(value / 100))
+MAPE = Column("MAPE", "mape", lambda value: percent(value / 100))
 R2 = Column("R²", "r2", two_decimals)
 MODEL = [Column.text("Model", "model"), Column.text("Features", "features")]
-VALIDATION = Column.text("Validation", "validation", protocol_title)
+VALIDATION = Column.text("Validation", "validation", scheme_title)
 
 
-def overall_table(findings: Findings) -> Table:
-    metrics = findings.assessment.metrics
-    headline = findings.assessment.headline
-    own = (metrics["model"] == headline["model"]) & (metrics["features"] == headline["features"])
+def overall_table(findings: Findings) -> ReportTable:
+    metrics, headline = findings.assessment.metrics, findings.assessment.headline
+    final = (metrics["model"] == headline["model"]) & (metrics["features"] == headline["features"])
     rmse, mae, bias = _errors(findings, "RMSE", "MAE", "Bias")
-    relative = Column("RMSE ÷ mean", "rmse_percent", _percentage)
-    columns = [VALIDATION, PLOTS, rmse, relative, R2, mae, bias]
-    columns += [Column("MAPE", "mape", _percentage), Column("LCCC", "lccc", two_decimals)]
-    columns += [Column("RPD", "rpd", two_decimals), COVERAGE]
-    note = (
-        "All folds are pooled. R² is 1 less the mean squared error over the observed variance, "
-        "not a squared correlation. Bias is predicted less observed. MAPE is the mean error "
-        "relative to the observed value, LCCC Lin's concordance, and RPD the observed SD over the "
-        f"RMSE. Coverage is the share of plots inside their {findings.level} interval."
+    relative = [] if findings.allows_negative else [RELATIVE_RMSE, MAPE]
+    columns = [VALIDATION, PLOTS, rmse, *relative[:1], R2, mae, bias, *relative[1:]]
+    columns += [Column("LCCC", "lccc", two_decimals), Column("RPD", "rpd", two_decimals), COVERAGE]
+    notes = [
+        "The held-out predictions of all folds are pooled. RMSE is the root mean square error, and "
+        "MAE is the mean absolute error. R² is 1 minus the mean squared error divided by the "
+        "variance of the observed values; it is not a squared correlation. Bias is predicted minus "
+        "observed.",
+        "Errors are not given as percentages, because the target can be negative."
+        if findings.allows_negative
+        else "MAPE is the mean absolute error as a percentage of each observed value.",
+        "LCCC is Lin's concordance correlation coefficient. RPD is the standard deviation of the "
+        "observed values divided by the RMSE. Coverage is the share of plots inside their "
+        f"{findings.level} prediction interval.",
+    ]
+    return ReportTable.of(
+        "Accuracy of the final model",
+        metrics[final],
+        columns,
+        file="metrics.csv",
+        note=" ".join(notes),
+        highlight_first=True,
     )
-    caption = "The delivered model"
-    return Table.of(caption, metrics[own], columns, file="metrics.csv", note=note, first_leads=True)
 
 
-def class_tables(findings: Findings) -> Iterator[Table]:
+def class_tables(findings: Findings) -> Iterator[ReportTable]:
     classes = dict(iter(findings.assessment.classes.groupby("by")))
     scores = [PLOTS, *_errors(findings, "RMSE", "Bias"), COVERAGE]
     notes = {
-        "predicted": f"In every class, bias should be near 0 and coverage near {findings.level}.",
-        "observed": "Any imperfect model overestimates the lowest plots and underestimates the "
-        "highest, and its intervals miss them more often.",
+        "predicted": "In every class, the bias should be near 0 and the coverage should be near "
+        f"{findings.level}.",
+        "observed": "Every imperfect model overestimates the lowest values and underestimates the "
+        "highest values. Those values are also outside their prediction intervals more often.",
     }
-    write = partial(_range, write=on_scale_of(findings.assessment.y.mean()))
+    write = partial(_range, write=column_format(abs(findings.assessment.y).mean()))
     for by, note in notes.items():
         span = Column.text(labelled(by.capitalize(), findings.unit), "class", write)
-        yield Table.of(f"By {by} value", classes[by], [span, *scores], note=note)
+        yield ReportTable.of(f"By {by} value", classes[by], [span, *scores], note=note)
     if 1 < len(classes["fold"]) <= MAX_FOLDS:
         fold = Column.text("Fold", "class", _fold_names(findings).__getitem__)
-        yield Table.of("By fold", classes["fold"], [fold, *scores])
+        yield ReportTable.of("By fold", classes["fold"], [fold, *scores])
 
 
-def comparison_tables(findings: Findings) -> Iterator[Table]:
+def comparison_tables(findings: Findings) -> Iterator[ReportTable]:
     assessment = findings.assessment
     rmse, mae, bias = _errors(findings, "RMSE", "MAE", "Bias")
-    relative = Column("RMSE, delivered = 1", "rmse", lambda value: _ratio(value, findings))
-    yield Table.of(
-        f"Every model, by {protocol_name(assessment.headline['validation'])}",
+    relative = Column("RMSE ÷ that of final model", "rmse_ratio", _ratio)
+    yield ReportTable.of(
+        f"Accuracy of every model, by {scheme_name(assessment.headline['validation'])}",
         assessment.model_metrics,
         [*MODEL, rmse, relative, R2, mae, bias, COVERAGE],
         file="metrics.csv",
-        first_leads=True,
+        highlight_first=True,
     )
     if len(assessment.folds) > 1:
-        yield _by_protocol(findings)
+        yield _by_scheme(findings)
     if assessment.comparisons is not None:
         yield _paired_tests(findings, assessment.comparisons)
 
 
-def _by_protocol(findings: Findings) -> Table:
+def _by_scheme(findings: Findings) -> ReportTable:
     assessment, keys = findings.assessment, ["model", "features"]
     rmse = assessment.metrics.pivot_table("rmse", keys, "validation")
-    write = on_scale_of(assessment.headline["rmse"])
-    return Table.of(
-        labelled("RMSE under each protocol", findings.unit),
+    write = column_format(assessment.headline["rmse"])
+    return ReportTable.of(
+        labelled("RMSE under each validation scheme", findings.unit),
         assessment.model_metrics[keys].join(rmse, on=keys),
-        [*MODEL, *(Column(protocol_title(name), name, write) for name in assessment.folds)],
+        [*MODEL, *(Column(scheme_title(name), name, write) for name in assessment.folds)],
         file="metrics.csv",
-        note=" ".join(_protocol_notes(findings)),
-        first_leads=True,
+        note=" ".join(_scheme_notes(findings)),
+        highlight_first=True,
     )
 
 
-def _protocol_notes(findings: Findings) -> Iterator[str]:
+def _scheme_notes(findings: Findings) -> Iterator[str]:
     folds = findings.assessment.folds
     counts = joined(f"{each.max() + 1:,}" for each in folds.values())
-    yield f"The first column of figures is the headline's. The columns have {counts} folds."
+    yield "The verdict quotes the first scheme."
+    yield f"The numbers of folds in these schemes are {counts}."
     if "regions" in folds:
-        yield "Regions are the plots' origins if there are several, and otherwise two clusters."
+        yield (
+            "If the plots have several origins, each origin is a region. Otherwise the regions are "
+            "two spatial clusters of plots."
+        )
     if "periods" in folds:
-        yield "Periods are the earlier and the later surveys."
+        yield "The two periods are the earlier surveys and the later surveys."
 
 
-def _paired_tests(findings: Findings, tests: pd.DataFrame) -> Table:
-    write = on_scale_of(findings.assessment.headline["rmse"])
+def _paired_tests(findings: Findings, tests: pd.DataFrame) -> ReportTable:
+    write = column_format(findings.assessment.headline["rmse"])
     columns = [
         *MODEL,
         VALIDATION,
         Column("Pairs", "pairs", whole_number),
-        Column(labelled("Excess MAE", findings.unit), "excess_mae", write),
-        Column("p, t-test", "t_test_p", _p_value),
-        Column("p, Wilcoxon", "wilcoxon_p", _p_value),
+        Column(labelled("MAE minus that of final model", findings.unit), "excess_mae", write),
+        Column("p-value, t-test", "t_test_p", _p_value),
+        Column("p-value, Wilcoxon test", "wilcoxon_p", _p_value),
     ]
     note = (
-        "A positive excess favours the delivered model. A pair is a plot or a group of plots. "
-        "The p-values are not corrected for the number of tests."
+        "A positive difference means that the final model has the smaller error. Each pair holds "
+        "the errors of the two models at one plot, or at one group of plots. The p-values "
+        "are not corrected for the number of tests."
     )
-    caption = "Paired tests against the delivered model"
-    return Table.of(caption, tests, columns, file="comparisons.csv", note=note)
+    caption = "Paired tests against the final model"
+    return ReportTable.of(caption, tests, columns, file="comparisons.csv", note=note)
 
 
 def _errors(findings: Findings, *measures: str) -> list[Column]:
-    write = on_scale_of(findings.assessment.headline["rmse"])
+    write = column_format(findings.assessment.headline["rmse"])
     return [Column(labelled(name, findings.unit), name.lower(), write) for name in measures]
 
 
 def _fold_names(findings: Findings) -> dict[str, str]:
-    """From a fold's number to its name in `predictions.csv`."""
+    """Map each fold's number to its name in `predictions.csv`."""
     assessment = findings.assessment
     numbers = assessment.folds[assessment.headline["validation"]]
     names = assessment.predictions["fold"].groupby(numbers[numbers >= 0]).first()
@@ -139,13 +157,8 @@ def _range(label: str, write: Callable[[float], str]) -> str:
     return "\N{NO-BREAK SPACE}to\N{NO-BREAK SPACE}".join(ends)
 
 
-def _ratio(rmse: float, findings: Findings) -> str:
-    delivered = findings.assessment.headline["rmse"]
-    return f"{rmse / delivered:.3f}" if delivered else MISSING
-
-
-def _percentage(value: float) -> str:
-    return percent(value / 100)
+def _ratio(value: float) -> str:
+    return MISSING if pd.isna(value) else f"{value:.3f}"
 
 
 def _p_value(p: float) -> str:

@@ -4,54 +4,61 @@ from collections.abc import Iterator
 
 import pandas as pd
 
-from phytomass.report.findings import NOTABLE_GAPS, Findings
-from phytomass.report.tables.table import Column, Table, whole_number
-from phytomass.report.wording import bounded, labelled, percent, rounded
+from phytomass.report.findings import MIN_REPORTED_GAPS, Findings
+from phytomass.report.tables.report_table import Column, ReportTable, whole_number
+from phytomass.report.wording import labelled, percent, rounded, with_interval
 
 ZONE = Column.text("Zone", "zone")
 
 
-def total_tables(findings: Findings, totals: pd.DataFrame) -> Iterator[Table]:
-    if findings.confidential:  # the zones that hold plots would tell where those lie
+def total_tables(findings: Findings, totals: pd.DataFrame) -> Iterator[ReportTable]:
+    if findings.confidential:  # the counts would show which zones contain plots
         totals = totals.copy()
         totals.loc[1:, ["n_plots", "plots_mean", "plots_mean_lower"]] = float("nan")
     totals = totals.fillna({"estimator": "", "note": ""})
-    layouts = [("Totals", *_amounts(findings, totals)), ("What they rest on", *_basis(findings))]
+    layouts = [
+        ("Totals", *_amounts(findings, totals)),
+        ("How the totals were estimated", *_estimators(findings)),
+    ]
     if totals["note"].any():
         layouts[1][1].append(Column.text("Note", "note"))
     for caption, columns, note in layouts:
-        yield Table.of(caption, totals, columns, file="totals.csv", note=note, first_leads=True)
+        yield ReportTable.of(
+            caption, totals, columns, file="totals.csv", note=note, highlight_first=True
+        )
 
 
 def _amounts(findings: Findings, totals: pd.DataFrame) -> tuple[list[Column], str]:
     unit = findings.target.unit
-    columns = [ZONE, _hectares("Mapped", "area_ha"), _estimate("Mean", unit.label, "mean")]
-    note = f"Beneath each estimate is its {findings.level} interval."
+    columns = [ZONE, _hectares("Mapped area", "area_ha"), _estimate("Mean", unit.label, "mean")]
+    note = f"The {findings.level} confidence interval is below each estimate."
     if unit.total_label:
         columns.append(_estimate("Total", unit.total_label, "total"))
-        if (totals["unmapped_ha"] > NOTABLE_GAPS * totals["area_ha"]).any():
-            columns.append(_estimate("With gaps", unit.total_label, "total_with_gaps"))
-            note += " Gaps are taken to be like the mapped ground."
+        if (totals["unmapped_ha"] > MIN_REPORTED_GAPS * totals["area_ha"]).any():
+            columns.append(_estimate("Total with gaps", unit.total_label, "total_with_gaps"))
+            note += " The total with gaps assumes that the unmapped area is like the mapped area."
     if unit.is_mass:
         columns += [_estimate("Carbon", "Mg", "carbon"), _estimate("CO₂", "Mg", "co2")]
-        note += f" Carbon is {findings.carbon_fraction:g} of dry mass, and CO₂ 44/12 of carbon."
+        note += f" Carbon is {findings.carbon_fraction:g} times the dry mass."
+        note += " CO₂ is 44/12 times the carbon."
     return columns, note
 
 
-def _basis(findings: Findings) -> tuple[list[Column], str]:
+def _estimators(findings: Findings) -> tuple[list[Column], str]:
     columns = [
         ZONE,
         Column.text("Estimator", "estimator"),
         Column("Plots", "n_plots", lambda n: "" if pd.isna(n) else whole_number(n)),
         _estimate("Mean of plots alone", findings.unit, "plots_mean"),
         Column(labelled("Mean of map alone", findings.unit), "map_mean", rounded),
-        Column("Unlike any plot", "inapplicable_share", percent),
-        _hectares("Unmapped", "unmapped_ha"),
+        Column("Outside the area of applicability", "inapplicable_share", percent),
+        _hectares("Unmapped area", "unmapped_ha"),
     ]
     note = (
-        "A model-assisted mean is the map's, corrected by its errors at a probability sample of "
-        "plots. A model-based mean is the map's own, and its interval assumes an unbiased model. "
-        "The plots alone have an interval only where they are a probability sample."
+        "The model-assisted difference estimator corrects the mean of the map by the map's errors "
+        "at a probability sample of plots. The model-based estimator uses the mean of the map with "
+        "no correction, and its confidence interval assumes that the model is unbiased. The mean "
+        "of the plots alone has a confidence interval only if the plots are a probability sample."
     )
     return columns, note
 
@@ -64,4 +71,4 @@ def _hectares(heading: str, name: str) -> Column:
 
 def _estimate(heading: str, unit: str, name: str) -> Column:
     sources = [name, f"{name}_lower", f"{name}_upper"]
-    return Column(labelled(heading, unit), sources, lambda *ends: "\n".join(bounded(*ends)))
+    return Column(labelled(heading, unit), sources, lambda *ends: "\n".join(with_interval(*ends)))

@@ -1,15 +1,15 @@
 "use strict";
-// The map's plane is ground metres, east and south from its north-west corner.
+// The map's coordinates are ground metres, east and south from its north-west corner.
 const viewer = document.getElementById("viewer");
 const map = viewer.querySelector("svg");
 const plots = document.getElementById("plots");
 const scaleBar = document.getElementById("scale-bar");
 const width = Number(viewer.dataset.width);
 const height = Number(viewer.dataset.height);
-const MOST_ZOOM = 100;
+const MAX_ZOOM = 100;
 const view = { east: width / 2, south: height / 2, zoom: 1 };
 
-const clamp = (value, least, most) => Math.min(Math.max(value, least), most);
+const clamp = (value, min, max) => Math.min(Math.max(value, min), max);
 const metresPerPixel = () =>
   (1.04 * Math.max(width / map.clientWidth, height / map.clientHeight)) / view.zoom;
 
@@ -37,7 +37,7 @@ function drawScaleBar(scale) {
 // The ground under the pointer, if there is one, stays where it is.
 function zoom(factor, pointer) {
   const before = metresPerPixel();
-  view.zoom = clamp(view.zoom * factor, 1, MOST_ZOOM);
+  view.zoom = clamp(view.zoom * factor, 1, MAX_ZOOM);
   if (pointer) {
     const box = map.getBoundingClientRect();
     const change = before - metresPerPixel();
@@ -47,15 +47,15 @@ function zoom(factor, pointer) {
   draw();
 }
 
-let held = null;
-map.addEventListener("pointerdown", (event) => (held = event));
-addEventListener("pointerup", () => (held = null));
-addEventListener("pointercancel", () => (held = null));
+let dragStart = null;
+map.addEventListener("pointerdown", (event) => (dragStart = event));
+addEventListener("pointerup", () => (dragStart = null));
+addEventListener("pointercancel", () => (dragStart = null));
 addEventListener("pointermove", (event) => {
-  if (!held) return;
-  view.east -= (event.clientX - held.clientX) * metresPerPixel();
-  view.south -= (event.clientY - held.clientY) * metresPerPixel();
-  held = event;
+  if (!dragStart) return;
+  view.east -= (event.clientX - dragStart.clientX) * metresPerPixel();
+  view.south -= (event.clientY - dragStart.clientY) * metresPerPixel();
+  dragStart = event;
   draw();
 });
 map.addEventListener("dblclick", (event) => zoom(2, event));

@@ -12,26 +12,26 @@ MAX_ROWS = 60
 @dataclass(frozen=True)
 class Column:
     heading: str
-    source: str | list[str]  # the frame's columns that `write` takes
-    write: Callable[..., str] = str
+    source: str | list[str]  # the frame's columns that `format` takes
+    format: Callable[..., str] = str
     numeric: bool = True
 
     @classmethod
-    def text(cls, heading: str, source: str, write: Callable[[Any], str] = str) -> "Column":
-        return cls(heading, source, write, numeric=False)
+    def text(cls, heading: str, source: str, format: Callable[[Any], str] = str) -> "Column":
+        return cls(heading, source, format, numeric=False)
 
     def cells(self, frame: pd.DataFrame) -> list[str]:
         names = [self.source] if isinstance(self.source, str) else self.source
-        return list(map(self.write, *(frame[name] for name in names)))
+        return list(map(self.format, *(frame[name] for name in names)))
 
 
 @dataclass(frozen=True)
-class Table:
+class ReportTable:
     caption: str
     columns: Sequence[Column]
     rows: list[tuple[str, ...]]
     note: str
-    first_leads: bool  # whether the first row is set apart from the rest
+    highlight_first: bool
 
     @classmethod
     def of(
@@ -42,14 +42,14 @@ class Table:
         *,
         file: str = "",
         note: str = "",
-        first_leads: bool = False,
-    ) -> "Table":
-        """The first rows of `frame`. `file` is the output that holds them all."""
+        highlight_first: bool = False,
+    ) -> "ReportTable":
+        """Format the first rows of `frame`. `file` is the output that holds all the rows."""
         if len(frame) > MAX_ROWS:
             note += f" These are the first {MAX_ROWS} of {len(frame):,} rows"
-            note += f"; {file} has them all." if file else "."
+            note += f". All rows are in {file}." if file else "."
         cells = (column.cells(frame.head(MAX_ROWS)) for column in columns)
-        return cls(caption, columns, list(zip(*cells, strict=True)), note.strip(), first_leads)
+        return cls(caption, columns, list(zip(*cells, strict=True)), note.strip(), highlight_first)
 
 
 def whole_number(count: float) -> str:
