@@ -7,7 +7,7 @@ from tests.report import studies
 
 @pytest.fixture(scope="session")
 def mapped(tmp_path_factory):
-    """A kriged map with zones, gaps, rivals and paired tests."""
+    """A kriged map with zones, gaps, comparison models and paired tests."""
     folder = tmp_path_factory.mktemp("mapped")
     study = studies.mapped_study(folder)
     study["model"] = {"kriging": "simple", "parameters": {"forest": {"n_estimators": 30}}}

@@ -8,12 +8,12 @@ FEW_TREES = {"forest": {"n_estimators": 30}, "xgboost": {"n_estimators": 20}}
 
 
 def paragraph(X, y, selection=None, tuning=None, **model):
-    procedure = ModelPipeline(
+    pipeline = ModelPipeline(
         SelectionSettings(parameters=FEW_TREES, **selection or {}),
         ModelSettings(parameters=FEW_TREES, **model),
         TuningSettings(**tuning or {}),
     )
-    return " ".join(model_sentences(procedure.fit(X, y)))
+    return " ".join(model_sentences(pipeline.fit(X, y)))
 
 
 def test_each_step_that_ran_is_named():
@@ -33,7 +33,7 @@ def test_steps_that_were_asked_for_but_did_not_run_are_not_claimed():
     assert "did not help" in paragraph(X, y, kriging="simple")
 
 
-def test_the_default_models_members_and_distance_term_are_named():
+def test_the_default_models_members_and_spatial_term_are_named():
     text = paragraph(*plots(60, spatial=40), learner="auto")
-    assert "inner folds: Gaussian process (" in text
+    assert "inner cross-validation: Gaussian process (" in text
     assert "distance to the plots" in text

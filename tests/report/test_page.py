@@ -15,7 +15,7 @@ from PIL import Image
 
 from phytomass.core.journal import Journal
 from phytomass.report.methods import methods, references
-from phytomass.report.overview import MapOverview
+from phytomass.report.overview import MapOverview, colour_limits
 from phytomass.report.page import write_report
 from phytomass.report.tables.field import date_gap_table
 from phytomass.report.tables.totals import total_tables
@@ -74,6 +74,12 @@ def test_the_map_has_the_colours_of_its_legend(mapped):
     assert np.abs(shown - expected)[np.isfinite(estimate)].max() < 0.03
 
 
+@pytest.mark.parametrize("value", [-80, 0, 80])
+def test_a_constant_map_is_in_the_middle_of_a_rising_colour_scale(value):
+    low, high = colour_limits(np.full(9, value, float))
+    assert low < value == (low + high) / 2
+
+
 def test_a_large_map_is_read_through_its_overviews(mapped, tmp_path):
     path, grid = tmp_path / "map.tif", replace(mapped.findings.grid, rows=64, columns=5600)
     studies.write_raster(path, np.ones((4, *grid.shape)), tiled=True)
@@ -84,7 +90,7 @@ def test_a_large_map_is_read_through_its_overviews(mapped, tmp_path):
     assert np.array_equal(estimate, np.ones((16, 1400)))
 
 
-def test_a_confidential_report_does_not_depend_on_where_the_plots_lie(mapped, tmp_path):
+def test_a_confidential_report_does_not_depend_on_where_the_plots_are(mapped, tmp_path):
     findings, reports = replace(mapped.findings, confidential=True), []
     found = findings.assessment
     # Mirrored plots keep their distances, which are all that the report may use.
@@ -103,17 +109,17 @@ def test_a_confidential_report_does_not_depend_on_where_the_plots_lie(mapped, tm
     assert [row[2] for row in basis.rows] == ["59", "", ""]
 
 
-def test_thousands_of_zones_are_cut_short_and_said_to_be(mapped):
+def test_thousands_of_zones_are_shortened_with_a_note(mapped):
     totals = mapped.findings.map.totals
     for table in total_tables(mapped.findings, totals.iloc[[0, *[1] * 3000]]):
         assert len(table.rows) == 60
-        assert "first 60 of 3,001 rows; totals.csv" in table.note
+        assert "first 60 of 3,001 rows. All rows are in totals.csv" in table.note
 
 
 def test_twelve_plots_with_no_rasters_coordinates_or_unit(tmp_path):
     study = studies.table_study(12) | {"validation": {"strategy": "holdout"}, "simulated": True}
     report = studies.run(study, tmp_path)
-    assert "lack coordinates" in report.text("folds")
+    assert "have no coordinates" in report.text("folds")
     assert "a stratified holdout" in report.text("methods")
     assert not re.search(r"\bnan\b|\(\)|None\b(?![.:])", re.sub('base64,[^"]*', "", report.html))
     assert 'id="map"' not in report.html
@@ -130,7 +136,7 @@ def test_folds_keep_the_users_names(tmp_path):
     )
 
 
-def test_gaps_are_to_the_scene_that_stands_for_the_plot(mapped):
+def test_gaps_are_to_the_scene_that_is_used_for_the_plot(mapped):
     scenes = tuple(pd.to_datetime(["2020-06-01", "2020-07-01", "2020-08-01"]).date)
     sources = {
         name: SimpleNamespace(
@@ -152,7 +158,7 @@ def test_gaps_are_to_the_scene_that_stands_for_the_plot(mapped):
 
 def test_the_methods_tell_only_what_ran(mapped):
     paragraph = methods(mapped.findings)
-    for words in ("59 field plots", "random sample", "3-fold", "simple kriging", "Model-assisted"):
+    for words in ("59 field plots", "random sample", "3-fold", "simple kriging", "model-assisted"):
         assert words in paragraph
     assert set(references(paragraph)) == {
         *("Linnenbrink et al. 2024", "Meyer and Pebesma 2021", "Ståhl et al. 2016")
@@ -170,5 +176,9 @@ def test_allometry_and_wood_densities_are_reported(tmp_path):
     study["trees"] = {"path": trees, **named, "area": 400, "equation": "zeng"}
     report = studies.run(study, tmp_path)
     assert "default 1 4" in report.text("field-data")
-    for words in ("0.3 * WD * D^(7/3) (Zeng 2018)", "Zanne et al. 2009", "0.5 g/cm³ served for 4"):
+    for words in (
+        "0.3 * WD * D^(7/3) (Zeng 2018)",
+        "Zanne et al. 2009",
+        "0.5 g/cm³ was used for 4",
+    ):
         assert words in report.text("methods")

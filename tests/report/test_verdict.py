@@ -22,7 +22,7 @@ def numbers(line):
 
 
 def scoring(findings, rmse, r2, forest=100):
-    """The mean is off by 100."""
+    """The mean has an RMSE of 100."""
     metrics = findings.assessment.metrics.assign(rmse=100.0)
     metrics.loc[0, ["rmse", "r2"]] = rmse, r2
     metrics.loc[metrics["model"] == "plain forest", "rmse"] = forest
@@ -36,18 +36,18 @@ def totalling(findings, **values):
 def test_the_error_is_that_of_the_held_out_predictions(mapped):
     predictions = mapped.findings.assessment.predictions
     rmse = np.sqrt(((predictions["predicted"] - predictions["observed"]) ** 2).mean())
-    assert f"typically off by {rmse:.3g} Mg/ha" in mapped.summary[0]
+    assert f"in one pixel is {rmse:.3g} Mg/ha" in mapped.summary[0]
     assert all(" ".join(line.split()) in mapped.text("verdict") for line in mapped.summary)
 
 
 @pytest.mark.parametrize(
     ("rmse", "r2", "words"),
     [
-        (60, 0.64, "40% less error"),
+        (60, 0.64, "40% lower"),
         (95, 0.1, "improves little"),
         (70, -0.2, "improves little"),
-        (99.8, 0, "no better"),
-        (110, -0.2, "10% worse"),
+        (99.8, 0, "about the same"),
+        (110, -0.2, "10% higher"),
     ],
 )
 def test_the_gain_on_the_mean_is_put_plainly(mapped, rmse, r2, words):
@@ -55,8 +55,8 @@ def test_the_gain_on_the_mean_is_put_plainly(mapped, rmse, r2, words):
 
 
 def test_a_plain_forest_that_wins_is_said_to(mapped):
-    assert "does better: it is off by 50" in verdict(scoring(mapped.findings, 60, 0.6, 50))[1]
-    assert "forest is off by 70" in verdict(scoring(mapped.findings, 60, 0.6, 70))[1]
+    assert "does better, with an RMSE of 50" in verdict(scoring(mapped.findings, 60, 0.6, 50))[1]
+    assert "forest has an RMSE of 70" in verdict(scoring(mapped.findings, 60, 0.6, 70))[1]
 
 
 def test_the_total_has_its_interval_estimator_population_and_gaps(mapped):
@@ -70,14 +70,14 @@ def test_the_total_has_its_interval_estimator_population_and_gaps(mapped):
 
 def test_a_missing_total_is_explained(mapped):
     findings = mapped.findings
-    assert WITHHELD in verdict(totalling(findings, note=WITHHELD))[-1]
+    assert WITHHELD in verdict(totalling(findings, note=WITHHELD, mean=np.nan))[-1]
     height = replace(findings, target=Target("height", Unit.parse("cm")))
-    assert "'cm' is no mass or volume per area" in verdict(height)[-2]
+    assert "'cm' is not a mass or a volume per area" in verdict(height)[-2]
     assert "`phytomass run`" in verdict(replace(findings, map=None))[-1]
     assert "no rasters" in verdict(replace(findings, map=None, grid=None))[-1]
 
 
-def test_unfamiliar_ground_and_simulation_are_named(mapped):
+def test_the_area_of_applicability_and_simulation_are_named(mapped):
     lines = verdict(replace(totalling(mapped.findings, inapplicable_share=0.3), simulated=True))
     assert lines[0].startswith("SIMULATED")
     assert any("Do not trust the 30% of the map" in line for line in lines)

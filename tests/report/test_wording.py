@@ -21,7 +21,7 @@ def test_rounding_keeps_three_digits_and_no_exponent(value, text):
     assert rounded(value) == text
 
 
-def test_an_estimate_keeps_the_digits_that_its_interval_can_bear():
+def test_an_estimate_keeps_the_digits_that_its_interval_supports():
     assert with_interval(257_812, 251_349, 264_275) == ("257,800", "251,300 to 264,300")
     assert with_interval(100.123, 100.023, 100.223) == ("100.12", "100.02 to 100.22")
     assert with_interval(0, 0, 0) == ("0", "0 to 0")

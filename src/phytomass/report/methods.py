@@ -1,4 +1,4 @@
-"""The methods paragraph, written from what ran."""
+"""The methods paragraph, which describes the steps that actually ran."""
 
 from collections import Counter
 from collections.abc import Iterator
@@ -6,7 +6,6 @@ from importlib.metadata import version
 
 from pyproj import CRS
 
-from phytomass.core.columns import GROUP
 from phytomass.estimation.totals import MODEL_ASSISTED, MODEL_BASED
 from phytomass.field.allometry import BUILT_IN
 from phytomass.field.settings import PlotSettings, TreeSettings
@@ -41,26 +40,27 @@ SENSORS = {
     None: "a raster",
 }
 COMPOSITES = {
-    "median": "combined by their median",
-    "max-ndvi": "combined by greatest NDVI",
-    "nearest-date": "taking the clear one nearest each date",
-    "month": "taking each date's month",
+    "median": "combined as a median composite",
+    "max-ndvi": "combined as a maximum-NDVI composite",
+    "nearest-date": "using the clear scene nearest to each date",
+    "month": "using the month of each date",
 }
 FAMILIES = {
     "band": "bands",
     "index": "indices",
-    "texture": "grey-level co-occurrence textures",
-    "component": "principal components of co-occurrence textures",
-    "context": "Gaussian-weighted means of the surroundings",
+    "texture": "grey-level co-occurrence matrix (GLCM) textures",
+    "component": "principal components of GLCM textures",
+    "context": "Gaussian-weighted neighbourhood means",
     "column": "columns of the plot table",
 }
-STRATEGIES = {
-    "knndm": "{folds}-fold nearest-neighbour distance matching (kNNDM; Linnenbrink et al. 2024)",
+SCHEME_DESCRIPTIONS = {
+    "knndm": "{folds}-fold cross-validation with nearest-neighbour distance matching (kNNDM; "
+    "Linnenbrink et al. 2024)",
     "random": "random {folds}-fold cross-validation",
     "spatial": "cross-validation over {folds} k-means clusters of the plots' positions",
     "given": "cross-validation over {folds} folds supplied with the plots",
     "leave-one-out": "leave-one-out cross-validation",
-    "holdout": "a stratified holdout of {tested:,} plots",
+    "holdout": "a stratified holdout set of {tested:,} plots",
 }
 
 
@@ -71,14 +71,15 @@ def methods(findings: Findings) -> str:
         *model_sentences(findings.assessment.final_model),
         *_validation(findings),
         *(_mapping(findings, findings.map) if findings.map else ()),
-        f"The analysis ran in phytomass {version('phytomass')} with seed {findings.seed}, starting "
-        f"from the recipe '{findings.recipe}', after: {findings.recipe_citation}.",
+        f"The analysis was run in phytomass {version('phytomass')} with random seed "
+        f"{findings.seed}, starting from the recipe '{findings.recipe}'. The source of this recipe "
+        f"is: {findings.recipe_citation}.",
     ]
     return " ".join(sentences)
 
 
 def references(paragraph: str) -> dict[str, str]:
-    """The DOI of each work that the paragraph cites."""
+    """Return the DOI of each work that the paragraph cites."""
     return {work: doi for work, doi in DOIS.items() if work in paragraph}
 
 
@@ -89,9 +90,9 @@ def _field_data(findings: Findings) -> Iterator[str]:
         sample = f"{len(used):,} visits to {sample}"
     if "date" in used and used["date"].notna().any():
         sample += f", surveyed {date_span(used['date'].min(), used['date'].max())}"
-    lost = len(findings.plots) - len(used)
-    losses = f"; {lost:,} more could not be used" if lost else ""
-    yield f"We modelled {labelled(findings.target.name, findings.unit)} from {sample}{losses}."
+    yield f"We modelled {labelled(findings.target.name, findings.unit)} from {sample}."
+    if unused := len(findings.plots) - len(used):
+        yield f"Another {unused:,} could not be used."
     if plots:
         yield from _plot_values(plots)
     if findings.tree_settings:
@@ -100,17 +101,19 @@ def _field_data(findings: Findings) -> Iterator[str]:
 
 def _plot_values(plots: PlotSettings) -> Iterator[str]:
     if plots.design:
-        yield f"The plots were declared a {plots.design} sample."
+        yield f"The plots were declared to be a {plots.design} sample."
     if plots.quadrats:
-        yield "Quadrats were averaged to their plots."
+        yield "The quadrats of each plot were averaged."
     if plots.expansion:
-        origin = "our own, or else those" if plots.expansion.coefficients else "those"
+        own = "our own coefficients where given, and otherwise " * bool(
+            plots.expansion.coefficients
+        )
         yield (
-            "Stand volume was converted to biomass by linear expansion, with coefficients that "
-            f"were {origin} tabulated for the forest type (Li et al. 2016)."
+            f"Stand volume was converted to biomass by a linear equation, with {own}the "
+            "coefficients tabulated for the forest type (Li et al. 2016)."
         )
     if plots.outliers:
-        yield f"Plots over {plots.outliers:g} standard deviations from the mean were screened out."
+        yield f"Plots more than {plots.outliers:g} standard deviations from the mean were removed."
 
 
 def _allometry(findings: Findings, trees: TreeSettings) -> Iterator[str]:
@@ -120,13 +123,16 @@ def _allometry(findings: Findings, trees: TreeSettings) -> Iterator[str]:
         if isinstance(given, dict)
         else _equation(given)
     )
-    least = f" of at least {trees.min_diameter:g} cm" if trees.min_diameter else ""
+    minimum = (
+        f" with a diameter of at least {trees.min_diameter:g} cm" if trees.min_diameter else ""
+    )
     yield (
-        f"Plot values were summed over trees{least}, each computed as {equations}, where D is "
-        "diameter (cm), H height (m) and WD wood density (g/cm³)."
+        f"Each plot's value is the sum over its trees{minimum}. The value of a tree was computed "
+        f"as {equations}, where D is diameter (cm), H is height (m) and WD is wood density "
+        "(g/cm³)."
     )
     if "height_curves" in findings.field_tables:
-        yield "Missing heights were filled from Näslund curves fitted to the measured trees."
+        yield "Missing heights were estimated with Näslund curves fitted to the measured trees."
     densities = findings.field_tables.get("wood_density")
     if densities is None:
         return
@@ -142,7 +148,8 @@ def _allometry(findings: Findings, trees: TreeSettings) -> Iterator[str]:
         )
     if (unmatched := densities[densities["level"] == "default"])["trees"].any():
         yield (
-            f"A default density of {unmatched['wood_density'].iloc[0]:.3g} g/cm³ served for "
+            f"A default density of {unmatched['wood_density'].iloc[0]:.3g} g/cm³ was used "
+            "for "
             f"{counted(unmatched['trees'].sum(), 'tree')}."
         )
 
@@ -159,12 +166,12 @@ def _predictors(findings: Findings) -> Iterator[str]:
         yield f"Imagery came from {sources}, on a grid of {pixel} pixels ({CRS(grid.crs).name})."
         plots = findings.plot_settings
         if plots and (plots.radius or plots.size):
-            yield "Features were averaged over each plot's footprint."
+            yield "Features were averaged over the area of each plot."
     offered = set(findings.assessment.final_model.columns_)
     families = Counter(feature.family for feature in findings.features if feature.name in offered)
     kinds = joined(f"{FAMILIES[family]} ({count:,})" for family, count in families.items())
     cited = " Textures follow Haralick et al. 1973." * bool({"texture", "component"} & {*families})
-    yield f"The model was offered {counted(len(offered), 'feature')}: {kinds}.{cited}"
+    yield f"We gave the model {counted(len(offered), 'feature')}: {kinds}.{cited}"
 
 
 def _source(findings: Findings, source: Source) -> str:
@@ -175,38 +182,39 @@ def _source(findings: Findings, source: Source) -> str:
         if len(source.overpasses) > 1:
             details.append(f"{len(source.overpasses)} scenes, {COMPOSITES[source.method]}")
         if any(correction.constants for correction in source.corrections):
-            details.append("C-corrected for terrain shading after Teillet et al. 1982")
+            details.append("with the topographic C-correction of Teillet et al. 1982")
     return f"{SENSORS[findings.source_settings[source.name].sensor]} ({', '.join(details)})"
 
 
 def _validation(findings: Findings) -> Iterator[str]:
     assessment = findings.assessment
     (name, folds), *others = assessment.folds.items()
-    strategy = STRATEGIES[name].format(folds=folds.max() + 1, tested=(folds >= 0).sum())
-    groups = assessment.X[GROUP].nunique()
-    whole = f", keeping each of {groups:,} groups of plots whole" if groups < len(folds) else ""
-    yield f"Accuracy was measured by {strategy}{whole}, and pooled over the held-out predictions."
+    scheme = SCHEME_DESCRIPTIONS[name].format(folds=folds.max() + 1, tested=(folds >= 0).sum())
+    yield f"Accuracy was measured by {scheme}, with all held-out predictions pooled."
+    if assessment.n_groups < len(folds):
+        yield f"The plots formed {assessment.n_groups:,} groups, and no group was split."
     if others:
-        yield f"It is also reported by {joined(scheme_name(other) for other, _ in others)}."
+        yield f"Accuracy was also measured by {joined(scheme_name(other) for other, _ in others)}."
     yield (
-        f"Conformal {findings.level} prediction intervals were calibrated on held-out residuals, "
-        "and widen with the estimate and with the features' dissimilarity from the plots."
+        f"Conformal {findings.level} prediction intervals were calibrated on held-out residuals. "
+        "They widen with the size of the estimate and with the dissimilarity index (DI)."
     )
 
 
 def _mapping(findings: Findings, mapped: MapFindings) -> Iterator[str]:
     yield "Pixels outside the area of applicability (Meyer and Pebesma 2021) were flagged."
     totals, day = mapped.totals, f" on {mapped.date}" if mapped.date else ""
-    yield f"Estimates are for {mapped.population}{day}, on true ground areas."
+    yield f"The estimates are for {mapped.population}{day}, and use true ground areas."
     estimators = {
-        MODEL_ASSISTED: "Model-assisted estimates add the mean held-out residual to the map's "
-        "mean, and take their variance from the sampling design (Ståhl et al. 2016), widened by a "
-        "jackknife estimate of the residuals' dependence.",
-        MODEL_BASED: "Model-based estimates are the map's mean, with a variance from refitting the "
-        "model without each fold and from spatially correlated residuals (Ståhl et al. 2016).",
+        MODEL_ASSISTED: "The model-assisted difference estimator adds the mean held-out residual "
+        "to the mean of the map. Its variance follows from the sampling design (Ståhl et al. "
+        "2016), plus a jackknife estimate of the dependence among the residuals.",
+        MODEL_BASED: "The model-based estimator is the mean of the map. Its variance comes from "
+        "refitting the model without each fold, and from the spatial correlation of the residuals "
+        "(Ståhl et al. 2016).",
     }
     yield from (text for name, text in estimators.items() if (totals["estimator"] == name).any())
     if findings.target.unit.is_mass and totals["carbon"].notna().any():
         usual = " (IPCC 2006)" if findings.carbon_fraction == 0.47 else ""
-        yield f"Carbon was taken as {findings.carbon_fraction:g} of dry mass{usual}."
-    yield "The intervals leave out errors of field measurement and of allometric equations."
+        yield f"Carbon was taken as {findings.carbon_fraction:g} times the dry mass{usual}."
+    yield "The intervals do not include errors of field measurement or of allometric equations."

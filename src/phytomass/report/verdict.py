@@ -133,7 +133,8 @@ def _totals(findings: Findings, mapped: MapFindings) -> Iterator[str]:
             "The unit is set by [plots] unit."
         )
     if pd.notna(whole["note"]):
-        yield f"For {area}, there is {whole['note']}."
+        yield f'For {area}, totals.csv has this note: "{whole["note"]}".'
+    if pd.isna(whole["mean"]):
         return
     if unit.total_label is None:
         mean = _estimate(findings, whole, "mean", unit.label)
