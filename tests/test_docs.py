@@ -53,6 +53,15 @@ def test_the_python_examples_run(tmp_path, monkeypatch):
     assert follow(ROOT / "docs/python.md")["results"].metrics["r2"][0] > 0.7
 
 
+def test_the_python_guide_finds_its_truth(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    names = follow(ROOT / "docs/python-guide.md")
+    whole, truth = names["totals"].iloc[0], names["truth"]
+    assert whole["mean_lower"] < truth.mean() < whole["mean_upper"] < 1.05 * truth.mean()
+    rmse = float(((names["biomass"]["estimate"] - truth) ** 2).mean() ** 0.5)
+    assert names["result"].metrics["rmse"][0] == pytest.approx(rmse, rel=0.25)
+
+
 @pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
 def test_studies_and_links_are_sound(page):
     for code in (code for language, code in blocks(page) if language == "toml"):

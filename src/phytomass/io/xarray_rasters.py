@@ -70,8 +70,10 @@ def write_geotiffs(raster: Labelled, folder: Path) -> list[Path]:
         if "time" in raster.dims
         else [raster]
     )
-    paths = [folder / f"array{number}{_date_suffix(step)}.tif" for number, step in enumerate(steps)]
+    # Files whose names differ only in their date are read as scenes of the same bands.
+    paths = [folder / str(n) / f"array{_date_suffix(step)}.tif" for n, step in enumerate(steps)]
     for step, path in zip(steps, paths, strict=True):
+        path.parent.mkdir()
         _write_bands(_bands(step, raster.odc.spatial_dims), geobox, path)
     return paths
 
