@@ -149,7 +149,9 @@ def test_all_problems_are_reported_together(tmp_path):
         "twice": write(tmp_path / "b.tif", NOISE, names=["x", "x"]),
         "lost": write(tmp_path / "c.tif", NOISE, crs=None),
     }
-    with pytest.raises(InputError, match=r"(?s)Nothing is at.*more than one band.*no coordinate"):
+    with pytest.raises(
+        InputError, match=r"(?s)No file or folder matches.*more than one band.*no coordinate"
+    ):
         open_sources({name: SourceSettings(path=path) for name, path in paths.items()})
 
 
@@ -157,9 +159,9 @@ def test_impossible_grids_are_refused(tmp_path):
     opened = source(path=write(tmp_path / "a.tif", NOISE))
     with pytest.raises(InputError, match="the limit is"):
         choose_grid([opened], resolution=0.001)
-    with pytest.raises(InputError, match="lies off the rasters"):
+    with pytest.raises(InputError, match="is outside the rasters"):
         choose_grid([opened], area=shapely.box(10, 40, 11, 41))
-    with pytest.raises(InputError, match="share no ground"):
+    with pytest.raises(InputError, match="do not overlap"):
         choose_grid([opened, source(path=write(tmp_path / "b.tif", NOISE, crs=32632))])
 
 

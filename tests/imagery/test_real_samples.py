@@ -7,7 +7,7 @@ import pytest
 from phytomass.core.errors import InputError
 from phytomass.imagery.alignment import choose_grid
 from phytomass.imagery.recognise import recognise
-from phytomass.imagery.sensors.safe import facts_of
+from phytomass.imagery.sensors.sentinel2_metadata import metadata_of_item
 from phytomass.imagery.settings import SourceSettings
 from phytomass.imagery.shading import illumination, surface_normals
 from phytomass.imagery.sources import open_sources
@@ -79,8 +79,8 @@ def test_the_palsar_archive_keeps_land_and_water(data):
 def test_offsets_stated_by_real_items(data):
     def stated(name):
         item = json.loads((data / "stac-items" / name).read_text())
-        facts = facts_of(item[0] if isinstance(item, list) else item)
-        return facts.offset, facts.doubtful
+        metadata = metadata_of_item(item[0] if isinstance(item, list) else item)
+        return metadata.offset, metadata.offset_unreliable
 
     assert stated("earth-search/S2A_33TWN_20220122_0_L2A.json") == (0, False)
     assert stated("earth-search/S2B_33TWN_20220130_0_L2A.json") == (0, False)

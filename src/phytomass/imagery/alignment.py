@@ -1,4 +1,4 @@
-"""Choosing the grid that sources are read on."""
+"""Choose the grid that the sources are read on."""
 
 from collections import defaultdict
 from collections.abc import Sequence
@@ -29,17 +29,18 @@ def choose_grid(
     resolution: float | None = None,
     area: BaseGeometry | None = None,
 ) -> Grid:
-    """The finest source's pixels, over the ground that all share within `area` (lon/lat).
+    """Return a grid of the finest source's pixels, over the area that all sources share.
 
-    `resolution` is in metres: those of the projection, or on the ground for a grid in degrees.
+    `area`, in longitude and latitude, limits it further. `resolution` is in metres: those of the
+    projection, or ground metres for a grid in degrees.
     """
     if not sources:
         raise InputError("There is no source to make a map from. Add a [sources.NAME] table.")
     sizes = [prod(source.grid.ground_pixel()) for source in sources]
     finest = next(s for s, size in zip(sources, sizes, strict=True) if size <= 1.01 * min(sizes))
     system = finest.grid.crs if crs is None else map_crs(crs, "[map] crs")
-    bounds = _shared_ground(sources, finest, system, area)
-    grid = _lattice(finest.grid, system, resolution, bounds).covering(bounds)
+    bounds = _common_bounds(sources, finest, system, area)
+    grid = _pixel_layout(finest.grid, system, resolution, bounds).covering(bounds)
     if grid.rows * grid.columns > MAX_PIXELS:
         raise InputError(
             f"The grid would have {grid.rows:,} by {grid.columns:,} pixels; the limit is "
@@ -54,63 +55,69 @@ def choose_grid(
     return grid
 
 
-def native_grid(frames: Sequence[Grid], area: BaseGeometry | None) -> Grid:
-    """North-up over all the frames, with the finest pixels of the system that covers most."""
+def native_grid(grids: Sequence[Grid], area: BaseGeometry | None) -> Grid:
+    """Return a north-up grid over all of `grids`: their finest, in the CRS that covers most."""
     wanted = [] if area is None else [area.bounds]
-    covers: dict[str, list[Grid]] = defaultdict(list)
-    for frame in dict.fromkeys(frames):
-        covers[next((crs for crs in covers if same_crs(crs, frame.crs)), frame.crs)].append(frame)
+    by_crs: dict[str, list[Grid]] = defaultdict(list)
+    for grid in dict.fromkeys(grids):
+        by_crs[next((crs for crs in by_crs if same_crs(crs, grid.crs)), grid.crs)].append(grid)
 
     def coverage(crs: str) -> tuple[float, float]:
-        ground = shapely.union_all([shapely.box(*frame.bounds_in(LONLAT)) for frame in covers[crs]])
+        ground = shapely.union_all([shapely.box(*grid.bounds_in(LONLAT)) for grid in by_crs[crs]])
         return sum(ground.intersection(shapely.box(*box)).area for box in wanted), ground.area
 
-    crs = max(covers, key=coverage) if len(covers) > 1 else next(iter(covers))
-    finest = min(covers[crs], key=lambda frame: prod(frame.pixel_sides))
+    crs = max(by_crs, key=coverage) if len(by_crs) > 1 else next(iter(by_crs))
+    finest = min(by_crs[crs], key=lambda grid: prod(grid.pixel_sides))
     west, _, _, north = finest.bounds_in(crs)
     corner = Grid(crs, (west, north), finest.pixel_sides, 1, 1)
-    return corner.covering(outer_bounds([frame.bounds_in(crs) for frame in set(frames)]))
+    return corner.covering(outer_bounds([grid.bounds_in(crs) for grid in set(grids)]))
 
 
-def _shared_ground(
+def _common_bounds(
     sources: Sequence[Source], finest: Source, crs: str, area: BaseGeometry | None
 ) -> Bounds:
     bounds = finest.grid.bounds_in(crs)
     if not all(map(isfinite, bounds)) or not bounds_area(bounds):
-        raise InputError(f"Source '{finest.name}' lies outside [map] crs. Choose one made for it.")
+        raise InputError(
+            f"Source '{finest.name}' lies outside [map] crs. Choose a CRS for its region."
+        )
     for source in sources:
         if not (cropped := _crop(bounds, crs, source.grid)):
-            places = listing(f"'{s.name}' {_whereabouts(s.grid)}" for s in sources)
-            raise InputError(f"The sources share no ground: {places}. Check their files and CRS.")
+            places = listing(f"'{s.name}' {_describe_position(s.grid)}" for s in sources)
+            raise InputError(f"The sources do not overlap: {places}. Check their files and CRS.")
         bounds = cropped
     if area is None:
         return bounds
-    if not (cropped := shared_bounds([bounds, _turned(_area_bounds(area, crs), bounds, crs)])):
+    if not (
+        cropped := shared_bounds([bounds, _shifted_toward(_area_bounds(area, crs), bounds, crs)])
+    ):
         raise InputError(
-            f"[map] area lies off the rasters, which are {_whereabouts(finest.grid)}. "
+            f"[map] area is outside the rasters, which are {_describe_position(finest.grid)}. "
             "Check the area's file and its CRS."
         )
     return cropped
 
 
 def _crop(bounds: Bounds, crs: str, grid: Grid) -> Bounds | None:
-    """Cropped in the grid's own system, since a global raster has no outline in a local one."""
-    seen = _turned(reproject_bounds(bounds, crs, grid.crs), grid.bounds, grid.crs)
-    if not (shared := shared_bounds([seen, grid.bounds])):
+    """Crop a box to a grid, in the grid's CRS: a global raster has no outline in a local CRS."""
+    projected = _shifted_toward(reproject_bounds(bounds, crs, grid.crs), grid.bounds, grid.crs)
+    if not (shared := shared_bounds([projected, grid.bounds])):
         return None
     whole_world = is_geographic(grid.crs) and grid.bounds[2] - grid.bounds[0] > 359.99
-    if shared == seen or whole_world:
+    if shared == projected or whole_world:
         return bounds
-    return shared_bounds([bounds, _turned(reproject_bounds(shared, grid.crs, crs), bounds, crs)])
+    return shared_bounds(
+        [bounds, _shifted_toward(reproject_bounds(shared, grid.crs, crs), bounds, crs)]
+    )
 
 
-def _turned(bounds: Bounds, toward: Bounds, crs: str) -> Bounds:
-    """Longitudes moved by whole turns to lie nearest another box."""
+def _shifted_toward(bounds: Bounds, toward: Bounds, crs: str) -> Bounds:
+    """Add a multiple of 360 degrees to a box's longitudes, to bring it nearest another box."""
     west, south, east, north = bounds
     if not is_geographic(crs) or not isfinite(west + east):
         return bounds
-    turn = 360 * round((toward[0] + toward[2] - west - east) / 720)
-    return west + turn, south, east + turn, north
+    shift = 360 * round((toward[0] + toward[2] - west - east) / 720)
+    return west + shift, south, east + shift, north
 
 
 def _area_bounds(area: BaseGeometry, crs: str) -> Bounds:
@@ -119,13 +126,16 @@ def _area_bounds(area: BaseGeometry, crs: str) -> Bounds:
     return float(x.min()), float(y.min()), float(x.max()), float(y.max())
 
 
-def _whereabouts(frame: Grid) -> str:
-    west, south, east, north = frame.bounds_in(LONLAT)
+def _describe_position(grid: Grid) -> str:
+    west, south, east, north = grid.bounds_in(LONLAT)
     return f"at longitude {west:.3f} to {east:.3f}, latitude {south:.3f} to {north:.3f}"
 
 
-def _lattice(finest: Grid, crs: str, resolution: float | None, bounds: Bounds) -> Grid:
-    """Pixels start at the source's corner in its own system, and at round numbers in another."""
+def _pixel_layout(finest: Grid, crs: str, resolution: float | None, bounds: Bounds) -> Grid:
+    """Choose the size and origin of the pixels.
+
+    In the source's own CRS they start at its corner, and in another CRS at round numbers.
+    """
     own_system = same_crs(crs, finest.crs)
     if own_system and resolution is None:
         return finest

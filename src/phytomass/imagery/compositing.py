@@ -1,4 +1,4 @@
-"""A source of imagery: masked scenes, combined pixel by pixel."""
+"""Combine masked scenes, pixel by pixel, into one source of imagery."""
 
 import datetime as dt
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
@@ -15,17 +15,17 @@ from phytomass.imagery.handles import gdal_options
 from phytomass.imagery.median import nanmedian
 from phytomass.imagery.scene import Scene
 from phytomass.imagery.settings import Composite
-from phytomass.imagery.shading import SLOPE_BANDS, Correction, surface_normals
+from phytomass.imagery.shading import SLOPE_BANDS, CCorrection, surface_normals
 from phytomass.imagery.source import Kind
 
 Method = Composite | Literal["month"]
 
-_MAX_VALUES = 2**24  # held for a median at once: 64 MB, however many the scenes
+_MAX_VALUES = 2**24  # in memory at once for a median: 64 MB, for any number of scenes
 
 
 @dataclass(frozen=True)
-class Imagery:
-    """The `Source` that every sensor opens as."""
+class CompositeSource:
+    """The implementation of `Source` for every sensor: scenes, and how to combine them."""
 
     name: str
     kind: Kind
@@ -36,13 +36,13 @@ class Imagery:
     method: Method
     max_gap_days: int
     dem: Scene | None = None
-    corrections: tuple[Correction, ...] = ()  # one for each scene, if there is a DEM
+    corrections: tuple[CCorrection, ...] = ()  # one for each scene, if there is a DEM
 
     @property
     def files(self) -> tuple[str, ...]:
         scenes = (*self.scenes, self.dem) if self.dem else self.scenes
-        rasters = {file for scene in scenes for one in scene.layers for file in one.raster.files}
-        return tuple(sorted(rasters.union(*(scene.metadata for scene in scenes))))
+        rasters = {path for scene in scenes for file in scene.files for path in file.raster.files}
+        return tuple(sorted(rasters.union(*(scene.metadata_files for scene in scenes))))
 
     @property
     def dates(self) -> tuple[dt.date, ...]:
@@ -58,7 +58,7 @@ class Imagery:
 
     @cached_property
     def overpasses(self) -> list[list[int]]:
-        """The scenes of each observation, the latest processing first."""
+        """The indices of the scenes of each observation, the latest processing first."""
         groups: dict[str | int, list[int]] = {}
         for index, scene in enumerate(self.scenes):
             groups.setdefault(scene.overpass or index, []).append(index)
@@ -77,22 +77,26 @@ class Imagery:
 
     def _combine(self, target: Grid, bands: list[str], date: dt.date | None) -> Array | None:
         if self.varies_in_time:
-            return _first_valid(self._observe(self._around(date), target, bands))
+            return _first_valid(self._observations(self._near_date(date), target, bands))
         if len(self.overpasses) == 1:
-            return _first_valid(self._observe(self.overpasses, target, bands))
+            return _first_valid(self._observations(self.overpasses, target, bands))
         if self.method == "max-ndvi":
             ranked = [*bands, self.roles["R"], self.roles["N"]]
             distinct = list(dict.fromkeys(ranked))
             red, near = (distinct.index(band) for band in ranked[-2:])
-            best = _greenest(self._observe(self.overpasses, target, distinct), red, near)
+            best = _greenest(self._observations(self.overpasses, target, distinct), red, near)
             return None if best is None else best[[distinct.index(band) for band in bands]]
         return self._median(target, bands)
 
     def _median(self, target: Grid, bands: list[str]) -> Array:
-        """Large jobs are split so that blocks are decoded once: by band, or stacks by area."""
+        """Take the median of the observations.
+
+        A large window is split to limit memory: by band if each band is a file, and otherwise by
+        area, so that each block of a file is decoded only once.
+        """
         count = len(self.overpasses)
         at_once = max(_MAX_VALUES // (count * target.size), 1)
-        if len(bands) > at_once and len(self.scenes[0].layers[0].raster.bands) == 1:
+        if len(bands) > at_once and len(self.scenes[0].files[0].raster.bands) == 1:
             parts = (bands[start : start + at_once] for start in range(0, len(bands), at_once))
             return np.concatenate([self._median(target, part) for part in parts])
         if count * len(bands) * target.size > _MAX_VALUES and target.size > 1:
@@ -101,16 +105,16 @@ class Imagery:
                 out[half.index_in(target)] = self._median(half, bands)
             return out
         stack, seen = np.empty((count, len(bands), *target.shape), np.float32), 0
-        for seen, values in enumerate(self._observe(self.overpasses, target, bands), 1):
+        for seen, values in enumerate(self._observations(self.overpasses, target, bands), 1):
             stack[seen - 1] = values
         return nanmedian(stack[:seen]) if seen else target.nan_array(len(bands))
 
-    def _around(self, date: dt.date | None) -> list[list[int]]:
-        """The observations that can stand for a date: the nearest first, and then the earlier."""
+    def _near_date(self, date: dt.date | None) -> list[list[int]]:
+        """Return the observations within `max_gap_days`: nearest first, the earlier on a tie."""
         if date is None:
             raise InputError(
                 f"Source '{self.name}' varies in time. Name the plots' `date` column, and give "
-                'the day to map as [map] date; or set composite = "median".'
+                'the date to map as [map] date; or set composite = "median".'
             )
         dated = [(day, group) for group in self.overpasses if (day := self.scenes[group[0]].date)]
         if self.method == "month":
@@ -122,21 +126,21 @@ class Imagery:
         if groups := [group for day, group in dated if day == dt.date(date.year, date.month, 1)]:
             return groups
         raise InputError(
-            f"Source '{self.name}' has nothing for {date:%Y-%m}: its months lie between "
-            f"{self.dates[0]:%Y-%m} and {self.dates[-1]:%Y-%m}. Add the files of {date.year}."
+            f"Source '{self.name}' has no data for {date:%Y-%m}: its months run from "
+            f"{self.dates[0]:%Y-%m} to {self.dates[-1]:%Y-%m}. Add the files of {date.year}."
         )
 
-    def _observe(
+    def _observations(
         self, overpasses: list[list[int]], target: Grid, bands: list[str]
     ) -> Iterator[Array]:
-        """Each observation that shows some of the target, read only when it is asked for."""
+        """Yield each observation that covers some of the target. Each is read only when needed."""
         normals = cache(partial(self._normals, target)) if self.dem else None
         for group in overpasses:
-            parts = (self._scene(index, target, bands, normals) for index in group)
+            parts = (self._read_scene(index, target, bands, normals) for index in group)
             if (values := _first_valid(parts)) is not None:
                 yield values
 
-    def _scene(
+    def _read_scene(
         self, index: int, target: Grid, bands: list[str], normals: Callable[[], Array] | None
     ) -> Array | None:
         values = self.scenes[index].read(target, bands, categorical=self.kind == "classes")
@@ -150,6 +154,7 @@ class Imagery:
 
 
 def _first_valid(candidates: Iterable[Array | None]) -> Array | None:
+    """Give each pixel its first valid value, and stop reading when no gap is left."""
     out = None
     for values in candidates:
         if out is None:
@@ -162,7 +167,10 @@ def _first_valid(candidates: Iterable[Array | None]) -> Array | None:
 
 
 def _greenest(observations: Iterable[Array], red: int, near: int) -> Array | None:
-    """All bands from the observation of highest NDVI. One without a true NDVI is a last resort."""
+    """Give each pixel all bands of the observation with the highest NDVI.
+
+    An observation whose red or near infrared is not positive is used only if there is no other.
+    """
     out = best = None
     for values in observations:
         lower = np.minimum(values[red], values[near])

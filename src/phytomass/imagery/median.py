@@ -1,4 +1,4 @@
-"""The median through a stack of scenes, by a sorting network run on many pixels abreast."""
+"""Compute the median of a stack of scenes, with a sorting network on batches of pixels."""
 
 from collections.abc import Iterator
 from functools import lru_cache
@@ -7,11 +7,11 @@ import numpy as np
 
 from phytomass.core.arrays import Array, kernel
 
-_ABREAST = 256  # pixels; forty scenes of them fit in the first-level cache
+_BATCH = 256  # pixels; forty scenes of this many fit in the L1 cache
 
 
 def nanmedian(stack: Array) -> Array:
-    """The float32 median along the first axis, leaving out NaN."""
+    """Return the float32 median along the first axis, ignoring NaN."""
     flat = np.ascontiguousarray(stack, np.float32).reshape(len(stack), -1)
     out = np.empty(flat.shape[1], np.float32)
     _median(flat, _network(len(stack)), out)
@@ -24,7 +24,7 @@ def _network(count: int) -> Array:
 
 
 def _merge_exchange(count: int) -> Iterator[tuple[int, int]]:
-    """The pairs that Batcher's merge-exchange sort compares, in order."""
+    """Yield the pairs that Batcher's merge-exchange sort compares, in order."""
     top = 1 << (count - 1).bit_length() >> 1
     stride = top
     while stride:
@@ -37,11 +37,11 @@ def _merge_exchange(count: int) -> Iterator[tuple[int, int]]:
 
 @kernel()
 def _median(stack: Array, network: Array, out: Array) -> None:
-    work = np.zeros((len(stack), _ABREAST), np.float32)
-    counts = np.empty(_ABREAST, np.int32)
+    work = np.zeros((len(stack), _BATCH), np.float32)
+    counts = np.empty(_BATCH, np.int32)
     last = np.float32(np.inf)  # gaps sort to the end
-    for start in range(0, len(out), _ABREAST):
-        width = min(_ABREAST, len(out) - start)
+    for start in range(0, len(out), _BATCH):
+        width = min(_BATCH, len(out) - start)
         counts[:] = 0
         for scene in range(len(stack)):
             values, row = stack[scene, start : start + width], work[scene]

@@ -1,4 +1,4 @@
-"""Telling what a file or folder holds, for a first study file."""
+"""Recognise the sensor of a file or folder, for `phytomass init`."""
 
 import re
 from pathlib import Path
@@ -6,77 +6,70 @@ from typing import Any
 
 from phytomass.core.errors import InputError
 from phytomass.geo.projection import LONLAT
-from phytomass.imagery.files import Entry, find_rasters
-from phytomass.imagery.raster import Raster, describe
-from phytomass.imagery.sensors import landsat, radar, sentinel2
-from phytomass.imagery.sensors.products import band_in
-from phytomass.imagery.sensors.request import Namer, words
-
-_NAMES = {
-    "sentinel-2": r"MSIL2A|S2[A-D]_\w+_L2A|T\d\d[A-Z]{3}_\d{8}T\d{6}_",
-    "landsat": r"L[CTE]0[45789]_L2S[PR]_",
-    "palsar": rf"{radar.MOSAIC_TILE.pattern}|palsar.*[\W_]H[HV](?![a-z])",
-    "terraclimate": r"terraclimate.*\.nc$",
-}
-_WORDS = {
-    "dem": {"dem", "dsm", "dtm", "srtm", "nasadem", "elevation", "hgt"},
-    "classes": {"worldcover", "landcover", "lc", "lulc", "classes", "corine", "fnf"},
-}
-_NAMERS: dict[str, Namer] = {
-    "sentinel-2": sentinel2.band_name,
-    "sentinel-1": radar.polarisation,
-    "palsar": radar.polarisation,
-}
+from phytomass.imagery.files import FileLocation, find_rasters
+from phytomass.imagery.raster import Raster, read_header
+from phytomass.imagery.sensors.band_files import band_in, bands_in
+from phytomass.imagery.sensors.context import words
+from phytomass.imagery.sensors.registry import SENSORS
+from phytomass.imagery.sensors.spec import Sensor
 
 
 def recognise(path: Path) -> dict[str, Any]:
-    """The keys of a [sources.NAME] table that can be told from names and headers.
+    """Return the keys of a [sources.NAME] table that follow from file names and headers.
 
-    A lone band file comes back as a `bands` table, to be merged with its fellows. A missing
-    coordinate system is given as "?".
+    The file of a single band is returned as a `bands` table, which the caller can merge with the
+    other bands. A missing coordinate system is returned as "?".
     """
-    entries = find_rasters(path)
+    files = find_rasters(path)
     try:
-        raster, missing = describe(entries[0]), {}
+        raster, missing = read_header(files[0]), {}
     except InputError:
-        raster, missing = describe(entries[0], LONLAT), {"crs": "?"}
-    sensor = _by_product(entries) or _by_bands(entries, raster) or _by_word(entries[0], raster)
+        raster, missing = read_header(files[0], LONLAT), {"crs": "?"}
+    sensor = _by_product(files) or _by_bands(files, raster) or _by_keyword(files[0], raster)
     if sensor is None:
         return {"path": path, **missing}
-    keys = {"sensor": sensor} | ({} if sensor == "terraclimate" else missing)
-    is_lone_band = entries == [Entry(path)] and len(raster.bands) == 1 and sensor in _NAMERS
-    if is_lone_band and (named := band_in(entries[0].stem, _NAMERS[sensor])):
+    keys = {"sensor": sensor.name, **({} if sensor.default_crs else missing)}
+    is_one_band = files == [FileLocation(path)] and len(raster.bands) == 1
+    if is_one_band and (named := band_of_file(sensor.name, files[0].stem)):
         return {**keys, "bands": {named[0]: path}}
     return {**keys, "path": path}
 
 
-def _by_product(entries: list[Entry]) -> str | None:
-    names = [f"{entry.file.name}/{entry.member}".rstrip("/") for entry in entries]
-    names += [entry.path.parent.name for entry in entries if "L2A" in entry.path.parent.name]
-    found = (s for s, pattern in _NAMES.items() if any(re.search(pattern, n, re.I) for n in names))
-    return next(found, None)
+def band_of_file(sensor: str | None, stem: str) -> tuple[str, str] | None:
+    """Return the sensor's band that a file's name mentions, and the rest of the name."""
+    namer = SENSORS[sensor].recognition.band_name
+    return band_in(stem, namer) if namer else None
 
 
-def _by_bands(entries: list[Entry], raster: Raster) -> str | None:
-    stack = len(raster.bands) > 1
-    names = [band.description for band in raster.bands] if stack else [e.stem for e in entries]
-
-    def bands(namer: Namer) -> set[str]:
-        return {found[0] for name in names if (found := band_in(name, namer))}
-
-    optical, polarisations = bands(sentinel2.band_name), bands(radar.polarisation)
-    if optical and polarisations:
-        return None
-    if any(name.upper().startswith("SR_B") for name in names) and bands(landsat.band_name):
-        return "landsat"
-    if optical & {"B8A", "B12", "SCL", "QA60"} or any(re.search(r"B0\d", n) for n in names):
-        return "sentinel-2" if optical else None
-    if polarisations:
-        return "sentinel-1" if polarisations & {"VV", "VH"} else "palsar"
+def _by_product(files: list[FileLocation]) -> Sensor | None:
+    names = [f"{one.file.name}/{one.member}".rstrip("/") for one in files]
+    folders = {one.path.parent.name for one in files}
+    for sensor in SENSORS.values():
+        pattern, marker = sensor.recognition.product_pattern, sensor.recognition.folder_marker
+        marked = [folder for folder in folders if marker and marker in folder]
+        if pattern and any(re.search(pattern, name, re.I) for name in (*names, *marked)):
+            return sensor
     return None
 
 
-def _by_word(entry: Entry, raster: Raster) -> str | None:
-    said = set(words(f"{entry.path.name} {raster.bands[0].description}".lower()))
-    fitting = (sensor for sensor, hints in _WORDS.items() if said & hints)
-    return next(fitting, None) if len(raster.bands) == 1 else None
+def _by_bands(files: list[FileLocation], raster: Raster) -> Sensor | None:
+    is_stack = len(raster.bands) > 1
+    names = [band.description for band in raster.bands] if is_stack else [f.stem for f in files]
+    kinds = {
+        sensor.kind
+        for sensor in SENSORS.values()
+        if (namer := sensor.recognition.band_name) and bands_in(names, namer)
+    }
+    if len(kinds) > 1:  # optical and radar bands together are no sensor's product
+        return None
+    for sensor in SENSORS.values():
+        if (matches := sensor.recognition.matches_bands) and matches(names):
+            return sensor
+    return None
+
+
+def _by_keyword(file: FileLocation, raster: Raster) -> Sensor | None:
+    if len(raster.bands) > 1:
+        return None
+    found = set(words(f"{file.path.name} {raster.bands[0].description}".lower()))
+    return next((s for s in SENSORS.values() if found.intersection(s.recognition.keywords)), None)

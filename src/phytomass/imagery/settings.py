@@ -1,27 +1,25 @@
 """The options of one source of imagery."""
 
 import datetime as dt
-from typing import Literal, Self
+from typing import TYPE_CHECKING, Literal, Self
 
 from pydantic import Field, model_validator
 
 from phytomass.core.errors import InputError
 from phytomass.core.settings import InputPath, Settings
+from phytomass.imagery.sensors.registry import SENSORS
 
-Sensor = Literal["sentinel-2", "landsat", "palsar", "sentinel-1", "dem", "terraclimate", "classes"]
+if TYPE_CHECKING:
+    SensorName = str
+else:
+    SensorName = Literal[tuple(name for name in SENSORS if name)]
 Composite = Literal["median", "max-ndvi", "nearest-date"]
-
-_SENSORS_OF_KEY = {
-    "platform": ("landsat",),
-    "clear_classes": ("sentinel-2",),
-    "units": ("palsar", "sentinel-1"),
-}
 
 
 class SourceSettings(Settings):
-    """Where a source's files are, and whatever they do not say of themselves."""
+    """Where a source's files are, and anything that the files themselves do not declare."""
 
-    sensor: Sensor | None = None
+    sensor: SensorName | None = None
     """The product that the files hold. Omit it for a plain raster, which is read as it is."""
 
     path: InputPath | list[InputPath] | None = None
@@ -47,16 +45,16 @@ class SourceSettings(Settings):
     """How scenes are combined. By default the recipe's choice, which is usually the median."""
 
     max_gap_days: int = Field(30, ge=0, le=36_500)
-    """For nearest-date: the most days between a scene and the date that it stands for."""
+    """For nearest-date: the largest number of days between a scene and the wanted date."""
 
     cloud_mask: bool = True
-    """Whether to apply the product's quality layers: SCL, QA60, QA_PIXEL or the PALSAR mask."""
+    """Whether to apply the product's quality bands: SCL, QA60, QA_PIXEL or the PALSAR mask."""
 
     clear_classes: list[int] | None = Field(None, min_length=1)
     """The Sentinel-2 scene classes (SCL) that count as clear. By default 2, 4, 5, 6 and 7."""
 
     terrain_correction: bool | None = None
-    """Whether to C-correct terrain shading, using the study's DEM. By default as the recipe."""
+    """Whether to apply the C-correction, using the study's DEM. The recipe sets the default."""
 
     sun_elevation: float | None = Field(None, gt=0, le=90)
     """Degrees above the horizon, for scenes whose files give none."""
@@ -77,10 +75,10 @@ class SourceSettings(Settings):
     """The coordinate system of files that declare none."""
 
     units: Literal["dB", "power", "DN"] | None = None
-    """What radar files hold; DN is PALSAR's amplitude. By default it is told from the pixels."""
+    """The units of radar files; DN is PALSAR's amplitude. By default, detected from the values."""
 
     platform: Literal[4, 5, 7, 8, 9] | None = None
-    """Which Landsat numbered the bands, where neither file names nor band names tell."""
+    """The number of the Landsat satellite, if neither file names nor band names show it."""
 
     @model_validator(mode="after")
     def _check_origin(self) -> Self:
@@ -97,10 +95,15 @@ class SourceSettings(Settings):
     @model_validator(mode="after")
     def _check_options(self) -> Self:
         if self.dates and self.dates[0] > self.dates[1]:
-            raise InputError("`dates` runs backwards: give the first day, then the last.")
+            raise InputError("`dates` is in the wrong order. Give the first day, then the last.")
         if (self.sun_elevation is None) != (self.sun_azimuth is None):
             raise InputError("Give both `sun_elevation` and `sun_azimuth`, or neither.")
-        for key, sensors in _SENSORS_OF_KEY.items():
-            if getattr(self, key) is not None and self.sensor not in sensors:
+        return self
+
+    @model_validator(mode="after")
+    def _check_sensor_keys(self) -> Self:
+        for key in self.model_dump(exclude_defaults=True):
+            sensors = [str(sensor.name) for sensor in SENSORS.values() if key in sensor.keys]
+            if sensors and self.sensor not in sensors:
                 raise InputError(f"`{key}` needs `sensor` to be {' or '.join(sensors)}.")
         return self

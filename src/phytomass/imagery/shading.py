@@ -20,62 +20,66 @@ SLOPE_BANDS = ("slope", "aspect_sin", "aspect_cos")
 _MIN_PIXELS = 100
 _MAX_PIXELS = 300_000
 _MIN_SPREAD = 0.01  # the standard deviation of cos i below which ground is flat
-_MAX_GAIN = 5.0  # ground lit more dimly than this would amplify only noise
+_MAX_GAIN = 5.0  # a larger correction would only amplify noise
 
 
 @dataclass(frozen=True)
-class Correction:
-    sun: tuple[float, float]
-    constants: Mapping[str, float]  # c for each band that follows the illumination
+class CCorrection:
+    """The fitted C-correction of one scene."""
+
+    sun: tuple[float, float]  # elevation and azimuth in degrees
+    constants: Mapping[str, float]  # c for each band that brightens with illumination
 
     def apply(self, values: Array, names: Sequence[str], normals: Array) -> None:
         """Correct in place. Ground in deep shade, or with no elevation, becomes a gap."""
-        lit, level = illumination(normals, self.sun), sin(radians(self.sun[0]))
+        cos_i, cos_z = illumination(normals, self.sun), sin(radians(self.sun[0]))
         for band, name in zip(values, names, strict=True):
             if (c := self.constants.get(name)) is not None:
-                band *= (level + c) / np.where((lit + c) * _MAX_GAIN > level + c, lit + c, np.nan)
+                band *= (cos_z + c) / np.where(
+                    (cos_i + c) * _MAX_GAIN > cos_z + c, cos_i + c, np.nan
+                )
 
 
 def surface_normals(slopes: Array) -> Array:
-    """East, north and up, from the bands `SLOPE_BANDS`."""
+    """Return the east, north and up parts of the ground's normal, from the `SLOPE_BANDS`."""
     angle = np.radians(slopes[0])
     return np.array([np.sin(angle) * slopes[1], np.sin(angle) * slopes[2], np.cos(angle)])
 
 
 def illumination(normals: Array, sun: tuple[float, float]) -> Array:
-    """The cosine of the angle between the sun and the ground's normal."""
+    """Return cos i: the cosine of the angle between the sun and the ground's normal."""
     elevation, azimuth = map(radians, sun)
     toward = normals[0] * sin(azimuth) + normals[1] * cos(azimuth)
-    lit: Array = toward * cos(elevation) + normals[2] * sin(elevation)
-    return lit
+    cos_i: Array = toward * cos(elevation) + normals[2] * sin(elevation)
+    return cos_i
 
 
 def fit_correction(
     source: str, scene: Scene, sun: tuple[float, float], dem: Scene, within: Bounds | None
-) -> Correction:
+) -> CCorrection:
     """Estimate c for each band on a fixed sample of the scene's clear pixels."""
-    lit, values = _sample(scene, sun, dem, within)
+    cos_i, values = _sample(scene, sun, dem, within)
     about = f"Source '{source}', scene {scene.name}:"
-    if len(lit) < _MIN_PIXELS:
+    if len(cos_i) < _MIN_PIXELS:
         journal.warn(f"{about} too few clear pixels lie on the DEM to correct terrain shading.")
-        return Correction(sun, {})
-    fits = zip(scene.bands, (_constant(lit, band, sun) for band in values), strict=True)
+        return CCorrection(sun, {})
+    fits = zip(scene.bands, (_constant(cos_i, band, sun) for band in values), strict=True)
     constants = {name: c for name, c in fits if c is not None}
     if constants:
         listed = ", ".join(f"{name} {c:.3g}" for name, c in constants.items())
         journal.decide(f"{about} terrain shading is C-corrected, with c = {listed}.")
     if unchanged := ", ".join(name for name in scene.bands if name not in constants):
         journal.decide(f"{about} no terrain shading was found to correct in {unchanged}.")
-    return Correction(sun, constants)
+    return CCorrection(sun, constants)
 
 
 def _sample(
     scene: Scene, sun: tuple[float, float], dem: Scene, within: Bounds | None
 ) -> tuple[Array, Array]:
-    crs = scene.frames[0].crs
-    ground = shared_bounds([dem.bounds(crs), within or scene.bounds(crs)])
+    crs = scene.grids[0].crs
+    bounds = shared_bounds([dem.bounds(crs), within or scene.bounds(crs)])
     found = [np.empty((len(scene.bands) + 1, 0))]
-    for patch in scene.patches(ground):
+    for patch in scene.patches(bounds):
         slopes = dem.read(patch, SLOPE_BANDS)
         if slopes is not None and (values := scene.read(patch, scene.bands)) is not None:
             both = np.array([illumination(surface_normals(slopes), sun), *values])
@@ -86,9 +90,14 @@ def _sample(
     return pixels[0], pixels[1:]
 
 
-def _constant(lit: Array, band: Array, sun: tuple[float, float]) -> float | None:
-    if lit.std() < _MIN_SPREAD:
+def _constant(cos_i: Array, band: Array, sun: tuple[float, float]) -> float | None:
+    """Fit c for one band. Return None on flat ground, or if light does not brighten the band."""
+    if cos_i.std() < _MIN_SPREAD:
         return None
-    gain = np.mean((lit - lit.mean()) * (band - band.mean())) / lit.var()
-    base = band.mean() - gain * lit.mean()
-    return float(base / gain) if gain > 0 and base + gain * sin(radians(sun[0])) > 0 else None
+    slope = np.mean((cos_i - cos_i.mean()) * (band - band.mean())) / cos_i.var()
+    intercept = band.mean() - slope * cos_i.mean()
+    return (
+        float(intercept / slope)
+        if slope > 0 and intercept + slope * sin(radians(sun[0])) > 0
+        else None
+    )

@@ -1,4 +1,4 @@
-"""What the rest of the package may ask of any imagery."""
+"""The interface through which the rest of the package reads imagery."""
 
 import datetime as dt
 from collections.abc import Mapping, Sequence
@@ -13,7 +13,7 @@ Kind = Literal["optical", "radar", "elevation", "climate", "classes", "plain"]
 
 
 class Source(Protocol):
-    """Safe to share between threads and to send to other processes."""
+    """Imagery that can be read on any grid, from any thread, and can be sent to a process."""
 
     @property
     def name(self) -> str: ...
@@ -30,7 +30,7 @@ class Source(Protocol):
 
     @property
     def grid(self) -> Grid:
-        """Its own finest grid, north-up, over all its scenes."""
+        """Its finest grid, north-up, covering all its scenes."""
 
     @property
     def files(self) -> tuple[str, ...]:
@@ -38,7 +38,7 @@ class Source(Protocol):
 
     @property
     def dates(self) -> tuple[dt.date, ...]:
-        """The days of its scenes, where they are known."""
+        """The dates of its scenes, where they are known."""
 
     @property
     def varies_in_time(self) -> bool:
@@ -49,7 +49,7 @@ class Source(Protocol):
         """Whether terrain shading is removed."""
 
     def read(self, window: Grid, bands: Sequence[str], date: dt.date | None = None) -> Array:
-        """Float32 of shape (bands, rows, columns) in physical units, radar as power.
+        """Read float32 of shape (bands, rows, columns) in physical units; radar is in power.
 
         Gaps, cloud and ground beyond the edges are NaN. A pixel's value does not depend on the
         window that it is read in.
@@ -57,4 +57,5 @@ class Source(Protocol):
 
 
 def read_classes(source: Source, window: Grid) -> Array:
+    """Read the codes of a class map, of shape (rows, columns), with NaN for gaps."""
     return np.asarray(source.read(window, source.bands[:1])[0])

@@ -1,4 +1,4 @@
-"""From a study's [sources] tables to imagery that can be read."""
+"""Open the [sources] tables of a study as imagery that can be read."""
 
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager
@@ -10,12 +10,11 @@ from shapely.geometry.base import BaseGeometry
 from phytomass.core.errors import InputError, Problems, listing, suggestion
 from phytomass.imagery import terrain
 from phytomass.imagery.alignment import native_grid
-from phytomass.imagery.compositing import Imagery, Method
+from phytomass.imagery.compositing import CompositeSource, Method
 from phytomass.imagery.handles import gdal_options
 from phytomass.imagery.scene import Scene
-from phytomass.imagery.sensors.catalogue import PRODUCTS
-from phytomass.imagery.sensors.request import Request
-from phytomass.imagery.sensors.stac import COLLECTIONS
+from phytomass.imagery.sensors.context import SourceContext
+from phytomass.imagery.sensors.registry import SENSORS
 from phytomass.imagery.settings import Composite, SourceSettings
 from phytomass.imagery.shading import fit_correction
 from phytomass.imagery.source import Source
@@ -28,68 +27,71 @@ def open_sources(
     composite: Composite = "median",
     terrain_correction: bool = False,
 ) -> dict[str, Source]:
-    """Find each source's files and settle their units, reporting all problems together.
+    """Find each source's files and determine their units. All problems are reported together.
 
     `area`, in longitude and latitude, is where catalogues are searched. `composite` and
-    `terrain_correction` are a recipe's defaults, applied to the optical sources that allow them;
-    a source's own key is a demand.
+    `terrain_correction` are a recipe's defaults, and apply only to the optical sources that allow
+    them. If a source's own key asks for something impossible, that is an error.
     """
-    requests = [Request(name, options, area) for name, options in settings.items()]
+    contexts = [
+        SourceContext(name, SENSORS[keys.sensor], keys, area) for name, keys in settings.items()
+    ]
     problems, opened = Problems(), {}
-    for request in requests:
-        with problems.gather(), _blamed_on(request), gdal_options():
-            opened[request.name] = _open(request, composite)
+    for context in contexts:
+        with problems.gather(), _naming_source(context), gdal_options():
+            opened[context.name] = _open(context, composite)
     problems.raise_any()
     dems = [source for source in opened.values() if source.kind == "elevation"]
     dem = min(dems, key=lambda source: prod(source.grid.ground_pixel()), default=None)
-    for request in requests:
-        with problems.gather(), _blamed_on(request), gdal_options():
-            source = opened[request.name]
-            opened[request.name] = _corrected(request, source, dem, terrain_correction)
+    for context in contexts:
+        with problems.gather(), _naming_source(context), gdal_options():
+            source = opened[context.name]
+            opened[context.name] = _corrected(context, source, dem, terrain_correction)
     problems.raise_any()
     return dict(opened)
 
 
 @contextmanager
-def _blamed_on(request: Request) -> Iterator[None]:
+def _naming_source(context: SourceContext) -> Iterator[None]:
+    """Start the message of any InputError with the name of the source."""
     try:
         yield
     except InputError as error:
-        raise InputError(f"[sources.{request.name}] {error}") from error
+        raise InputError(f"[sources.{context.name}] {error}") from error
 
 
-def _open(request: Request, composite: Composite) -> Imagery:
-    settings = request.settings
-    if settings.catalogue and settings.sensor not in COLLECTIONS:
-        raise InputError(f"A `catalogue` needs `sensor` to be one of {listing(COLLECTIONS)}.")
-    product = PRODUCTS[settings.sensor]
-    scenes = sorted(product.read(request), key=lambda scene: (str(scene.date), scene.name))
-    bands = _shared_bands(request, scenes)
+def _open(context: SourceContext, composite: Composite) -> CompositeSource:
+    settings, sensor = context.settings, context.sensor
+    if settings.catalogue and not sensor.catalogue:
+        searchable = (name for name, other in SENSORS.items() if other.catalogue)
+        raise InputError(f"A `catalogue` needs `sensor` to be one of {listing(searchable)}.")
+    scenes = sorted(sensor.read(context), key=lambda scene: (str(scene.date), scene.name))
+    bands = _shared_bands(context, scenes)
     scenes = [scene.only([*bands, *scene.masks]) for scene in scenes]
-    choices = ({r: band for r, band in roles.items() if band in bands} for roles in product.roles)
-    source = Imagery(
-        name=request.name,
-        kind=product.kind,
-        bands=terrain.BANDS if product.kind == "elevation" else bands,
+    choices = ({r: band for r, band in roles.items() if band in bands} for roles in sensor.roles)
+    source = CompositeSource(
+        name=context.name,
+        kind=sensor.kind,
+        bands=terrain.BANDS if sensor.kind == "elevation" else bands,
         roles=max(choices, key=len),
-        grid=native_grid([frame for scene in scenes for frame in scene.frames], request.area),
+        grid=native_grid([grid for scene in scenes for grid in scene.grids], context.area),
         scenes=tuple(scenes),
         method="median",
         max_gap_days=settings.max_gap_days,
     )
-    return replace(source, method=_method(request, source, composite))
+    return replace(source, method=_method(context, source, composite))
 
 
-def _shared_bands(request: Request, scenes: Sequence[Scene]) -> tuple[str, ...]:
-    """The bands that every scene has, so that each is composited from the same dates."""
+def _shared_bands(context: SourceContext, scenes: Sequence[Scene]) -> tuple[str, ...]:
+    """Return the bands that every scene has, so that all are composited from the same dates."""
     every = dict.fromkeys(band for scene in scenes for band in scene.bands)
-    if request.settings.sensor in (None, "terraclimate") and request.band_list:
-        for band in set(request.band_list).difference(every):
+    if context.sensor.bands_from_files and context.band_list:
+        for band in set(context.band_list).difference(every):
             raise InputError(
                 f"There is no band '{band}'. {suggestion(band, every)} "
                 "To name the bands of a stack, list them all."
             )
-        every = dict.fromkeys(request.band_list)
+        every = dict.fromkeys(context.band_list)
     shared = tuple(band for band in every if all(band in scene.bands for scene in scenes))
     lacking = [scene.name for scene in scenes if not every.keys() <= set(scene.bands)]
     if not shared:
@@ -97,54 +99,58 @@ def _shared_bands(request: Request, scenes: Sequence[Scene]) -> tuple[str, ...]:
         raise InputError(f"No band is in every scene: {held}. Make them separate sources.")
     if lacking:
         left_out = listing(band for band in every if band not in shared)
-        request.warn(f"{left_out} cannot be used, being absent from {listing(lacking)}.")
+        context.warn(f"bands missing from {listing(lacking)} are left out: {left_out}.")
     return shared
 
 
-def _method(request: Request, source: Imagery, default: Composite) -> Method:
-    demanded = request.settings.composite
-    if source.kind == "climate" and demanded != "median":
+def _method(context: SourceContext, source: CompositeSource, default: Composite) -> Method:
+    """Choose how the scenes are combined, and record the choice."""
+    requested = context.settings.composite
+    if source.kind == "climate" and requested != "median":
         return "month"
-    method = demanded or (default if source.kind == "optical" else "median")
-    if obstacle := _obstacle_to(method, source):
-        if demanded:
-            raise InputError(f'composite = "{method}" {obstacle}. Supply that, or set "median".')
-        request.decide(f"the median is used, since a {method} composite {obstacle}.")
+    method = requested or (default if source.kind == "optical" else "median")
+    if missing := _missing_for(method, source):
+        if requested:
+            raise InputError(f'composite = "{method}" {missing}. Supply that, or set "median".')
+        context.decide(f"the median is used, since a {method} composite {missing}.")
         return "median"
     if (count := len(source.overpasses)) > 1:
         span = f" from {source.dates[0]} to {source.dates[-1]}" if source.dates else ""
-        request.decide(f"{count} observations{span} are combined by {method}.")
+        context.decide(f"{count} observations{span} are combined by {method}.")
     return method
 
 
-def _obstacle_to(method: Composite, source: Imagery) -> str | None:
+def _missing_for(method: Composite, source: CompositeSource) -> str | None:
+    """Say what the source lacks for this method, or return None if it lacks nothing."""
     if method == "max-ndvi" and not {"R", "N"} <= source.roles.keys():
         return "needs the red and near-infrared bands of an optical `sensor`"
     undated = [scene.name for scene in source.scenes if scene.date is None]
     if method == "nearest-date" and undated:
-        return f"needs a day, such as 2023-08-15, in the name of {listing(undated)}"
+        return f"needs a date, such as 2023-08-15, in the name of {listing(undated)}"
     return None
 
 
-def _corrected(request: Request, source: Imagery, dem: Imagery | None, default: bool) -> Imagery:
-    """The source with its terrain shading removed, if that is asked for and can be done."""
-    settings = request.settings
-    demanded = settings.terrain_correction
-    if not (default and source.kind == "optical" if demanded is None else demanded):
+def _corrected(
+    context: SourceContext, source: CompositeSource, dem: CompositeSource | None, default: bool
+) -> CompositeSource:
+    """Return the source with terrain correction, if that is asked for and is possible."""
+    settings = context.settings
+    requested = settings.terrain_correction
+    if not (default and source.kind == "optical" if requested is None else requested):
         return source
     if source.kind not in ("optical", "plain"):
         raise InputError("`terrain_correction` is for optical imagery. Remove the key.")
     elevation, azimuth = settings.sun_elevation, settings.sun_azimuth
     given = None if elevation is None or azimuth is None else (elevation, azimuth)
-    lit = [(scene, sun) for scene in source.scenes if (sun := scene.sun or given)]
-    if dem is None or len(lit) < len(source.scenes):
+    with_sun = [(scene, sun) for scene in source.scenes if (sun := scene.sun or given)]
+    if dem is None or len(with_sun) < len(source.scenes):
         need = "`sun_elevation` and `sun_azimuth`" if dem else 'a source with sensor = "dem"'
-        if demanded:
+        if requested:
             raise InputError(f"`terrain_correction` needs {need}. Add that to the study.")
-        request.decide(f"terrain shading is not corrected, which would need {need}.")
+        context.decide(f"terrain shading is not corrected, which would need {need}.")
         return source
     corrections = (
-        fit_correction(source.name, scene, sun, dem.scenes[0], request.searched_ground(scene))
-        for scene, sun in lit
+        fit_correction(source.name, scene, sun, dem.scenes[0], context.search_bounds(scene))
+        for scene, sun in with_sun
     )
     return replace(source, dem=dem.scenes[0], corrections=tuple(corrections))

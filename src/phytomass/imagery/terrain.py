@@ -1,4 +1,4 @@
-"""Slope and aspect, from a DEM's own pixels in ground metres."""
+"""Compute slope and aspect on a DEM's own pixels, in ground metres."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -15,16 +15,19 @@ BANDS = ("elevation", "slope", "aspect_sin", "aspect_cos")
 
 @dataclass(frozen=True)
 class Terrain(Scene):
-    """Slope is in degrees. Aspect runs clockwise from true north; on flats both parts are 0."""
+    """A DEM with its slope, in degrees, and its aspect, clockwise from true north.
 
-    def _holds(self, sheet: AlignedMosaic, name: str) -> bool:
+    On flat ground, the sine and the cosine of aspect are both 0.
+    """
+
+    def _has_band(self, mosaic: AlignedMosaic, name: str) -> bool:
         return True
 
-    def _read_native(self, sheet: AlignedMosaic, names: Sequence[str], block: Grid) -> Array:
+    def _read_native(self, mosaic: AlignedMosaic, names: Sequence[str], window: Grid) -> Array:
         if list(names) == ["elevation"]:
-            return sheet.read(names, block)
-        heights = sheet.read(["elevation"], block.padded(1))[0]
-        east, north = _gradient(heights, block)
+            return mosaic.read(names, window)
+        heights = mosaic.read(["elevation"], window.padded(1))[0]
+        east, north = _gradient(heights, window)
         steepness = np.sqrt(east * east + north * north)
         downhill = -1 / np.maximum(steepness, 1e-20)
         slope = np.degrees(np.arctan(steepness))
@@ -32,12 +35,12 @@ class Terrain(Scene):
         return np.array([bands[BANDS.index(name)] for name in names])
 
 
-def _gradient(heights: Array, block: Grid) -> tuple[Array, Array]:
-    """The rise in a metre eastward and in a metre northward."""
+def _gradient(heights: Array, window: Grid) -> tuple[Array, Array]:
+    """Return the rise per metre toward the east and toward the north."""
     per_column, per_row = _horn(heights)
-    steps = block.ground_steps(*block.nodes())
+    steps = window.ground_steps(*window.nodes())
     inverse = steps / signed_area(steps)
-    column_east, column_north, row_east, row_north = block.interpolate_nodes(
+    column_east, column_north, row_east, row_north = window.interpolate_nodes(
         inverse.astype(np.float32)
     )
     east = per_column * row_north - per_row * column_north
@@ -46,7 +49,7 @@ def _gradient(heights: Array, block: Grid) -> tuple[Array, Array]:
 
 @kernel(inline="always")
 def _rise(before: float, middle: float, after: float) -> float:
-    """A central difference, or a one-sided one beside a void or an edge."""
+    """Return the central difference, or a one-sided difference beside a void or an edge."""
     if np.isnan(before):
         return after - middle
     return middle - before if np.isnan(after) else (after - before) / 2
@@ -63,7 +66,7 @@ def _smoothed(first: float, middle: float, last: float) -> float:
 
 @kernel()
 def _horn(heights: Array) -> Array:
-    """The rise per column and per row by Horn's method, inside a margin of one pixel."""
+    """Return the rise per column and per row by Horn's method. The outer pixels are dropped."""
     out = np.full((2, heights.shape[0] - 2, heights.shape[1] - 2), np.nan, np.float32)
     for row in range(out.shape[1]):
         upper, level, lower = heights[row], heights[row + 1], heights[row + 2]

@@ -9,7 +9,8 @@ from pyproj import CRS
 from phytomass.estimation.totals import MODEL_ASSISTED, MODEL_BASED
 from phytomass.field.allometry import BUILT_IN
 from phytomass.field.settings import PlotSettings, TreeSettings
-from phytomass.imagery.compositing import Imagery
+from phytomass.imagery.compositing import CompositeSource
+from phytomass.imagery.sensors.registry import SENSORS
 from phytomass.imagery.source import Source
 from phytomass.report.findings import Findings, MapFindings
 from phytomass.report.model_methods import model_sentences
@@ -29,16 +30,6 @@ DOIS = {
     "Zeng 2018": "10.4172/2168-9776.1000217",
 }
 EQUATIONS = {"zeng": "Zeng 2018", "chave": "Chave et al. 2014", "basal-area": "basal area"}
-SENSORS = {
-    "sentinel-2": "Sentinel-2",
-    "landsat": "Landsat",
-    "palsar": "PALSAR",
-    "sentinel-1": "Sentinel-1",
-    "dem": "an elevation model",
-    "terraclimate": "TerraClimate",
-    "classes": "a map of classes",
-    None: "a raster",
-}
 COMPOSITES = {
     "median": "combined as a median composite",
     "max-ndvi": "combined as a maximum-NDVI composite",
@@ -178,12 +169,12 @@ def _source(findings: Findings, source: Source) -> str:
     details = [f"'{source.name}'"]
     if source.dates:
         details.append(scene_dates(findings, source))
-    if isinstance(source, Imagery):
+    if isinstance(source, CompositeSource):
         if len(source.overpasses) > 1:
             details.append(f"{len(source.overpasses)} scenes, {COMPOSITES[source.method]}")
         if any(correction.constants for correction in source.corrections):
             details.append("with the topographic C-correction of Teillet et al. 1982")
-    return f"{SENSORS[findings.source_settings[source.name].sensor]} ({', '.join(details)})"
+    return f"{SENSORS[findings.source_settings[source.name].sensor].label} ({', '.join(details)})"
 
 
 def _validation(findings: Findings) -> Iterator[str]:

@@ -1,19 +1,21 @@
-"""Landsat 4-9 Collection 2 Level-2: folders, tars, stacks and catalogues.
+"""Read Landsat 4-9 Collection 2 Level-2 from folders, tars, stacks and catalogues.
 
 Bands are named by colour, since Landsat 8 renumbered them.
 """
 
 import re
+from collections.abc import Sequence
 from dataclasses import replace
 
 import numpy as np
 
 from phytomass.core.errors import InputError
-from phytomass.imagery.files import Entry
+from phytomass.imagery.files import FileLocation
 from phytomass.imagery.scene import Scene
-from phytomass.imagery.sensors import products, stac
+from phytomass.imagery.sensors import band_files, stac
+from phytomass.imagery.sensors.context import SourceContext
 from phytomass.imagery.sensors.reflectance import check_plausible
-from phytomass.imagery.sensors.request import Request
+from phytomass.imagery.sensors.spec import Catalogue, Recognition, Sensor
 
 ROLES = {"B": "blue", "G": "green", "R": "red", "N": "nir", "S1": "swir1", "S2": "swir2"}
 SURFACE = tuple(ROLES.values())
@@ -30,42 +32,48 @@ _CODES = np.arange(2**16)
 
 
 def band_name(word: str) -> str | None:
-    """Numbered bands keep their numbers until the satellite is known."""
+    """Return the band that a word names. A number stays a number until the satellite is known."""
     name = re.sub(r"^(SR_)?B0?", "B", word.upper())
     known = name in (*_OLI, *_MASKS, "ST_B6", "ST_B10")
     return name if known else _COMMON_NAMES.get(word.lower())
 
 
-def read(request: Request) -> list[Scene]:
-    if request.settings.catalogue:
-        found = stac.search(request, band_name, products.fetched(request, band_name, _FETCHED))
-        scenes = [_coloured(request, scene, _OLI, SURFACE) for _, scene in found]
+def read(context: SourceContext) -> list[Scene]:
+    if context.settings.catalogue:
+        found = stac.search(
+            context, band_name, band_files.asset_filter(context, band_name, _FETCHED)
+        )
+        scenes = [_named_by_colour(context, scene, _OLI, SURFACE) for _, scene in found]
     else:
-        scenes = [_described(request, *pair) for pair in products.gather(request, band_name)]
-    return [_scaled(request, scene) for scene in request.in_season(scenes)]
+        scenes = [
+            _with_product_details(context, *pair)
+            for pair in band_files.group_into_scenes(context, band_name)
+        ]
+    return [_in_reflectance(context, scene) for scene in context.within_dates(scenes)]
 
 
-def _described(request: Request, entry: Entry, scene: Scene) -> Scene:
-    product = PRODUCT.search(entry.stem)
-    if re.match(r"L[CTEM]\d{14}", entry.stem) or (product and product[2].startswith("L1")):
+def _with_product_details(context: SourceContext, location: FileLocation, scene: Scene) -> Scene:
+    product = PRODUCT.search(location.stem)
+    if re.match(r"L[CTEM]\d{14}", location.stem) or (product and product[2].startswith("L1")):
         raise InputError(
-            f"{entry.path} is a Level-1 product, not surface reflectance. Download Collection 2 "
+            f"{location.path} is a Level-1 product, not surface reflectance. Download Collection 2 "
             "Level-2, or leave out `sensor` to use its numbers as they are."
         )
-    numbering = _numbering(request, entry, scene)
-    asked = request.band_list or request.band_files
-    scene = _coloured(request, scene, numbering, SURFACE if product and not asked else BANDS)
+    numbering = _numbering(context, location, scene)
+    asked = context.band_list or context.band_table
+    scene = _named_by_colour(context, scene, numbering, SURFACE if product and not asked else BANDS)
     if product is None:
         return scene
     scene = replace(scene, processed=product[4])
-    for file in entry.nearby(rf"{product[0]}_MTL\.txt"):
+    for file in location.nearby(rf"{product[0]}_MTL\.txt"):
         return _with_metadata(scene, file, numbering)
     return scene
 
 
-def _numbering(request: Request, entry: Entry, scene: Scene) -> dict[str, str]:
-    named = re.search(r"(?<![A-Z])L[CTEO]0([45789])(?!\d)", entry.stem)
-    if platform := request.settings.platform or (named and int(named[1])):
+def _numbering(context: SourceContext, location: FileLocation, scene: Scene) -> dict[str, str]:
+    """Return the colour of each band number, which depends on the satellite."""
+    named = re.search(r"(?<![A-Z])L[CTEO]0([45789])(?!\d)", location.stem)
+    if platform := context.settings.platform or (named and int(named[1])):
         return _OLI if platform >= 8 else _TM
     held = set(scene.bands)
     six = scene.band("B6").description.upper() if "B6" in held else ""
@@ -74,34 +82,39 @@ def _numbering(request: Request, entry: Entry, scene: Scene) -> dict[str, str]:
     if "ST_B6" in held or held - set(_MASKS) == set(_TM):
         return _TM
     raise InputError(
-        f"Nothing tells which Landsat took {scene.name}, and B4 is red on 8 and 9 but near "
+        f"Nothing shows which Landsat took {scene.name}. Band B4 is red on 8 and 9 but near "
         "infrared on 4, 5 and 7. Set `platform`, as in platform = 8."
     )
 
 
-def _coloured(
-    request: Request, scene: Scene, numbering: dict[str, str], usual: tuple[str, ...]
+def _named_by_colour(
+    context: SourceContext, scene: Scene, numbering: dict[str, str], usual: tuple[str, ...]
 ) -> Scene:
     def colour(word: str) -> str | None:
         name = band_name(word) or ""
         return numbering.get(name, name) or None
 
-    layers = [
-        replace(layer, bands={numbering.get(name, name): b for name, b in layer.bands.items()})
-        for layer in scene.layers
+    files = [
+        replace(file, bands={numbering.get(name, name): b for name, b in file.bands.items()})
+        for file in scene.files
     ]
-    scene = replace(scene, layers=tuple(layers), overpass=str(scene.date or ""))
-    scene = scene.recoded(["QA_PIXEL"], clear=_CODES & 0b111111 == 0)  # fill, cloud, shadow, snow
+    scene = replace(scene, files=tuple(files), overpass=str(scene.date or ""))
+    scene = scene.with_decoding(
+        ["QA_PIXEL"], clear=_CODES & 0b111111 == 0
+    )  # fill, cloud, shadow, snow
     saturated = sum(1 << int(number[1]) - 1 for number in numbering)
-    scene = scene.recoded(["QA_RADSAT"], clear=_CODES & saturated == 0)
-    if "QA_PIXEL" not in scene.masks and request.settings.cloud_mask:
-        request.decide("no cloud is masked in scenes that have no QA_PIXEL.")
-    order = BANDS if request.band_list else usual
-    return products.with_optical_gaps(products.chosen(request, scene, colour, order))
+    scene = scene.with_decoding(["QA_RADSAT"], clear=_CODES & saturated == 0)
+    if "QA_PIXEL" not in scene.masks and context.settings.cloud_mask:
+        context.decide("no cloud is masked in scenes that have no QA_PIXEL.")
+    order = BANDS if context.band_list else usual
+    return band_files.with_optical_gaps(band_files.select_bands(context, scene, colour, order))
 
 
-def _with_metadata(scene: Scene, file: Entry, numbering: dict[str, str]) -> Scene:
-    """The MTL repeats its scaling keys for Level 1, so only the Level-2 group is read."""
+def _with_metadata(scene: Scene, file: FileLocation, numbering: dict[str, str]) -> Scene:
+    """Apply the scaling and sun angles of an MTL file.
+
+    The file repeats its scaling keys for Level 1, so only the Level-2 group is read.
+    """
     text = file.read().decode("ascii", "replace")
     group = re.search(r"GROUP = LEVEL2_SURFACE_REFLECTANCE_PARAMETERS(.*?)END_GROUP", text, re.S)
     number = r" = (-?\d+\.?\d*(?:[eE][-+]?\d+)?)"
@@ -109,28 +122,30 @@ def _with_metadata(scene: Scene, file: Entry, numbering: dict[str, str]) -> Scen
         rf"REFLECTANCE_(MULT|ADD)_BAND_(\d){number}", group[1] if group else ""
     ):
         change = {"scale" if kind == "MULT" else "offset": float(value)}
-        scene = scene.recoded([numbering.get(f"B{band}", "")], **change)
+        scene = scene.with_decoding([numbering.get(f"B{band}", "")], **change)
     angles = dict(re.findall(rf"SUN_(ELEVATION|AZIMUTH){number}", text))
     sun = (float(angles["ELEVATION"]), float(angles["AZIMUTH"])) if len(angles) == 2 else None
-    return replace(scene, sun=sun, metadata=(str(file.file),))
+    return replace(scene, sun=sun, metadata_files=(str(file.file),))
 
 
-def _scaled(request: Request, scene: Scene) -> Scene:
-    probes: list[str] = [band for band in ("red", "nir") if band in scene.bands] or [scene.bands[0]]
-    if not scene.band(probes[0]).is_scaled:
-        scale = request.settings.scale or _stored_scale(request, scene, probes)
-        scene = scene.recoded(scale=scale, offset=OFFSET if np.isclose(scale, SCALE) else 0.0)
-    scene = request.overridden(scene)
-    band = scene.band(probes[0])
-    scene = scene.recoded(fills=(0, 65535)) if band.offset else scene
-    check_plausible(scene, request.sample(scene, probes))
-    request.decide(f"reflectance = stored * {band.scale:g} {band.offset:+g}.")
+def _in_reflectance(context: SourceContext, scene: Scene) -> Scene:
+    test_bands: list[str] = [band for band in ("red", "nir") if band in scene.bands] or [
+        scene.bands[0]
+    ]
+    if not scene.band(test_bands[0]).is_scaled:
+        scale = context.settings.scale or _stored_scale(context, scene, test_bands)
+        scene = scene.with_decoding(scale=scale, offset=OFFSET if np.isclose(scale, SCALE) else 0.0)
+    scene = context.with_user_scaling(scene)
+    band = scene.band(test_bands[0])
+    scene = scene.with_decoding(fills=(0, 65535)) if band.offset else scene
+    check_plausible(scene, context.sample(scene, test_bands))
+    context.decide(f"reflectance = stored * {band.scale:g} {band.offset:+g}.")
     return scene
 
 
-def _stored_scale(request: Request, scene: Scene, probes: list[str]) -> float:
-    """Collection 2 stores a reflectance of zero as 7273."""
-    stored = request.sample(scene, probes)
+def _stored_scale(context: SourceContext, scene: Scene, test_bands: list[str]) -> float:
+    """Tell the scale from the values. Collection 2 stores a reflectance of zero as 7273."""
+    stored = context.sample(scene, test_bands)
     if not stored.size or np.percentile(stored, 10) > 6000:
         return SCALE
     if np.median(stored) < 2:
@@ -139,3 +154,22 @@ def _stored_scale(request: Request, scene: Scene, probes: list[str]) -> float:
         f"{scene.name} holds numbers around {np.median(stored):.0f}, which are neither reflectance "
         "nor Collection 2's. Set `scale` and `offset`: 0.0001 and 0 for reflectance * 10000."
     )
+
+
+def _matches_bands(names: Sequence[str]) -> bool:
+    has_prefix = any(name.upper().startswith("SR_B") for name in names)
+    return has_prefix and bool(band_files.bands_in(names, band_name))
+
+
+LANDSAT = Sensor(
+    name="landsat",
+    label="Landsat",
+    kind="optical",
+    read=read,
+    roles=(ROLES,),
+    keys=("platform",),
+    catalogue=Catalogue(("landsat-c2-l2",)),
+    recognition=Recognition(
+        product_pattern=r"L[CTE]0[45789]_L2S[PR]_", matches_bands=_matches_bands
+    ),
+)

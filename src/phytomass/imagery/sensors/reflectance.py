@@ -1,4 +1,4 @@
-"""Checks of optical scaling against the pixels themselves."""
+"""Check the scale and offset of optical imagery against its pixels."""
 
 from typing import Literal
 
@@ -8,14 +8,15 @@ from phytomass.core.arrays import Array
 from phytomass.core.errors import InputError
 from phytomass.imagery.scene import Scene
 
-Evidence = Literal["absent", "present", "unclear", "no pixels"]
+OffsetEvidence = Literal["absent", "present", "unclear", "no pixels"]
 
 
-def offset_evidence(blue: Array, red: Array, near: Array) -> Evidence:
-    """Whether clear pixels, scaled with no offset, still hold Sentinel-2's added 0.1.
+def offset_evidence(blue: Array, red: Array, near: Array) -> OffsetEvidence:
+    """Tell whether clear pixels, scaled with no offset, still hold Sentinel-2's added 0.1.
 
-    Vegetation and water reflect a few per cent of blue and red, so many pixels well under 0.1 rule
-    the offset out. Vegetation that is nowhere under 0.1 shows it. Desert and snow tell nothing.
+    Vegetation and water reflect only a few per cent of blue and red. So if many pixels are well
+    below 0.1, the offset is absent. If there is vegetation and almost no pixel is below 0.1, it is
+    present. Desert and snow give no evidence.
     """
     if len(red) < 25:
         return "no pixels"
@@ -27,6 +28,7 @@ def offset_evidence(blue: Array, red: Array, near: Array) -> Evidence:
 
 
 def check_plausible(scene: Scene, reflectance: Array) -> None:
+    """Raise InputError if the typical value of a sample cannot be a reflectance."""
     typical = float(np.median(reflectance, axis=1).max()) if reflectance.size else 0.1
     if not -0.05 < typical < 1.6 or 0 < typical < 1e-3:
         band = scene.band(scene.bands[0])

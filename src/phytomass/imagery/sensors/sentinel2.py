@@ -1,6 +1,7 @@
-"""Sentinel-2 Level-2A: SAFE products, folders of band files, stacks and catalogues."""
+"""Read Sentinel-2 Level-2A from SAFE products, folders of band files, stacks and catalogues."""
 
 import re
+from collections.abc import Sequence
 from dataclasses import replace
 
 import numpy as np
@@ -8,10 +9,16 @@ import numpy as np
 from phytomass.core.arrays import Array
 from phytomass.core.errors import InputError
 from phytomass.imagery.scene import Scene
-from phytomass.imagery.sensors import products, stac
-from phytomass.imagery.sensors.reflectance import Evidence, check_plausible, offset_evidence
-from phytomass.imagery.sensors.request import Request
-from phytomass.imagery.sensors.safe import OFFSET, Facts, facts_beside, facts_of
+from phytomass.imagery.sensors import band_files, stac
+from phytomass.imagery.sensors.context import SourceContext
+from phytomass.imagery.sensors.reflectance import OffsetEvidence, check_plausible, offset_evidence
+from phytomass.imagery.sensors.sentinel2_metadata import (
+    OFFSET,
+    ProductMetadata,
+    metadata_near,
+    metadata_of_item,
+)
+from phytomass.imagery.sensors.spec import Catalogue, Recognition, Sensor
 
 _COMMON_NAMES = {
     "coastal": "B1",
@@ -28,13 +35,14 @@ _COMMON_NAMES = {
     "swir22": "B12",
 }
 BANDS = tuple(_COMMON_NAMES.values())
-SURFACE = tuple(band for band in BANDS if band not in ("B1", "B9"))  # those two are for the air
+# B1 and B9 measure the atmosphere.
+SURFACE = tuple(band for band in BANDS if band not in ("B1", "B9"))
 ROLES = dict(zip(("B", "G", "R", "RE1", "RE2", "RE3", "N", "N2", "S1", "S2"), SURFACE, strict=True))
 CLEAR_CLASSES = (2, 4, 5, 6, 7)  # terrain shadow, vegetation, bare, water, unclassified
 
-_PROBES: tuple[str, ...] = ("B2", "B4", "B8", "B8A")  # the bands that show the offset
+_TEST_BANDS: tuple[str, ...] = ("B2", "B4", "B8", "B8A")  # the bands that show the offset
 _CODES = np.arange(2**16)
-_SETTLE = (
+_OFFSET_ADVICE = (
     "Set offset = -0.1 if the numbers hold the 1000 added from processing baseline 04.00, or "
     "offset = 0 if not, as in Earth Engine's harmonised collection."
 )
@@ -45,80 +53,95 @@ def band_name(word: str) -> str | None:
     return name if name in (*BANDS, "SCL", "QA60") else None
 
 
-def read(request: Request) -> list[Scene]:
-    if request.settings.catalogue:
-        wanted = products.fetched(request, band_name, (*SURFACE, "SCL"))
-        found = [(facts_of(item), s) for item, s in stac.search(request, band_name, wanted)]
+def read(context: SourceContext) -> list[Scene]:
+    if context.settings.catalogue:
+        wanted = band_files.asset_filter(context, band_name, (*SURFACE, "SCL"))
+        found = [(metadata_of_item(item), s) for item, s in stac.search(context, band_name, wanted)]
     else:
-        found = [(facts_beside(entry), s) for entry, s in products.gather(request, band_name)]
-    described = [(facts, _described(request, scene, facts)) for facts, scene in found]
-    kept = {id(scene) for scene in request.in_season([scene for _, scene in described])}
-    scaled = [_scaled(request, scene, facts) for facts, scene in described if id(scene) in kept]
+        found = [
+            (metadata_near(location), s)
+            for location, s in band_files.group_into_scenes(context, band_name)
+        ]
+    described = [
+        (metadata, _with_product_details(context, scene, metadata)) for metadata, scene in found
+    ]
+    kept = {id(scene) for scene in context.within_dates([scene for _, scene in described])}
+    scaled = [
+        _in_reflectance(context, scene, metadata)
+        for metadata, scene in described
+        if id(scene) in kept
+    ]
     if not any(scaled):
-        raise InputError(f"No scene has clear pixels by which to check the offset. {_SETTLE}")
-    return [_finished(request, scene) for scene in scaled if scene]
+        raise InputError(
+            f"No scene has clear pixels with which to check the offset. {_OFFSET_ADVICE}"
+        )
+    return [_with_final_bands(context, scene) for scene in scaled if scene]
 
 
-def _described(request: Request, scene: Scene, facts: Facts) -> Scene:
-    clear = np.isin(_CODES, request.settings.clear_classes or CLEAR_CLASSES)
-    scene = scene.recoded(["SCL"], clear=clear).recoded(["QA60"], clear=_CODES & 0b11 << 10 == 0)
-    scene = scene.only([*scene.bands, *(scene.masks if request.settings.cloud_mask else ())])
-    day = facts.date or scene.date
+def _with_product_details(context: SourceContext, scene: Scene, metadata: ProductMetadata) -> Scene:
+    clear = np.isin(_CODES, context.settings.clear_classes or CLEAR_CLASSES)
+    scene = scene.with_decoding(["SCL"], clear=clear).with_decoding(
+        ["QA60"], clear=_CODES & 0b11 << 10 == 0
+    )
+    scene = scene.only([*scene.bands, *(scene.masks if context.settings.cloud_mask else ())])
+    day = metadata.date or scene.date
     return replace(
-        products.with_optical_gaps(scene.recoded(fills=(65535,))),  # saturated
-        name=facts.name or scene.name,
+        band_files.with_optical_gaps(scene.with_decoding(fills=(65535,))),  # saturated
+        name=metadata.name or scene.name,
         date=day,
-        sun=facts.sun,
+        sun=metadata.sun,
         overpass=str(day or ""),
-        processed=facts.processed,
-        metadata=facts.files,
+        processed=metadata.processed,
+        metadata_files=metadata.paths,
     )
 
 
-def _finished(request: Request, scene: Scene) -> Scene:
-    """A whole product's 60 m bands are used only when they are listed."""
-    is_product = scene.metadata or request.settings.catalogue
-    asked = request.band_list or request.band_files
-    scene = products.chosen(
-        request, scene, band_name, SURFACE if is_product and not asked else BANDS
+def _with_final_bands(context: SourceContext, scene: Scene) -> Scene:
+    """Select the bands. The 60 m bands of a whole product are used only if they are listed."""
+    is_product = scene.metadata_files or context.settings.catalogue
+    asked = context.band_list or context.band_table
+    scene = band_files.select_bands(
+        context, scene, band_name, SURFACE if is_product and not asked else BANDS
     )
     if scene.masks == ("QA60",):
-        request.warn(
+        context.warn(
             "clouds are masked by QA60 alone, which marks no shadows and is empty from "
             "25 January 2022 to 28 February 2024. Export SCL with the bands."
         )
-    elif not scene.masks and request.settings.cloud_mask:
-        request.decide("no cloud is masked in scenes that have neither SCL nor QA60.")
+    elif not scene.masks and context.settings.cloud_mask:
+        context.decide("no cloud is masked in scenes that have neither SCL nor QA60.")
     return scene
 
 
-def _scaled(request: Request, scene: Scene, facts: Facts) -> Scene | None:
-    """In reflectance; None for a scene too cloudy to settle a doubtful offset."""
+def _in_reflectance(
+    context: SourceContext, scene: Scene, metadata: ProductMetadata
+) -> Scene | None:
+    """Set the scale and offset. Return None if cloud prevents a needed check of the offset."""
     if not scene.bands:
         raise InputError(f"{scene.name} has a mask but no bands. Keep them in one folder.")
     tagged = scene.band(scene.bands[0])
-    if tagged.is_scaled and facts.scale is None:
-        facts = replace(facts, scale=tagged.scale, offset=tagged.offset or facts.offset)
-    probes = [band for band in _PROBES if band in scene.bands][:3] or [scene.bands[0]]
-    stored = request.sample(scene.recoded(scale=1.0, offset=0.0), probes)
-    scale = request.settings.scale or facts.scale or _stored_scale(scene, stored)
-    check_plausible(scene := scene.recoded(scale=scale, offset=0.0), stored * scale)
-    evidence = _evidence(probes, stored * scale)
-    if evidence != ("present" if facts.offset else "absent") and stored.size:
-        evidence = _evidence(probes, request.sample(scene, probes, patches=16))
-    if (offset := _offset(request, scene, facts, evidence)) is None:
-        request.decide(f"{scene.name} is left out, having no clear pixels to check its offset by.")
+    if tagged.is_scaled and metadata.scale is None:
+        metadata = replace(metadata, scale=tagged.scale, offset=tagged.offset or metadata.offset)
+    test_bands = [band for band in _TEST_BANDS if band in scene.bands][:3] or [scene.bands[0]]
+    stored = context.sample(scene.with_decoding(scale=1.0, offset=0.0), test_bands)
+    scale = context.settings.scale or metadata.scale or _stored_scale(scene, stored)
+    check_plausible(scene := scene.with_decoding(scale=scale, offset=0.0), stored * scale)
+    evidence = _evidence(test_bands, stored * scale)
+    if evidence != ("present" if metadata.offset else "absent") and stored.size:
+        evidence = _evidence(test_bands, context.sample(scene, test_bands, patches=16))
+    if (offset := _offset(context, scene, metadata, evidence)) is None:
+        context.decide(f"{scene.name} is left out: it has no clear pixels to check its offset.")
         return None
-    request.decide(f"in {scene.name}, reflectance = stored * {scale:g} {offset:+g}.")
-    scene = scene.recoded(offset=offset, fills=(0, 65535) if offset else (65535,))
+    context.decide(f"in {scene.name}, reflectance = stored * {scale:g} {offset:+g}.")
+    scene = scene.with_decoding(offset=offset, fills=(0, 65535) if offset else (65535,))
     check_plausible(scene, stored * scale + offset)
-    for band, own in facts.band_offsets.items() if request.settings.offset is None else ():
-        scene = scene.recoded([band], offset=own)
+    for band, own in metadata.band_offsets.items() if context.settings.offset is None else ():
+        scene = scene.with_decoding([band], offset=own)
     return scene
 
 
 def _stored_scale(scene: Scene, stored: Array) -> float:
-    if not stored.size and scene.layers[0].raster.dtype.startswith("float"):
+    if not stored.size and scene.files[0].raster.dtype.startswith("float"):
         raise InputError(
             f"{scene.name} has too few clear pixels to tell reflectance from stored numbers. "
             "Set scale = 1 for the first, or scale = 0.0001 for the second."
@@ -126,30 +149,62 @@ def _stored_scale(scene: Scene, stored: Array) -> float:
     return 1.0 if stored.size and np.median(stored) < 2 else 1e-4
 
 
-def _evidence(probes: list[str], reflectance: Array) -> Evidence:
-    bands = dict(zip(probes, reflectance, strict=True))
+def _evidence(test_bands: list[str], reflectance: Array) -> OffsetEvidence:
+    bands = dict(zip(test_bands, reflectance, strict=True))
     red = bands.get("B4", reflectance[0])
     return offset_evidence(bands.get("B2", red), red, bands.get("B8", bands.get("B8A", red)))
 
 
-def _offset(request: Request, scene: Scene, facts: Facts, evidence: Evidence) -> float | None:
-    given = request.settings.offset
-    stated = facts.offset if given is None else given
-    if stated is None or (facts.doubtful and given is None):
+def _offset(
+    context: SourceContext, scene: Scene, metadata: ProductMetadata, evidence: OffsetEvidence
+) -> float | None:
+    """Choose the offset from the study, the metadata and the pixels; see docs/imagery.md."""
+    given = context.settings.offset
+    stated = metadata.offset if given is None else given
+    if stated is None or (metadata.offset_unreliable and given is None):
         if evidence == "absent":
             return 0.0
         if evidence == "no pixels":
             return None
-        if evidence == "present" and facts.doubtful:
+        if evidence == "present" and metadata.offset_unreliable:
             return OFFSET
         hint = "seems to" if evidence == "present" else "may"
         raise InputError(
             f"{scene.name} {hint} hold Sentinel-2's baseline offset: it has almost no dark "
-            f"pixels, and no reliable metadata. {_SETTLE}"
+            f"pixels, and no reliable metadata. {_OFFSET_ADVICE}"
         )
     if evidence == ("absent" if stated else "present"):
         sign = "makes much reflectance negative" if stated else "leaves no dark pixel in vegetation"
         if given is None:
-            raise InputError(f"The declared offset of {scene.name}, {stated:g}, {sign}. {_SETTLE}")
-        request.warn(f"offset = {given:g} {sign} in {scene.name}. {_SETTLE}")
+            raise InputError(
+                f"The declared offset of {scene.name}, {stated:g}, {sign}. {_OFFSET_ADVICE}"
+            )
+        context.warn(f"offset = {given:g} {sign} in {scene.name}. {_OFFSET_ADVICE}")
     return stated
+
+
+def _matches_bands(names: Sequence[str]) -> bool:
+    """Tell whether the names hold a band that only Sentinel-2 has, or its spelling B01 to B09."""
+    if any(name.upper().startswith("SR_B") for name in names):  # Landsat's spelling
+        return False
+    bands = band_files.bands_in(names, band_name)
+    zero_padded = any(re.search(r"B0\d", name) for name in names)
+    return bool(bands & {"B8A", "B12", "SCL", "QA60"} or (bands and zero_padded))
+
+
+SENTINEL_2 = Sensor(
+    name="sentinel-2",
+    label="Sentinel-2",
+    kind="optical",
+    read=read,
+    roles=(ROLES,),
+    keys=("clear_classes",),
+    catalogue=Catalogue(("sentinel-2-l2a",)),
+    recognition=Recognition(
+        product_pattern=r"MSIL2A|S2[A-D]_\w+_L2A|T\d\d[A-Z]{3}_\d{8}T\d{6}_",
+        folder_marker="L2A",
+        matches_bands=_matches_bands,
+        band_name=band_name,
+    ),
+    short_name="s2",
+)

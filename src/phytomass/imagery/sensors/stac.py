@@ -1,4 +1,4 @@
-"""Searching STAC catalogues, and reading the facts in their items."""
+"""Search STAC catalogues, and read the metadata of their items."""
 
 import datetime as dt
 from collections.abc import Callable, Mapping
@@ -6,10 +6,11 @@ from typing import Any
 
 from phytomass.core.errors import InputError, listing
 from phytomass.core.parallel import thread_map
-from phytomass.imagery.files import day_in
+from phytomass.imagery.files import date_in
 from phytomass.imagery.handles import is_remote
 from phytomass.imagery.scene import Scene
-from phytomass.imagery.sensors.request import Namer, Request
+from phytomass.imagery.sensors.context import SourceContext
+from phytomass.imagery.sensors.spec import BandNamer, Catalogue
 
 Item = Mapping[str, Any]
 
@@ -17,41 +18,34 @@ CATALOGUES = {
     "earth-search": "https://earth-search.aws.element84.com/v1",
     "planetary-computer": "https://planetarycomputer.microsoft.com/api/stac/v1",
 }
-COLLECTIONS = {
-    "sentinel-2": "sentinel-2-l2a",
-    "landsat": "landsat-c2-l2",
-    "sentinel-1": "sentinel-1-rtc",
-    "palsar": "alos-palsar-mosaic",
-    "dem": "cop-dem-glo-30",
-    "classes": "esa-worldcover",
-}
 MAX_ITEMS = 1000
 RETRIES, BACKOFF_SECONDS, TIMEOUT_SECONDS = 8, 0.25, 60
 
-_CONNECTIONS = 4  # headers are fetched side by side, since the time goes in waiting
+_CONNECTIONS = 4  # headers are fetched in parallel, because most of the time is spent waiting
 
 
 def search(
-    request: Request, namer: Namer, wanted: Callable[[str], bool] = bool
+    context: SourceContext, namer: BandNamer, wanted: Callable[[str], bool] = bool
 ) -> list[tuple[Item, Scene]]:
-    """Each item that the study's area and dates find, with its assets that are `wanted` bands."""
-    items = sorted(_items(request), key=lambda item: str(item["id"]))
-    request.decide(f"the catalogue gave {listing((item['id'] for item in items), MAX_ITEMS)}.")
+    """Return each item in the study's area and dates, with a scene of its `wanted` bands."""
+    items = sorted(_items(context), key=lambda item: str(item["id"]))
+    context.decide(f"the catalogue gave {listing((item['id'] for item in items), MAX_ITEMS)}.")
 
     def open_item(item: Item) -> tuple[Item, Scene]:
         assets = _assets(item, namer, wanted)
-        layers = tuple(request.single_band(href, band) for band, href in assets.items())
-        return item, Scene(item["id"], layers, day_of(item), sun_of(item))
+        files = tuple(context.open_single_band(href, band) for band, href in assets.items())
+        return item, Scene(item["id"], files, date_of(item), sun_angles_of(item))
 
     return thread_map(open_item, items, _CONNECTIONS)
 
 
-def day_of(item: Item) -> dt.date | None:
+def date_of(item: Item) -> dt.date | None:
     properties = item["properties"]
-    return day_in(properties.get("datetime") or properties.get("start_datetime") or "")
+    return date_in(properties.get("datetime") or properties.get("start_datetime") or "")
 
 
-def sun_of(item: Item) -> tuple[float, float] | None:
+def sun_angles_of(item: Item) -> tuple[float, float] | None:
+    """Return the sun's elevation and azimuth in degrees, if the item gives them."""
     properties = item["properties"]
     if {"view:sun_elevation", "view:sun_azimuth"} <= properties.keys():
         return properties["view:sun_elevation"], properties["view:sun_azimuth"]
@@ -60,7 +54,7 @@ def sun_of(item: Item) -> tuple[float, float] | None:
     return None
 
 
-def _assets(item: Item, namer: Namer, wanted: Callable[[str], bool]) -> dict[str, str]:
+def _assets(item: Item, namer: BandNamer, wanted: Callable[[str], bool]) -> dict[str, str]:
     assets = {
         band: str(asset["href"])
         for key, asset in item["assets"].items()
@@ -71,32 +65,35 @@ def _assets(item: Item, namer: Namer, wanted: Callable[[str], bool]) -> dict[str
             f"Item {item['id']} has none of the sensor's bands, only {listing(item['assets'])}. "
             "Check `sensor`, `collection` and `bands`."
         )
-    if closed := [href for href in assets.values() if not is_remote(href)]:
+    if unreadable := [href for href in assets.values() if not is_remote(href)]:
         raise InputError(
-            f"Item {item['id']} links to {closed[0]}, and only open http(s) links are read. "
+            f"Item {item['id']} links to {unreadable[0]}, and only open http(s) links are read. "
             "Use another catalogue, or download the scenes and give their `path`."
         )
     return assets
 
 
-def _query(request: Request) -> dict[str, Any]:
-    settings = request.settings
-    if request.area is None:
-        raise InputError("A catalogue search needs a place. Give located plots or a [map] area.")
-    if settings.dates is None and settings.sensor not in ("dem", "classes"):
+def _query(context: SourceContext, catalogue: Catalogue) -> dict[str, Any]:
+    settings = context.settings
+    if context.area is None:
+        raise InputError(
+            "A catalogue search needs an area. Give plots with positions, or a [map] area."
+        )
+    if settings.dates is None and catalogue.needs_dates:
         raise InputError("A catalogue search needs `dates`, as in [2023-06-01, 2023-09-30].")
-    west, south, east, north = request.area.buffer(1e-3).bounds  # room for texture windows
+    west, south, east, north = context.area.buffer(1e-3).bounds  # room for texture windows
     query: dict[str, Any] = {
-        "collections": [settings.collection or COLLECTIONS[str(settings.sensor)]],
+        "collections": [settings.collection] if settings.collection else [*catalogue.collections],
         "bbox": (west, south, east - 360 if east > 180 else east, north),
     }
-    if settings.dates and settings.sensor != "dem":  # a DEM's date is that of its release
+    if settings.dates and catalogue.uses_dates:
         query["datetime"] = "{}T00:00:00Z/{}T23:59:59Z".format(*settings.dates)
     return query
 
 
-def _items(request: Request) -> list[Item]:
-    settings, query = request.settings, _query(request)
+def _items(context: SourceContext) -> list[Item]:
+    assert context.sensor.catalogue, "open_sources refuses a catalogue for other sensors"
+    settings, query = context.settings, _query(context, context.sensor.catalogue)
     address = CATALOGUES.get(str(settings.catalogue), str(settings.catalogue))
     if not is_remote(address):
         raise InputError(f"`catalogue` must be {listing(CATALOGUES)} or an http(s) address.")
@@ -107,7 +104,7 @@ def _items(request: Request) -> list[Item]:
     ]
     if not items:
         raise InputError(
-            f"{address} has no scene of {query['collections'][0]} for this area. "
+            f"{address} has no scene of {listing(query['collections'])} for this area. "
             "Widen `dates`, raise `max_cloud`, or check `collection`."
         )
     if len(items) > MAX_ITEMS:
@@ -116,7 +113,7 @@ def _items(request: Request) -> list[Item]:
 
 
 def _fetch(address: str, query: dict[str, Any]) -> list[Item]:
-    """Cloud is filtered by the caller, since not every server can."""
+    """Run the search. The caller filters by cloud cover, because not every server can."""
     from pystac import STACError, STACTypeError
     from pystac_client import Client
     from pystac_client.exceptions import APIError

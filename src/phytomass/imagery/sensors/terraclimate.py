@@ -1,4 +1,4 @@
-"""TerraClimate's monthly NetCDF files, one for each variable and year."""
+"""Read TerraClimate's monthly NetCDF files. There is one for each variable and year."""
 
 import datetime as dt
 import re
@@ -13,18 +13,19 @@ from phytomass.core.arrays import Array
 from phytomass.core.errors import InputError
 from phytomass.geo.grid import Grid
 from phytomass.geo.projection import LONLAT
-from phytomass.imagery.layer import Layer
 from phytomass.imagery.raster import Raster
 from phytomass.imagery.scene import AlignedMosaic, Scene
-from phytomass.imagery.sensors.request import Request
+from phytomass.imagery.scene_file import SceneFile
+from phytomass.imagery.sensors.context import SourceContext
+from phytomass.imagery.sensors.spec import Recognition, Sensor
 
 _VARIABLES = "pdsi|soil|ppt|tmax|tmin|aet|pet|def|q|swe|srad|vap|vpd|ws"
 _EXTREMES = ("tmax", "tmin")
 
 
 @dataclass(frozen=True)
-class Month(Scene):
-    """Has `tmean`, the mean of the daily extremes of temperature, where it has both."""
+class MonthlyClimate(Scene):
+    """One month. If it has `tmax` and `tmin`, it also has their mean, `tmean`."""
 
     def _names(self, quality: bool) -> tuple[str, ...]:
         names = super()._names(quality)
@@ -33,25 +34,27 @@ class Month(Scene):
     def only(self, names: Iterable[str]) -> Self:
         return super().only([*names, *_EXTREMES])
 
-    def _holds(self, sheet: AlignedMosaic, name: str) -> bool:
-        return sheet.bands.issuperset(_EXTREMES if name == "tmean" else [name])
+    def _has_band(self, mosaic: AlignedMosaic, name: str) -> bool:
+        return mosaic.bands.issuperset(_EXTREMES if name == "tmean" else [name])
 
-    def _read_native(self, sheet: AlignedMosaic, names: Sequence[str], block: Grid) -> Array:
-        parts = (sheet.read(_EXTREMES if name == "tmean" else [name], block) for name in names)
+    def _read_native(self, mosaic: AlignedMosaic, names: Sequence[str], window: Grid) -> Array:
+        parts = (mosaic.read(_EXTREMES if name == "tmean" else [name], window) for name in names)
         return np.array([part.mean(axis=0) for part in parts])
 
 
-def read(request: Request) -> list[Scene]:
-    if request.band_files:
+def read(context: SourceContext) -> list[Scene]:
+    if context.band_table:
         raise InputError("Give TerraClimate's files by `path`; their variables name the bands.")
-    months: dict[dt.date, list[Layer]] = defaultdict(list)
-    for entry in request.entries:
-        raster = request.describe(entry, LONLAT)
+    months: dict[dt.date, list[SceneFile]] = defaultdict(list)
+    for location in context.locations:
+        raster = context.read_header(location)
         name = _variable(raster)
         for month, band in zip(_months(raster), raster.bands, strict=True):
-            months[month].append(Layer(raster, {name: band}))
-    scenes = [Month(f"{month:%Y-%m}", tuple(layers), month) for month, layers in months.items()]
-    return [request.overridden(scene) for scene in request.in_season(scenes)]
+            months[month].append(SceneFile(raster, {name: band}))
+    scenes = [
+        MonthlyClimate(f"{month:%Y-%m}", tuple(files), month) for month, files in months.items()
+    ]
+    return [context.with_user_scaling(scene) for scene in context.within_dates(scenes)]
 
 
 def _variable(raster: Raster) -> str:
@@ -76,3 +79,14 @@ def _months(raster: Raster) -> list[dt.date]:
         )
     start = dt.date(*map(int, since.groups()))
     return [(start + dt.timedelta(float(days))).replace(day=1) for days in offsets]
+
+
+TERRACLIMATE = Sensor(
+    name="terraclimate",
+    label="TerraClimate",
+    kind="climate",
+    read=read,
+    recognition=Recognition(product_pattern=r"terraclimate.*\.nc$"),
+    default_crs=LONLAT,
+    bands_from_files=True,
+)

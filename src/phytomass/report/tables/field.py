@@ -9,6 +9,7 @@ from phytomass.core.errors import listing
 from phytomass.core.status import USED
 from phytomass.field.summary import density_summary, target_summary
 from phytomass.imagery.date_gaps import date_gaps
+from phytomass.imagery.sensors.registry import SENSORS
 from phytomass.imagery.source import Source
 from phytomass.report.findings import Findings
 from phytomass.report.tables.report_table import Column, ReportTable, whole_number
@@ -83,7 +84,7 @@ def date_span(first: object, last: object) -> str:
 
 def scene_dates(findings: Findings, source: Source) -> str:
     """Give the dates of the scenes, or only the years of a yearly mosaic."""
-    if findings.source_settings[source.name].sensor == "palsar":
+    if SENSORS[findings.source_settings[source.name].sensor].yearly:
         return f"of {listing(sorted({day.year for day in source.dates}))}"
     return date_span(min(source.dates), max(source.dates))
 

@@ -6,16 +6,14 @@ from pathlib import Path
 from typing import Any
 
 from phytomass.core.errors import Problems
-from phytomass.imagery.recognise import recognise
-from phytomass.imagery.sensors.products import band_in
-from phytomass.imagery.sensors.sentinel2 import band_name
+from phytomass.imagery.recognise import band_of_file, recognise
+from phytomass.imagery.sensors.registry import SENSORS
 from phytomass.workflow.scaffold.column_roles import ROLES, words
 from phytomass.workflow.scaffold.toml_lines import Line, Section, unknown
 from phytomass.workflow.study import UNKNOWN
 
 Keys = dict[str, Any]
 
-_SHORT_NAMES = {"sentinel-2": "s2", "sentinel-1": "s1", "classes": "cover"}
 _LEAK = "Off, as it seems to hold the target: a model would only copy it."
 
 
@@ -42,11 +40,10 @@ def source_sections(rasters: Sequence[Path]) -> list[Section]:
 
 def _as_fellow_band(path: Path, found: dict[Path, Keys]) -> Keys | None:
     """x_B4.tif could be any sensor's, but not when it lies beside x_B8A.tif."""
-    if named := band_in(path.stem, band_name):
-        for other, keys in found.items():
-            fellow = keys.get("sensor") == "sentinel-2" and band_in(other.stem, band_name)
-            if fellow and "bands" in keys and fellow[1] == named[1]:
-                return {**keys, "bands": {named[0]: path}}
+    for other, keys in found.items():
+        named, fellow = (band_of_file(keys.get("sensor"), file.stem) for file in (path, other))
+        if named and fellow and "bands" in keys and fellow[1] == named[1]:
+            return {**keys, "bands": {named[0]: path}}
     return None
 
 
@@ -63,7 +60,7 @@ def _merged(group: dict[Path, Keys]) -> Keys:
 def _name(path: Path, keys: Keys, rasters: Sequence[Path]) -> str:
     """The sensor's, or the words that set this file's name apart from the others."""
     if sensor := keys.get("sensor"):
-        return _SHORT_NAMES.get(sensor, str(sensor))
+        return SENSORS[sensor].short_name or str(sensor)
     shared = set.intersection(*(set(words(raster.stem).split()) for raster in rasters))
     own = [word for word in words(path.stem).split() if word.isascii()]
     name = "_".join([word for word in own if word not in shared] or own)[:24].strip("_")

@@ -1,4 +1,4 @@
-"""What a Sentinel-2 product's XML or STAC item says of it."""
+"""Read the metadata of a Sentinel-2 product from its XML files or its STAC item."""
 
 import datetime as dt
 import json
@@ -8,7 +8,7 @@ from dataclasses import dataclass, field
 from xml.etree import ElementTree
 
 from phytomass.core.errors import InputError
-from phytomass.imagery.files import Entry, day_in
+from phytomass.imagery.files import FileLocation, date_in
 from phytomass.imagery.sensors import stac
 
 OFFSET = -0.1  # of reflectance, from processing baseline 04.00
@@ -17,7 +17,7 @@ _BAND_IDS = ("B1", "B2", "B3", "B4", "B5", "B6", "B7", "B8", "B8A", "B9", "B10",
 
 
 @dataclass(frozen=True)
-class Facts:
+class ProductMetadata:
     name: str = ""
     date: dt.date | None = None
     sun: tuple[float, float] | None = None
@@ -25,46 +25,50 @@ class Facts:
     scale: float | None = None
     offset: float | None = None
     band_offsets: Mapping[str, float] = field(default_factory=dict)
-    doubtful: bool = False  # whether this provider's word on the offset is known to fail
-    files: tuple[str, ...] = ()
+    offset_unreliable: bool = False  # this provider is known to misreport the offset
+    paths: tuple[str, ...] = ()  # the files that it was read from
 
 
-def facts_beside(entry: Entry) -> Facts:
-    """From the SAFE product that holds a band file, or else from a STAC item in its folder."""
-    folders = [parent.name for parent in entry.path.parents]
+def metadata_near(location: FileLocation) -> ProductMetadata:
+    """Read the metadata of a band file's SAFE product, or else of a STAC item in its folder."""
+    folders = [parent.name for parent in location.path.parents]
     up = folders.index("GRANULE") + 1 if "GRANULE" in folders[:4] else 0
-    if entry.nearby(r"MTD_MSIL1C\.xml", up):
-        raise InputError(f"{entry.path.parents[up]} is Level-1C. Download the Level-2A product.")
-    for product in entry.nearby(r"MTD_MSIL2A\.xml", up):
-        return _from_xml(product, entry.nearby(r"MTD_TL\.xml", max(up - 2, 0)))
-    items = [(file, item) for file in entry.nearby(r".*\.json") if (item := _item_in(file))]
+    if location.nearby(r"MTD_MSIL1C\.xml", up):
+        raise InputError(f"{location.path.parents[up]} is Level-1C. Download the Level-2A product.")
+    for product in location.nearby(r"MTD_MSIL2A\.xml", up):
+        return _from_xml(product, location.nearby(r"MTD_TL\.xml", max(up - 2, 0)))
+    items = [(file, item) for file in location.nearby(r".*\.json") if (item := _item_in(file))]
     for file, item in items:
         linked = {str(asset.get("href")).rpartition("/")[2] for asset in item["assets"].values()}
-        alone = len(items) == 1 and day_in(entry.stem) in (None, stac.day_of(item))
-        if alone or entry.path.name in linked or item["id"] in entry.stem:
-            return facts_of(item, (str(file.file),))
-    return Facts()
+        alone = len(items) == 1 and date_in(location.stem) in (None, stac.date_of(item))
+        if alone or location.path.name in linked or item["id"] in location.stem:
+            return metadata_of_item(item, (str(file.file),))
+    return ProductMetadata()
 
 
-def facts_of(item: stac.Item, files: tuple[str, ...] = ()) -> Facts:
-    """`raster:bands` is not heeded: Earth Search lists an offset there that it has removed."""
+def metadata_of_item(item: stac.Item, paths: tuple[str, ...] = ()) -> ProductMetadata:
+    """Read the metadata of a STAC item.
+
+    `raster:bands` is ignored, because Earth Search lists an offset there that it has already
+    removed.
+    """
     properties = item["properties"]
     stated = str(properties.get("s2:processing_baseline") or properties.get("processing:version"))
     baseline = re.match(r"N?0?(\d)\.?\d", stated)
     flags = [value for key, value in properties.items() if key.endswith(":boa_offset_applied")]
     offset = 0.0 if any(flags) else baseline and (OFFSET if int(baseline[1]) >= 4 else 0.0)
-    return Facts(
+    return ProductMetadata(
         name=item["id"],
-        date=stac.day_of(item),
-        sun=stac.sun_of(item),
+        date=stac.date_of(item),
+        sun=stac.sun_angles_of(item),
         processed=str(properties.get("s2:generation_time", item["id"])),
         offset=offset,
-        doubtful=bool(flags and offset),
-        files=files,
+        offset_unreliable=bool(flags and offset),
+        paths=paths,
     )
 
 
-def _item_in(file: Entry) -> stac.Item | None:
+def _item_in(file: FileLocation) -> stac.Item | None:
     try:
         item = json.loads(file.read())
     except ValueError as error:
@@ -72,23 +76,23 @@ def _item_in(file: Entry) -> stac.Item | None:
     return item if isinstance(item, dict) and {"id", "properties", "assets"} <= set(item) else None
 
 
-def _from_xml(product: Entry, tiles: list[Entry]) -> Facts:
+def _from_xml(product: FileLocation, tiles: list[FileLocation]) -> ProductMetadata:
     try:
         root = ElementTree.fromstring(product.read())
-        quantum = float(root.findtext(".//{*}BOA_QUANTIFICATION_VALUE", "10000"))
+        quantification = float(root.findtext(".//{*}BOA_QUANTIFICATION_VALUE", "10000"))
         offsets = {
-            _BAND_IDS[int(element.attrib["band_id"])]: float(element.text or "") / quantum
+            _BAND_IDS[int(element.attrib["band_id"])]: float(element.text or "") / quantification
             for element in root.iterfind(".//{*}BOA_ADD_OFFSET")
         }
-        return Facts(
+        return ProductMetadata(
             name=root.findtext(".//{*}PRODUCT_URI", ""),
-            date=day_in(root.findtext(".//{*}PRODUCT_START_TIME", "")),
+            date=date_in(root.findtext(".//{*}PRODUCT_START_TIME", "")),
             sun=_sun(tiles[0]) if tiles else None,
             processed=root.findtext(".//{*}GENERATION_TIME", ""),
-            scale=1 / quantum,
+            scale=1 / quantification,
             offset=offsets.get("B4", 0.0),
             band_offsets=offsets,
-            files=tuple(str(entry.file) for entry in (product, *tiles)),
+            paths=tuple(str(location.file) for location in (product, *tiles)),
         )
     except (ElementTree.ParseError, ValueError, LookupError, ZeroDivisionError) as error:
         raise InputError(
@@ -96,7 +100,7 @@ def _from_xml(product: Entry, tiles: list[Entry]) -> Facts:
         ) from error
 
 
-def _sun(tile: Entry) -> tuple[float, float] | None:
+def _sun(tile: FileLocation) -> tuple[float, float] | None:
     angles = ElementTree.fromstring(tile.read()).find(".//{*}Mean_Sun_Angle")
     if angles is None:
         return None

@@ -1,0 +1,153 @@
+"""Group a sensor's band files and stacks into scenes, by their names."""
+
+import re
+from collections import defaultdict
+from collections.abc import Callable, Sequence
+from dataclasses import replace
+
+from phytomass.core.errors import InputError, listing
+from phytomass.imagery.files import FileLocation, date_in
+from phytomass.imagery.scene import Scene
+from phytomass.imagery.scene_file import SceneFile
+from phytomass.imagery.sensors.context import SourceContext, is_placeholder, words
+from phytomass.imagery.sensors.spec import BandNamer
+
+_AUXILIARY = re.compile(
+    r"(^|[_-])(TCI|AOT|WVP|PVI|MSK|ST|SR_QA|SR_CLOUD|SR_ATMOS|visual|thumbnail|preview|date|linci)"
+    r"([_-]|$)",
+    re.I,
+)
+_RESOLUTION = re.compile(r"_([126]0)m$")
+
+
+def band_in(name: str, namer: BandNamer) -> tuple[str, str] | None:
+    """Return the last band in a name such as T33TWM_B04_10m, and the rest of the name."""
+    parts = words(_RESOLUTION.sub("", name))
+    for end in range(len(parts), 0, -1):
+        for start in (max(end - 2, 0), end - 1):  # QA_PIXEL is two words
+            if band := namer("_".join(parts[start:end])):
+                return band, "_".join(parts[:start] + parts[end:])
+    return None
+
+
+def bands_in(names: Sequence[str], namer: BandNamer) -> set[str]:
+    """Return the bands that these names mention."""
+    return {found[0] for name in names if (found := band_in(name, namer))}
+
+
+def _is_auxiliary(location: FileLocation) -> bool:
+    """Tell whether a file is a part of a product that we do not use, such as a preview."""
+    return bool(_AUXILIARY.search(location.stem))
+
+
+def group_into_scenes(context: SourceContext, namer: BandNamer) -> list[tuple[FileLocation, Scene]]:
+    """Return each scene, with one of its files, near which its metadata can be sought."""
+    groups: dict[tuple[str, str], list[tuple[FileLocation, SceneFile]]] = defaultdict(list)
+    listed = context.open_band_table(namer)
+    one_scene = len(listed) == len(context.band_table)
+    for location, file in listed:
+        key = ("", "") if one_scene else _scene_key(location, file, namer)
+        groups[key].append((location, file))
+    unrecognised = []
+    for location in _finest(context.locations):
+        if found := _open_file(context, location, namer):
+            groups[_scene_key(location, found, namer)].append((location, found))
+        elif not _is_auxiliary(location):
+            unrecognised.append(location.path.name)
+    sensor = context.sensor.name
+    if not groups:
+        raise InputError(
+            f"No {sensor} band is named in {listing(unrecognised) or 'the files'}. Name "
+            "a stack's bands in order with bands = [...], or give a table of bands and files."
+        )
+    if unrecognised:
+        context.warn(f"files that name no {sensor} band are left out: {listing(unrecognised)}.")
+    return [(group[0][0], _make_scene(context, key[1], group)) for key, group in groups.items()]
+
+
+def select_bands(
+    context: SourceContext, scene: Scene, namer: BandNamer, order: Sequence[str]
+) -> Scene:
+    """Keep the listed bands, or else all of `order`, and the quality bands if they are wanted."""
+    listed = [namer(name) or name for name in context.band_list]
+    names = [name for name in order if name in (listed or order)]
+    is_stack = any(len(file.raster.bands) == len(listed) for file in scene.files)
+    sought = [name for name in listed if name in order or not is_stack]
+    missing = [name for name in sought if name not in (*scene.bands, *scene.masks)]
+    if missing or not set(names) & set(scene.bands):
+        raise InputError(
+            f"{scene.name} lacks {listing(missing or names)}. Add the files, or change `bands`."
+        )
+    scene = scene.only([*names, *(scene.masks if context.settings.cloud_mask else ())])
+    return replace(scene, order=tuple(order))
+
+
+def asset_filter(
+    context: SourceContext, namer: BandNamer, usual: Sequence[str]
+) -> Callable[[str], bool]:
+    """Return a test of whether a band of a catalogue's item must be opened."""
+    return lambda band: band in usual or band in map(namer, context.band_list)
+
+
+def _finest(locations: Sequence[FileLocation]) -> list[FileLocation]:
+    """Keep only the finest copy of each band. A SAFE product repeats bands at 10, 20 and 60 m."""
+    best: dict[object, FileLocation] = {}
+    for location in sorted(locations, key=lambda location: location.path.name):
+        repeated = _RESOLUTION.search(location.stem)
+        best.setdefault((_folder(location), location.stem[:-4]) if repeated else location, location)
+    return sorted(best.values())
+
+
+def _folder(location: FileLocation) -> str:
+    return re.sub(r"[/\\]R[126]0m$", "", str(location.path.parent))
+
+
+def _open_file(
+    context: SourceContext, location: FileLocation, namer: BandNamer
+) -> SceneFile | None:
+    among_others = len(context.locations) > 1
+    if among_others and _is_auxiliary(location) and not _is_band_file(location, namer):
+        return None
+    raster = context.read_header(location)
+
+    def meaning(text: str) -> str | None:
+        return named[0] if (named := band_in(text, namer)) else None
+
+    texts = context.band_names(raster, meaning)
+    if texts is not context.band_list:
+        texts = ["" if is_placeholder(text) else text for text in texts]
+    elif len(texts) == 1 and len({other.stem for other in context.locations}) > 1:
+        texts = [""]  # with many files, a list of one band selects that band and renames nothing
+    names = [meaning(text) for text in texts]
+    if len(names) == 1:
+        names = [meaning(location.stem) or names[0]]
+    if not any(names):
+        return None
+    if foreign := [text or "unnamed" for text, name in zip(texts, names, strict=True) if not name]:
+        context.decide(f"bands that are not the sensor's are left out: {listing(foreign)}.")
+    return SceneFile.named(raster, names)
+
+
+def _is_band_file(location: FileLocation, namer: BandNamer) -> bool:
+    """Tell whether a file holds a band. MSK_DETFOO_B04 and the thermal ST_B6 only mention one."""
+    return bool(band_in(location.stem, namer)) and not re.search(r"^MSK_|_ST_B\d+$", location.stem)
+
+
+def _scene_key(location: FileLocation, file: SceneFile, namer: BandNamer) -> tuple[str, str]:
+    named = band_in(location.stem, namer) if len(file.raster.bands) == 1 else None
+    return _folder(location), named[1] if named else location.stem
+
+
+def _make_scene(
+    context: SourceContext, name: str, group: list[tuple[FileLocation, SceneFile]]
+) -> Scene:
+    path = group[0][0].path
+    days = {date_in(location.stem, location.path.parent.name) for location, _ in group}
+    files = tuple(file for _, file in group)
+    name = name or (context.name if context.band_table else path.parent.name)
+    return Scene(name, files, days.pop() if len(days) == 1 else None)
+
+
+def with_optical_gaps(scene: Scene) -> Scene:
+    """Read pixels that are zero in every band as gaps, which is how Earth Engine writes them."""
+    return replace(scene, files=tuple(replace(one, all_zero_is_gap=True) for one in scene.files))
