@@ -54,11 +54,8 @@ class Ensemble(GaussianProcess):
         by_mean = np.empty(len(plots))
         for fold in folds:
             by_mean[fold] = np.delete(data.target, fold).mean()
-        centre, spread, limits = (
-            data.target_centre,
-            data.target_spread,
-            prediction_limits(plots.target),
-        )
+        centre, spread = data.target_centre, data.target_spread
+        limits = prediction_limits(plots.target)
 
         def weigh(*held_out: Array) -> tuple[float, ...]:
             estimates = (centre + spread * np.column_stack(held_out)).clip(*limits)
