@@ -80,7 +80,7 @@ def test_classes_and_gaps(write):
 def test_a_copy_of_the_target_is_pointed_out(notes):
     frame = pd.DataFrame({"id": range(12), "agb": range(12), "kg": range(0, 12_000, 1000), "z": 1})
     plots(frame, predictors="*")
-    assert "predictor kg is all but a copy" in notes.warnings[0]
+    assert "predictor kg is almost a copy" in notes.warnings[0]
 
 
 def test_prediction_needs_no_target(write):

@@ -46,7 +46,7 @@ def test_footprints_are_in_ground_metres(crs):
         (",", 4326, "no coordinates"),
         ("10.5,51.2", None, "no CRS"),
         ("10.5,51.2", "EPSG:99", "not a known coordinate system"),
-        ("10.5,51.2", 4978, "not one for maps"),
+        ("10.5,51.2", 4978, "neither geographic nor projected"),
     ],
 )
 def test_impossible_positions(write, position, crs, message):

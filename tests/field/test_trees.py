@@ -111,7 +111,7 @@ def test_revisits(write, notes):
         assert list(table["group"]) == ["A", "A", "B"]
     with pytest.raises(InputError, match="have no dates"):
         trees(path, dated)
-    with pytest.raises(InputError, match="not one of its plot's"):
+    with pytest.raises(InputError, match="matches no visit to its plot"):
         trees(path, dated | {"path": write("id,day\nB,2020-06-02\n")}, date="date")
     trees(path)
     assert "separate surveys" in notes.warnings[-1]
@@ -202,7 +202,7 @@ def test_density_falls_back_and_says_how_far(write, notes):
     assert list(found) == list(expected.values())
     shares = reports["wood_density"].groupby("level")["biomass_share"].sum()
     assert shares["default"] == pytest.approx(0.9 / 4.446)
-    assert "20.2% of the biomass rests on a default" in notes.warnings[0]
+    assert "20.2% of the biomass was computed with a default" in notes.warnings[0]
     for row, (density, _) in expected.items():  # alone, each tree is the same as in company
         assert list(load([row])["trees"]["kg"]) == [density]
 

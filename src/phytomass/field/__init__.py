@@ -1,1 +1,1 @@
-"""Field data: from tables, vector files and tree lists to plots."""
+"""Turn tables, vector files and tree lists into plots."""

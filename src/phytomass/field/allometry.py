@@ -1,4 +1,4 @@
-"""Equations from a tree's diameter D (cm), height H (m) and wood density WD (g/cm3)."""
+"""Allometric equations in diameter D (cm), height H (m) and wood density WD (g/cm3)."""
 
 from collections.abc import Mapping
 from dataclasses import dataclass
@@ -11,7 +11,7 @@ from phytomass.core.arrays import Array, Mask
 from phytomass.core.errors import InputError, Problems, listing, suggestion
 from phytomass.core.formulas import Formula
 from phytomass.field.settings import TreeSettings
-from phytomass.field.species import closest, species_key
+from phytomass.field.species import longest_match, species_key
 
 VARIABLES = ("D", "H", "WD")
 BUILT_IN = {
@@ -25,7 +25,7 @@ DEFAULT = "default"
 @dataclass(frozen=True)
 class Allometry:
     formulas: dict[str, Formula]  # by species key
-    unit: str  # of what they give for one tree
+    unit: str  # the unit of the result for one tree
 
     @classmethod
     def of(cls, settings: TreeSettings) -> "Allometry":
@@ -38,38 +38,40 @@ class Allometry:
             with problems.gather():
                 formulas[species_key(name)] = _formula(expression)
         if len(units) != 1:
-            problems.add("[trees] equation must hold equations that all give the same unit.")
+            problems.add(
+                "[trees] equation lists equations with different units. Use only one unit."
+            )
         problems.raise_any()
         return cls(formulas, units.pop())
 
     def choose(self, species: pd.Categorical) -> Array:
-        """For each tree, the position of its formula, or -1 if none serves its species."""
+        """Return the position of each tree's formula, or -1 if its species has none."""
         positions = {key: position for position, key in enumerate(self.formulas)}
-        keys = [closest(species_key(name), positions) or DEFAULT for name in species.categories]
-        if DEFAULT in keys and (idle := [key for key in positions if key not in keys]):
+        keys = [
+            longest_match(species_key(name), positions) or DEFAULT for name in species.categories
+        ]
+        if DEFAULT in keys and (unused := [key for key in positions if key not in keys]):
             others = (
                 name for name, key in zip(species.categories, keys, strict=True) if key == DEFAULT
             )
             journal.warn(
-                f"No tree matches the equation for {listing(idle)}, and these have none of their "
+                f"No tree matches the equation for {listing(unused)}, and these have none of their "
                 f"own: {listing(name or 'unnamed trees' for name in others)}. Check the spellings."
             )
-        by_species = np.array([positions.get(key, -1) for key in keys], np.int32)
-        return np.asarray(by_species.take(species.codes))
+        by_species = np.array([positions.get(key, -1) for key in keys])
+        return np.asarray(by_species[species.codes])
 
     def needs(self, variable: str, chosen: Array) -> Mask:
-        users = [
+        """Flag the trees whose formula uses this variable."""
+        positions = [
             at for at, formula in enumerate(self.formulas.values()) if variable in formula.names
         ]
-        return np.isin(chosen, users, kind="sort")
+        return np.isin(chosen, positions)
 
     def evaluate(self, chosen: Array, trees: Mapping[str, Array]) -> Array:
-        """Each tree's amount, and NaN where none was chosen."""
-        formulas = list(self.formulas.values())
-        if len(formulas) == 1 and (served := chosen == 0).any():  # no rows need picking out
-            return np.where(served, formulas[0].evaluate(trees), np.nan)
+        """Compute each tree's amount, or NaN if it has no formula."""
         amounts = np.full(len(chosen), np.nan)
-        for position, formula in enumerate(formulas):
+        for position, formula in enumerate(self.formulas.values()):
             if (rows := np.flatnonzero(chosen == position)).size:
                 amounts[rows] = formula.evaluate(
                     {name: trees[name][rows] for name in formula.names}

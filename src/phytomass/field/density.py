@@ -1,4 +1,4 @@
-"""Wood density of each tree: measured, or by species, by genus, or a stated default."""
+"""Find each tree's wood density: as measured, by species, by genus, or from a default."""
 
 from collections.abc import Iterable, Mapping
 from statistics import fmean
@@ -9,13 +9,19 @@ import pandas as pd
 from phytomass.core.arrays import Array
 from phytomass.core.errors import InputError
 from phytomass.field.settings import TreeSettings
-from phytomass.field.species import closest, confirm_names, genus_of, read_species, species_key
+from phytomass.field.species import (
+    genus_of,
+    longest_match,
+    read_species,
+    refuse_garbled_names,
+    species_key,
+)
 from phytomass.io.input_table import InputTable
 from phytomass.io.settings import FileSettings
 from phytomass.io.table_files import read_table
 
-DEFAULT = 0.5  # g/cm3
-POSSIBLE = (0.05, 1.5)
+DEFAULT_DENSITY = 0.5  # g/cm3
+DENSITY_RANGE = (0.05, 1.5)
 LEVELS = ["given", "species", "genus", "default"]
 
 # g/cm3: means of records in the Global Wood Density Database (Zanne et al. 2009,
@@ -40,7 +46,7 @@ BUILT_IN = {
 def wood_densities(
     table: InputTable, species: pd.Categorical, settings: TreeSettings
 ) -> tuple[Array, pd.Categorical]:
-    """Each tree's density in g/cm3, and which of `LEVELS` it comes from."""
+    """Return each tree's density in g/cm3, and which of `LEVELS` it comes from."""
     given = settings.wood_density
     if given is None and settings.species is None and settings.default_density is None:
         raise InputError(
@@ -48,16 +54,16 @@ def wood_densities(
             "Set wood_density to a column or a number, or name the species column."
         )
     tables = [_by_key(_users_densities(settings)), _by_key(BUILT_IN.items())]
-    confirm_names(table, species, tables[0])
+    refuse_garbled_names(table, species, tables[0])
     genera = [_genus_means(densities) for densities in tables]
-    default = settings.default_density or DEFAULT
+    default = settings.default_density or DEFAULT_DENSITY
     matches = [_match(species_key(name), tables, genera, default) for name in species.categories]
-    density = np.array([value for value, _ in matches]).take(species.codes)
-    level = np.array([LEVELS.index(level) for _, level in matches], np.int8).take(species.codes)
+    density = np.array([value for value, _ in matches])[species.codes]
+    level = np.array([LEVELS.index(level) for _, level in matches])[species.codes]
     if isinstance(given, str | float):
-        own = table.measurements(given, *POSSIBLE) if isinstance(given, str) else given
-        np.copyto(density, own, where=~np.isnan(own))
-        level *= np.isnan(own)
+        own = table.measurements(given, *DENSITY_RANGE) if isinstance(given, str) else given
+        density = np.where(np.isnan(own), density, own)
+        level = np.where(np.isnan(own), level, LEVELS.index("given"))
     return density, pd.Categorical.from_codes(level, LEVELS)
 
 
@@ -65,8 +71,8 @@ def _match(
     key: str, tables: list[dict[str, float]], genera: list[dict[str, float]], default: float
 ) -> tuple[float, str]:
     for densities in tables:
-        if name := closest(key, densities):
-            # The user's one-word entry that matches in full is a code or a common name.
+        if name := longest_match(key, densities):
+            # A user's one-word entry that matches the whole name is a code or a common name.
             whole = " " in name or (name == key and densities is tables[0])
             if whole or densities is tables[0]:
                 return densities[name], "species" if whole else "genus"
@@ -84,7 +90,7 @@ def _users_densities(settings: TreeSettings) -> list[tuple[str, float]]:
     table = read_table(file, ["species", "wood_density"])
     names = read_species(table, "genus" if table.has("genus") else None, "species")
     overridden = {species_key(name) for name in inline}
-    records = zip(names, table.measurements("wood_density", *POSSIBLE), strict=True)
+    records = zip(names, table.measurements("wood_density", *DENSITY_RANGE), strict=True)
     return [*inline.items(), *(pair for pair in records if species_key(pair[0]) not in overridden)]
 
 

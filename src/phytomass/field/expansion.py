@@ -1,4 +1,4 @@
-"""Stand volume to biomass by the expansion-factor method: B = a V + b."""
+"""Convert stand volume to biomass with the biomass expansion factor method: B = a V + b."""
 
 import numpy as np
 import pandas as pd
@@ -7,7 +7,7 @@ from phytomass.core import journal
 from phytomass.core.arrays import Array
 from phytomass.core.errors import InputError, listing, suggestion
 from phytomass.field.settings import ExpansionSettings
-from phytomass.field.species import closest, species_key
+from phytomass.field.species import longest_match, species_key
 from phytomass.io.input_table import InputTable
 
 # Chinese forest types, from Table 1 of Li et al. 2016 (doi 10.17521/cjpe.2015.0193).
@@ -27,7 +27,7 @@ BUILT_IN = {
     "Mixed broadleaves": (0.9788, 5.3764),
     "Mixed conifer and broadleaf": (0.8136, 18.466),
 }
-CAVEAT = (
+BUILT_IN_WARNING = (
     "Biomass comes from built-in expansion coefficients for Chinese forest types, as tabulated by "
     "Li et al. (2016). They may include roots, which would overstate above-ground biomass, and "
     "other editions differ. Give your own under [plots.expansion] coefficients if you have them."
@@ -35,7 +35,7 @@ CAVEAT = (
 
 
 def expand(volume: Array, table: InputTable, settings: ExpansionSettings) -> Array:
-    """Mg/ha from m3/ha. An unstocked plot is 0, where the line would give it the intercept."""
+    """Convert m3/ha to Mg/ha. A plot with no volume gets 0, not the intercept b."""
     own, built_in = (
         {species_key(name): pair for name, pair in pairs.items()}
         for pairs in (settings.coefficients, BUILT_IN)
@@ -43,13 +43,13 @@ def expand(volume: Array, table: InputTable, settings: ExpansionSettings) -> Arr
     names = [*settings.coefficients, *BUILT_IN]
     column = settings.forest_type if table.has(settings.forest_type) else None
     types = table.classes(column) if column else pd.Categorical([settings.forest_type] * len(table))
-    pairs, borrowed = np.full((len(types.categories), 2), np.nan), []
+    pairs, from_built_in = np.full((len(types.categories), 2), np.nan), []
     for position, key in enumerate(map(species_key, types.categories)):
-        if name := closest(key, own):
+        if name := longest_match(key, own):
             pairs[position] = own[name]
-        elif name := closest(key, built_in):
+        elif name := longest_match(key, built_in):
             pairs[position] = built_in[name]
-            borrowed.append(position)
+            from_built_in.append(position)
     a, b = pairs[types.codes].T
     stocked = volume > 0
     if column is None and np.isnan(a).any():
@@ -59,8 +59,8 @@ def expand(volume: Array, table: InputTable, settings: ExpansionSettings) -> Arr
         )
     complaint = f"has no coefficients. Add them, or use one of: {listing(names, most=30)}."
     table.refuse(stocked & np.isnan(a), complaint, column)
-    if np.isin(types.codes[stocked], borrowed).any():
-        journal.warn(CAVEAT)
+    if np.isin(types.codes[stocked], from_built_in).any():
+        journal.warn(BUILT_IN_WARNING)
     biomass = np.where(stocked, a * volume + b, volume)
     table.refuse(biomass < 0, "the expansion coefficients give a negative biomass. Check them.")
     return biomass

@@ -1,4 +1,4 @@
-"""Plot outlines and areas that are true on the ground, in any coordinate system."""
+"""Compute plot outlines and areas in ground metres, in any coordinate system."""
 
 import geopandas as gpd
 import numpy as np
@@ -20,30 +20,35 @@ _SQUARE = np.array([[-0.5, -0.5], [0.5, -0.5], [0.5, 0.5], [-0.5, 0.5]])
 def outlines(
     shapes: gpd.GeoSeries, radius: Array, size: tuple[float, float] | None
 ) -> gpd.GeoSeries:
-    """Points grown to their radius, or to a rectangle along the grid's axes. Polygons stay."""
-    grown = (shapes.geom_type == "Point").to_numpy() & (size is not None or ~np.isnan(radius))
-    if not grown.any():
+    """Turn points into circles, or into rectangles along the axes of the CRS. Keep polygons."""
+    resized = (shapes.geom_type == "Point").to_numpy() & (size is not None or ~np.isnan(radius))
+    if not resized.any():
         return shapes
-    x, y = centres(shapes[grown])
-    ring = _SQUARE[None] * size if size else _CIRCLE * radius[grown, None, None]
+    x, y = centres(shapes[resized])
+    ring = _SQUARE[None] * size if size else _CIRCLE * radius[resized, None, None]
     offsets = ring @ np.linalg.inv(_metres_per_unit(x, y, shapes.crs))
     geometries = shapes.to_numpy().copy()
-    geometries[grown] = shapely.polygons(np.column_stack([x, y])[:, None] + offsets)
+    geometries[resized] = shapely.polygons(np.column_stack([x, y])[:, None] + offsets)
     return gpd.GeoSeries(geometries, index=shapes.index, crs=shapes.crs)
 
 
 def ground_areas(shapes: gpd.GeoSeries) -> Array:
-    """Square metres of each polygon, and NaN for a point."""
+    """Return the area of each polygon in m2, and NaN for a point."""
     areas = np.array(shapely.area(shapes.to_numpy()))
-    solid = areas > 0
-    areas[~solid] = np.nan
-    if solid.any():
-        areas[solid] *= np.abs(np.linalg.det(_metres_per_unit(*centres(shapes[solid]), shapes.crs)))
+    polygons = areas > 0
+    areas[~polygons] = np.nan
+    if polygons.any():
+        areas[polygons] *= np.abs(
+            np.linalg.det(_metres_per_unit(*centres(shapes[polygons]), shapes.crs))
+        )
     return areas
 
 
 def _metres_per_unit(x: Array, y: Array, crs: CRS) -> Array:
-    """At each point, the ground metres of a step in x (first row) and in y, up being grid north."""
+    """Return a 2 x 2 matrix for each point, with the ground metres of one unit of the CRS.
+
+    The rows are a step in x and a step in y. The columns are across and along grid north.
+    """
     step = 1e-5 if crs.is_geographic else 1.0
     to_lonlat, earth = transformer(crs, LONLAT).transform, Geod(ellps="WGS84")
     here = to_lonlat(x, y)

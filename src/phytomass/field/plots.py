@@ -1,4 +1,4 @@
-"""Field data of any kind, as one table of plots."""
+"""Read field data of any kind into one table of plots."""
 
 from dataclasses import dataclass, replace
 from pathlib import Path
@@ -15,10 +15,11 @@ from phytomass.core.target import NO_LOWER_BOUND, Target
 from phytomass.core.units import Unit
 from phytomass.field.joining import join_plot_files
 from phytomass.field.plot_file import PlotFile, SharedOptions, read_plot_file
-from phytomass.field.predictors import warn_of_leaks
+from phytomass.field.predictors import warn_of_leakage
 from phytomass.field.settings import PlotFileSettings, PlotSettings, TreeSettings
-from phytomass.field.tally import UNITS, tally, visits
-from phytomass.field.targets import check_amounts, factor, screen_outliers
+from phytomass.field.targets import check_amounts, conversion_factor, screen_outliers
+from phytomass.field.tree_matching import list_visits
+from phytomass.field.tree_sums import PLOT_UNITS, sum_trees
 from phytomass.field.trees import TreeList, read_trees
 from phytomass.io.settings import source_name
 
@@ -33,9 +34,9 @@ class Plots:
     """Every input plot, used or not. `table`, `predictors` and `footprints` share one index."""
 
     table: pd.DataFrame  # `COLUMNS`, then those of `OPTIONAL_COLUMNS` that apply
-    predictors: pd.DataFrame  # float64 or category, with NaN in the gaps
+    predictors: pd.DataFrame  # float64 or category; missing values are NaN
     crs: CRS | None
-    footprints: gpd.GeoSeries | None  # points, or polygons that are true on the ground
+    footprints: gpd.GeoSeries | None  # points, or polygons of each plot's size on the ground
     target: Target
     files: tuple[Path, ...]
     reports: dict[str, pd.DataFrame]  # further tables to write, such as each tree's status
@@ -50,7 +51,7 @@ def load_plots(
 ) -> Plots:
     """Read and check the field data, reporting independent problems together."""
     files: list[PlotFileSettings] = [plots, *plots.join] if plots else []
-    problems, surveys, tree_list = Problems(), [], None
+    problems, plot_files, tree_list = Problems(), [], None
     with problems.gather():
         _check_keys(plots, trees, fold_column, need_target)
     if plots:
@@ -59,15 +60,15 @@ def load_plots(
         )
         for file in files:
             with problems.gather():
-                surveys.append(read_plot_file(file, options))
+                plot_files.append(read_plot_file(file, options))
     if trees and (need_target or plots is None):
         with problems.gather():
             tree_list = read_trees(trees)
     problems.raise_any()
     if tree_list:
-        surveys[:1] = [_from_trees(tree_list, surveys[0] if surveys else None)]
-    survey = join_plot_files(surveys, files) if len(surveys) > 1 else surveys[0]
-    finished = finish_plots(survey, plots, _target_name(plots, tree_list), need_target)
+        plot_files[:1] = [_from_trees(tree_list, plot_files[0] if plot_files else None)]
+    plot_file = join_plot_files(plot_files, files) if len(plot_files) > 1 else plot_files[0]
+    finished = finish_plots(plot_file, plots, _target_name(plots, tree_list), need_target)
     paths = [file.path for file in files] + ([trees.path, trees.density_table] if trees else [])
     return replace(finished, files=tuple(path for path in paths if isinstance(path, Path)))
 
@@ -125,43 +126,47 @@ def _check_keys(
 
 
 def _from_trees(trees: TreeList, listed: PlotFile | None) -> PlotFile:
+    """Compute the target of the listed plots, or of all plots in the tree list."""
     if listed is None:
-        rows = visits(trees).assign(area=np.nan, status=USED)
+        rows = list_visits(trees).assign(area=np.nan, status=USED)
         listed = PlotFile(rows, pd.DataFrame(index=rows.index), "")
-    rows, reports = tally(trees, listed.rows.assign(source=listed.rows.index))
-    unit = UNITS[trees.unit][0]
+    rows, reports = sum_trees(trees, listed.rows.assign(source=listed.rows.index))
+    unit = PLOT_UNITS[trees.unit][0]
     check_amounts(rows, unit, trees.table.name)
-    rows["target"] *= factor(unit, listed.unit or unit, "the tree list")
+    rows["target"] *= conversion_factor(unit, listed.unit or unit, "the tree list")
     predictors = listed.predictors.loc[rows["source"]].reset_index(drop=True)
     return PlotFile(rows, predictors, listed.unit or unit, reports)
 
 
-def _with_status(survey: PlotFile, plots: PlotSettings | None, need_target: bool) -> pd.DataFrame:
-    rows = survey.rows.reset_index(drop=True)
+def _with_status(
+    plot_file: PlotFile, plots: PlotSettings | None, need_target: bool
+) -> pd.DataFrame:
+    """Mark the plots that cannot be used, and check the targets of the others."""
+    rows = plot_file.rows.reset_index(drop=True)
     rows["target"] = rows["target"].mask(rows["status"] == "filtered out")
     for column, reason in (("target", NO_TARGET), ("x", NO_COORDINATES)):
         if column in rows and (need_target or column != "target"):
-            lacking = rows[column].isna() & (rows["status"] == USED)
-            rows.loc[lacking, "status"] = reason
-            if lacking.any():
-                journal.warn(f"Plots with {reason} were left out: {listing(rows['id'][lacking])}.")
+            missing = rows[column].isna() & (rows["status"] == USED)
+            rows.loc[missing, "status"] = reason
+            if missing.any():
+                journal.warn(f"Plots with {reason} were left out: {listing(rows['id'][missing])}.")
     if plots is None or not need_target:
         return rows if plots else _with_visits_grouped(rows, by_position=False)
     if plots.target:
-        check_amounts(rows, survey.unit, source_name(plots.path))
-    if Unit.parse(survey.unit).total_label is None:
-        named = f"'{survey.unit}' is not a known mass or volume per area"
+        check_amounts(rows, plot_file.unit, source_name(plots.path))
+    if Unit.parse(plot_file.unit).total_label is None:
+        named = f"'{plot_file.unit}' is not a known mass or volume per area"
         journal.decide(
-            f"There are no totals, because {named if survey.unit else 'unit is not set'}."
+            f"There are no totals, because {named if plot_file.unit else 'unit is not set'}."
         )
     if plots.outliers is not None:
         rows = screen_outliers(rows, plots.outliers)
-    warn_of_leaks(survey.predictors.reset_index(drop=True), rows["target"])
+    warn_of_leakage(plot_file.predictors.reset_index(drop=True), rows["target"])
     return _with_visits_grouped(rows, by_position=plots.id is None and "fold" not in rows)
 
 
 def _with_visits_grouped(rows: pd.DataFrame, *, by_position: bool) -> pd.DataFrame:
-    """Visits to one plot share a group, so that no fold is tested on a plot it has learnt."""
+    """Put the visits to a plot in one group, so that no plot is in both training and test data."""
     for label in ("group", "fold"):
         if label in rows and (split := rows.groupby("id")[label].transform("nunique") > 1).any():
             raise InputError(

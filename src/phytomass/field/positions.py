@@ -1,4 +1,4 @@
-"""Where each plot is, checked against the coordinate system that it claims."""
+"""Read the positions of plots, and check them against their coordinate system."""
 
 import geopandas as gpd
 import numpy as np
@@ -14,12 +14,12 @@ from phytomass.io.input_table import InputTable
 from phytomass.io.vectors import POLYGONS, declared_crs, repaired
 
 EARTH_ENGINE_SHAPES = ".geo"
-# Degrees beyond a CRS's official area. Countries stretch one UTM zone over its neighbours.
+# Degrees allowed outside a CRS's area of use. Some countries use one UTM zone far beyond it.
 _LONGITUDE_MARGIN, _LATITUDE_MARGIN = 15, 10
 
 
 def read_shapes(table: InputTable, settings: PlotFileSettings) -> gpd.GeoSeries | None:
-    """Points or polygons with a CRS: None for a plot, or for a whole table, that has none."""
+    """Read points or polygons with a CRS. A plot, or a whole table, without them gives None."""
     if settings.x is not None and settings.y is not None:
         shapes = _points(table, settings.x, settings.y)
     elif table.shapes is not None:
@@ -37,7 +37,7 @@ def read_shapes(table: InputTable, settings: PlotFileSettings) -> gpd.GeoSeries 
 
 
 def centres(shapes: gpd.GeoSeries) -> tuple[Array, Array]:
-    """x and y of each centroid or, where a shape bends round that, of a point inside it."""
+    """Return x and y of each centroid or, if that is outside its shape, of a point inside."""
     geometries = shapes.to_numpy()
     points, spread = geometries.copy(), shapely.get_type_id(geometries) > shapely.GeometryType.POINT
     points[spread] = shapely.centroid(geometries[spread])
@@ -56,7 +56,7 @@ def parse_crs(text: str | int) -> CRS:
 
 
 def earth_engine_shapes(table: InputTable) -> gpd.GeoSeries:
-    """GeoJSON, which is in longitude and latitude unless it says otherwise."""
+    """Read the GeoJSON column, which is in longitude and latitude unless it names a CRS."""
     texts = table.column(EARTH_ENGINE_SHAPES).astype(str).fillna("").str.strip()
     shapes = shapely.from_geojson(texts.to_numpy(dtype=object), on_invalid="ignore")
     complaint = "is not GeoJSON. Export it again, or name the columns x and y."
@@ -65,7 +65,9 @@ def earth_engine_shapes(table: InputTable) -> gpd.GeoSeries:
 
 
 def _points(table: InputTable, east: str, north: str) -> gpd.GeoSeries:
-    x, y = table.gather({"x": (east, table.numbers), "y": (north, table.numbers)}).to_numpy().T
+    x, y = (
+        table.read_columns({"x": (east, table.numbers), "y": (north, table.numbers)}).to_numpy().T
+    )
     return gpd.GeoSeries(np.where(np.isnan(x + y), None, shapely.points(x, y)))
 
 
@@ -95,14 +97,18 @@ def _crs(declared: CRS | None, settings: PlotFileSettings, name: str) -> CRS:
     try:
         transformer(crs, LONLAT)
     except ProjError:
-        raise InputError(f"The crs {crs.name} is not tied to the Earth. Give another.") from None
+        raise InputError(
+            f"The crs {crs.name} cannot be converted to longitude and latitude. Give another."
+        ) from None
     if not (crs.is_geographic or crs.is_projected):
-        raise InputError(f"The crs {crs.name} is not one for maps. Give that of x and y.")
+        raise InputError(
+            f"The crs {crs.name} is neither geographic nor projected. Give the CRS of x and y."
+        )
     return crs
 
 
 def _same(first: CRS, second: CRS) -> bool:
-    """A shapefile words its CRS differently from the register, but has the same code."""
+    """Compare two CRSs. A shapefile's text can differ from the EPSG text for the same code."""
     if first.equals(second, ignore_axis_order=True):
         return True
     return first.to_epsg() is not None and first.to_epsg() == second.to_epsg()
@@ -118,7 +124,9 @@ def _check_range(shapes: gpd.GeoSeries, table: InputTable) -> None:
             f"The coordinates in {table.name} look like degrees, but {crs.name} is a map grid. "
             'For longitude and latitude, set crs = "EPSG:4326".'
         )
-    table.refuse((x == 0) & (y == 0), "the position 0, 0 is a GPS's way of having none. Clear it.")
+    table.refuse(
+        (x == 0) & (y == 0), "the position 0, 0 is what a GPS records when it has none. Clear it."
+    )
     outside = known & ~_possible(x, y, crs)
     if outside.any():
         swapped = _possible(y[outside], x[outside], crs).all()
@@ -132,6 +140,7 @@ def _check_range(shapes: gpd.GeoSeries, table: InputTable) -> None:
 
 
 def _possible(x: Array, y: Array, crs: CRS) -> Mask:
+    """Flag the positions that are on Earth, and in or near the area of use of the CRS."""
     longitude, latitude = (x, y) if crs.is_geographic else transformer(crs, LONLAT).transform(x, y)
     possible = (np.abs(longitude) <= 180) & (np.abs(latitude) < 89.9)
     if crs.is_projected and crs.area_of_use is not None:

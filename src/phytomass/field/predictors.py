@@ -1,4 +1,4 @@
-"""The columns that a study lists as predictors."""
+"""Choose and read the columns that a study lists as predictors."""
 
 from collections.abc import Collection, Sequence
 from fnmatch import fnmatchcase
@@ -11,7 +11,7 @@ from phytomass.core.errors import InputError, Problems, listing, suggestion
 from phytomass.io.input_table import InputTable
 from phytomass.io.text import as_text, folded
 
-_BOOKKEEPING = ("", ".geo", "system:index")
+_EXPORT_COLUMNS = ("", ".geo", "system:index")
 
 
 def is_glob(pattern: str) -> bool:
@@ -21,9 +21,9 @@ def is_glob(pattern: str) -> bool:
 def choose_predictors(
     table: InputTable, patterns: Sequence[str], target: str | None, reserved: Collection[object]
 ) -> list[str]:
-    """Names and globs as column names. A glob passes over the columns that have another role."""
-    closed = {folded(name) for name in [target, *reserved, *_BOOKKEEPING]}
-    free = [name for name in table.columns if folded(name) not in closed]
+    """Expand names and patterns to column names. Patterns skip columns that have another role."""
+    taken = {folded(name) for name in [target, *reserved, *_EXPORT_COLUMNS]}
+    free = [name for name in table.columns if folded(name) not in taken]
     problems, chosen = Problems(), dict[str, str]()
     for pattern in patterns:
         names = [pattern] if table.has(pattern) else _matches(pattern, free)
@@ -45,26 +45,28 @@ def choose_predictors(
 def read_predictors(
     table: InputTable, names: Sequence[str], categorical: Sequence[str]
 ) -> pd.DataFrame:
-    """Numbers as float64 and classes as `category`, with NaN in the gaps of both."""
+    """Read numbers as float64 and classes as `category`. Missing values are NaN in both."""
     classes = {folded(name) for name in categorical}
-    if strays := classes - {folded(name) for name in names}:
-        raise InputError(f"categorical lists {listing(sorted(strays))}. List it in predictors too.")
+    if unlisted := classes - {folded(name) for name in names}:
+        raise InputError(
+            f"categorical lists {listing(sorted(unlisted))}. List it in predictors too."
+        )
 
     def read(name: str) -> object:
         if folded(name) not in classes and table.is_numeric(name):
             return table.measurements(name)
-        return with_gaps(table.classes(name))
+        return blanks_as_missing(table.classes(name))
 
-    return table.gather({name: (name, read) for name in names})
+    return table.read_columns({name: (name, read) for name in names})
 
 
-def with_gaps(labels: pd.Categorical) -> pd.Categorical:
-    """Sorted classes, with NaN for the blank one."""
+def blanks_as_missing(labels: pd.Categorical) -> pd.Categorical:
+    """Sort the classes, and turn the blank class into NaN."""
     return labels.set_categories(sorted(set(labels.categories) - {""}))
 
 
-def warn_of_leaks(predictors: pd.DataFrame, target: pd.Series) -> None:
-    """A column that is the target in another unit would make any model look perfect."""
+def warn_of_leakage(predictors: pd.DataFrame, target: pd.Series) -> None:
+    """Warn of a predictor that is the target in another unit. Any model would look perfect."""
     if target.count() < 10:
         return
     with np.errstate(all="ignore"):
@@ -72,12 +74,12 @@ def warn_of_leaks(predictors: pd.DataFrame, target: pd.Series) -> None:
         copies = numbers.loc[:, numbers.count() >= 10].corrwith(target).abs() > 0.9999
     if copies.any():
         journal.warn(
-            f"The predictor {listing(copies.index[copies])} is all but a copy of the target, so "
-            "the accuracy will be too good to be true. Remove it if it comes from field work."
+            f"The predictor {listing(copies.index[copies])} is almost a copy of the target, so "
+            "the accuracy will be overestimated. Remove it if it comes from field work."
         )
 
 
 def _matches(pattern: str, columns: Sequence[str]) -> list[str]:
-    """Letter case counts if it can, so that B* does not take in basal_area."""
+    """Match letter case first, so that B* does not select basal_area. Failing that, ignore it."""
     exact = [name for name in columns if fnmatchcase(name, pattern)]
     return exact or [name for name in columns if fnmatchcase(folded(name), folded(pattern))]

@@ -1,4 +1,4 @@
-"""Quadrats averaged to their plot."""
+"""Average quadrats to their plot."""
 
 import geopandas as gpd
 import numpy as np
@@ -14,10 +14,10 @@ from phytomass.field.positions import centres
 def average_quadrats(
     rows: pd.DataFrame, predictors: pd.DataFrame, name: str
 ) -> tuple[pd.DataFrame, pd.DataFrame, pd.DataFrame]:
-    """The plots, their predictors, and what became of each quadrat."""
+    """Return the plots, their predictors, and a table with the status of each quadrat."""
     keys = [key for key in ("id", "date") if key in rows]
     plot = rows.groupby(keys, sort=False, dropna=False).ngroup()
-    report = rows.assign(status=rows["status"].mask(_unweighed(rows), "no target"))
+    report = rows.assign(status=rows["status"].mask(_lacks_target(rows), "no target"))
     for label in {"group", "stratum", "fold"} & set(rows):
         if (mixed := rows[label].groupby(plot).transform("nunique") > 1).any():
             raise InputError(
@@ -30,19 +30,21 @@ def average_quadrats(
     plots = report[kept].groupby(plot[kept]).first()
     plots["target"] = rows["target"][kept].groupby(plot[kept]).mean()
     if "shape" in rows:
-        plots["shape"] = _middle(gpd.GeoSeries(rows["shape"][kept]), plot[kept])
-    means = {column: _typical(values[kept], plot[kept]) for column, values in predictors.items()}
+        plots["shape"] = _merged_shapes(gpd.GeoSeries(rows["shape"][kept]), plot[kept])
+    means = {
+        column: _mean_or_mode(values[kept], plot[kept]) for column, values in predictors.items()
+    }
     journal.decide(f"{used.sum()} quadrats in {name} were averaged to {len(plots)} plots.")
     report = report[["row", *keys, "target", "status"]]
     return plots, pd.DataFrame(means, index=plots.index), report
 
 
-def _unweighed(rows: pd.DataFrame) -> pd.Series:
+def _lacks_target(rows: pd.DataFrame) -> pd.Series:
     return (rows["status"] == USED) & rows["target"].isna() & rows["target"].notna().any()
 
 
-def _middle(shapes: gpd.GeoSeries, plot: pd.Series) -> gpd.GeoSeries:
-    """Points give their mean position, and polygons their union."""
+def _merged_shapes(shapes: gpd.GeoSeries, plot: pd.Series) -> gpd.GeoSeries:
+    """Merge each plot's points to their mean position, or its polygons to their union."""
     if (shapes.geom_type.dropna() != "Point").any():
         return gpd.GeoDataFrame(geometry=shapes).dissolve(plot.to_numpy()).geometry
     mean = pd.DataFrame(np.column_stack(centres(shapes)), index=plot).groupby(level=0).mean()
@@ -50,7 +52,7 @@ def _middle(shapes: gpd.GeoSeries, plot: pd.Series) -> gpd.GeoSeries:
     return gpd.GeoSeries(points, index=mean.index, crs=shapes.crs)
 
 
-def _typical(values: pd.Series, plot: pd.Series) -> pd.Series:
+def _mean_or_mode(values: pd.Series, plot: pd.Series) -> pd.Series:
     if values.dtype != "category":
         return values.groupby(plot).mean()
     commonest = values.groupby(plot).agg(lambda classes: next(iter(classes.mode()), np.nan))

@@ -21,7 +21,7 @@ Names = Annotated[list[str], OneOrMany]
 
 
 class ExpansionSettings(Settings):
-    """Stand volume to biomass, as B = a V + b with B in Mg/ha and V in m3/ha."""
+    """Converts stand volume to biomass, as B = a V + b with B in Mg/ha and V in m3/ha."""
 
     forest_type: str
     """The column of forest types, or one type for every plot."""
@@ -39,7 +39,7 @@ class PlotFileSettings(FileSettings):
     y: str | None = None
     """The column of northings or latitudes."""
     crs: str | int | None = None
-    """The system of x and y, such as "EPSG:4326", or of a vector file that declares none."""
+    """The CRS of x and y, such as "EPSG:4326", or of a vector file that declares none."""
     target: str | None = None
     """The column to map. Leave it out where [trees] supplies the target."""
     unit: str | None = None
@@ -59,7 +59,7 @@ class PlotFileSettings(FileSettings):
     expansion: ExpansionSettings | None = None
     """Converts a target of stand volume to biomass in Mg/ha."""
     group: str | None = None
-    """The column of plots that must never be split between training and testing."""
+    """The column of groups. Plots of one group are never split between training and testing."""
     date: str | None = None
     """The column of survey dates. A row is then one visit, and visits to a plot share a fold."""
     stratum: str | None = None
@@ -69,7 +69,7 @@ class PlotFileSettings(FileSettings):
     origin: str | None = None
     """The label of this file's plots where files are joined. By default, the file's name."""
     measured: bool = True
-    """False for plots derived from stand records or another map. Measured ones are scored apart."""
+    """False for plots from stand records or another map. Measured plots get their own scores."""
 
     @model_validator(mode="after")
     def _consistent(self) -> Self:
@@ -89,9 +89,9 @@ class PlotSettings(PlotFileSettings):
     """The field plots."""
 
     predictors: Names = Field(default_factory=list)
-    """Columns to model on, by name or glob. No column is a predictor unless listed."""
+    """Columns to model on, by name or by a pattern such as "B*". Only these are predictors."""
     categorical: Names = Field(default_factory=list)
-    """Predictors whose numbers are class codes. Columns of text are classes anyway."""
+    """Predictors whose numbers are class codes. Columns of text are always classes."""
     design: Literal["random", "systematic", "stratified"] | None = None
     """How the plots were placed, if they are a probability sample. `group` is then the cluster."""
     outliers: Annotated[float, Field(ge=1, le=100)] | None = None
@@ -126,18 +126,18 @@ class TreeSettings(FileSettings):
     wood_density: Density | dict[str, Density] | str | None = None
     """Basic density in g/cm3: a column, a number, or a table by species or genus."""
     density_table: InputPath | None = None
-    """A file with the columns `species` and `wood_density`, and `genus` if that is apart."""
+    """A file with the columns `species` and `wood_density`, and `genus` if genera are separate."""
     default_density: Density | None = None
     """The density of trees that match no species and no genus. By default 0.5."""
     area: SquareMetres | str | None = None
-    """The m2 on which each tree was tallied: a number or a column. By default, its plot's area."""
+    """The m2 on which each tree was sampled: a number or a column. By default, its plot's area."""
     live: dict[str, Codes] = Field(default_factory=dict)
     """Count only trees with these values in these columns, as in { status = ["live"] }."""
     date: str | None = None
     """The column of survey dates, where plots were revisited."""
     equation: str | dict[str, str]
-    """zeng, chave, an expression in D (cm), H (m) and WD giving kg, or a table of those by
-    species or genus, in which "default" serves the rest. Also basal-area."""
+    """zeng, chave, basal-area, or an expression in D (cm), H (m) and WD that gives kg. Or a table
+    of these by species or genus, in which "default" applies to all other trees."""
     equation_unit: Literal["kg", "m3"] = "kg"
     """What your expressions give per tree. With m3, the target is timber volume in m3/ha."""
 

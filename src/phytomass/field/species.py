@@ -1,4 +1,4 @@
-"""Matching species names to tables, offline and one name at a time."""
+"""Match species names to tables, offline and one name at a time."""
 
 import unicodedata
 from collections.abc import Collection, Container, Iterable
@@ -9,15 +9,15 @@ from phytomass.core.errors import InputError, listing
 from phytomass.io.input_table import InputTable
 from phytomass.io.text import as_labels, folded
 
-_UNNAMED = {"sp", "sp.", "spp", "spp.", "cf.", "aff."}
-# Red oak and red pine share a first word, but no genus.
+_QUALIFIERS = {"sp", "sp.", "spp", "spp.", "cf.", "aff."}
+# Red oak and red pine share a first word, but are not one genus.
 _NOT_GENERA = {"red", "white", "black", "yellow", "grey", "gray", "green", "blue", "silver"}
 _NOT_GENERA |= {"northern", "southern", "eastern", "western", "mountain", "common", "sweet"}
 _NOT_GENERA |= {"american", "european", "chinese", "japanese", "norway", "other", "unknown"}
 
 
 def read_species(table: InputTable, genus: str | None, species: str) -> pd.Categorical:
-    """Whole names, put together where the genus has a column of its own."""
+    """Read full species names. If the genus has its own column, join the two parts."""
     names = table.classes(species)
     if genus is None:
         return names
@@ -31,8 +31,13 @@ def read_species(table: InputTable, genus: str | None, species: str) -> pd.Categ
     return as_labels(pd.Series(genera.codes.astype(int) * count + names.codes), whole)
 
 
-def confirm_names(table: InputTable, species: pd.Categorical, known: Collection[str]) -> None:
-    """Refuse names in another script than the study's, before they take a default for it."""
+def refuse_garbled_names(
+    table: InputTable, species: pd.Categorical, known: Collection[str]
+) -> None:
+    """Refuse species names whose writing system differs from that of the study's names.
+
+    Such names were decoded wrongly, and would silently get the default density or equation.
+    """
     if table.separator is None or table.settings.encoding:
         return
     expected, found = _scripts(known), _scripts(species.categories)
@@ -45,7 +50,7 @@ def confirm_names(table: InputTable, species: pd.Categorical, known: Collection[
 
 
 def _scripts(names: Iterable[str]) -> dict[str, str]:
-    """A name for each script, such as CJK or LATIN, in which some letter goes beyond ASCII."""
+    """Map each script with non-ASCII letters, such as CJK or LATIN, to a name that uses it."""
     return {
         unicodedata.name(letter, "").partition(" ")[0]: name
         for name in names
@@ -56,9 +61,9 @@ def _scripts(names: Iterable[str]) -> dict[str, str]:
 
 
 def species_key(name: str) -> str:
-    """A name as tables are keyed: Pinus_SP. becomes pinus."""
+    """Normalise a name for look-up in a table. For example, Pinus_SP. becomes pinus."""
     words = folded(name).replace("_", " ").split()
-    return " ".join(word for word in words if word not in _UNNAMED)
+    return " ".join(word for word in words if word not in _QUALIFIERS)
 
 
 def genus_of(key: str) -> str | None:
@@ -66,8 +71,8 @@ def genus_of(key: str) -> str | None:
     return first if first and first not in _NOT_GENERA else None
 
 
-def closest(key: str, known: Container[str]) -> str | None:
-    """The known name that is longest at the start of this one: variety, species, then genus."""
+def longest_match(key: str, known: Container[str]) -> str | None:
+    """Return the longest known name that this one starts with: variety, species, then genus."""
     words = key.split()
     starts = (" ".join(words[:count]) for count in range(len(words), 0, -1))
     return next((start for start in starts if start in known), None)

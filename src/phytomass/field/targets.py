@@ -1,4 +1,4 @@
-"""The target as a possible amount per area, in the unit of the map."""
+"""Read the target, convert it to the unit of the map, and check that it is plausible."""
 
 import numpy as np
 import pandas as pd
@@ -12,14 +12,14 @@ from phytomass.field.expansion import expand
 from phytomass.field.settings import PlotFileSettings
 from phytomass.io.input_table import MISSING_REMEDY, InputTable
 
-# Mg/ha or m3/ha. The heaviest redwood stands hold about half of the first in biomass.
-IMPOSSIBLE, UNUSUAL = 9000, 2000
+# In Mg/ha or m3/ha. The biomass of the heaviest redwood stands is about half of the maximum.
+MAX_AMOUNT, UNUSUAL_AMOUNT = 9000, 2000
 
 
 def read_target(
     table: InputTable, column: str, settings: PlotFileSettings, areas: Array, allow_negative: bool
 ) -> Array:
-    """The column's values, divided by area and expanded to biomass where the study says so."""
+    """Read the column. If the settings ask for it, divide by area and convert volume to biomass."""
     unit = settings.unit or ""
     if not allow_negative:
         table.refuse(
@@ -32,23 +32,25 @@ def read_target(
     if settings.per_plot is not None:
         if settings.area is not None:
             areas = table.areas(settings.area)
-        complaint = "has no area to be divided by. Give area in m2, or a radius, size or polygon."
+        complaint = "has no area to divide by. Give area in m2, or a radius, size or polygon."
         table.refuse(np.isnan(areas) & ~np.isnan(values), complaint, column)
-        values = 1e4 * values / areas * factor(f"{settings.per_plot}/ha", unit, "per_plot")
+        values = (
+            1e4 * values / areas * conversion_factor(f"{settings.per_plot}/ha", unit, "per_plot")
+        )
     if (known := Unit.parse(unit)).total_label:
         table.refuse(
-            np.abs(values) * known.to_total_per_ha > IMPOSSIBLE,
+            np.abs(values) * known.to_total_per_ha > MAX_AMOUNT,
             f"is more than any vegetation holds, in {unit}. Check the key unit, correct the "
             "value or, if it means 'not measured', list it under the key missing.",
             column,
         )
     if settings.expansion is None:
         return values
-    return expand(values * factor(unit, "m3/ha", "expansion"), table, settings.expansion)
+    return expand(values * conversion_factor(unit, "m3/ha", "expansion"), table, settings.expansion)
 
 
-def factor(source: str, target: str, purpose: str) -> float:
-    """What turns a value in one unit into the other."""
+def conversion_factor(source: str, target: str, purpose: str) -> float:
+    """Return the factor that converts a value from the unit `source` to the unit `target`."""
     first, second = Unit.parse(source), Unit.parse(target)
     if first.label == second.label:
         return 1.0
@@ -61,29 +63,30 @@ def factor(source: str, target: str, purpose: str) -> float:
 
 
 def check_amounts(plots: pd.DataFrame, unit: str, source: str) -> None:
+    """Warn of unusually high values, and refuse the plots if many values are impossible."""
     known = Unit.parse(unit)
     if known.total_label is None:
         return
     amounts = plots["target"].where(plots["status"] == USED).abs() * known.to_total_per_ha
-    limit = IMPOSSIBLE if amounts.max() > IMPOSSIBLE else UNUSUAL
+    limit = MAX_AMOUNT if amounts.max() > MAX_AMOUNT else UNUSUAL_AMOUNT
     finding = (
         f"From {source}, plot {listing(plots['id'][amounts > limit])} holds over {limit} "
         f"{known.total_label}/ha. Check the units, and that areas are in m2."
     )
-    # One giant tree on a small plot can pass any limit, but not on a tenth of all plots.
-    if (amounts > IMPOSSIBLE).sum() > 0.1 * amounts.count():
+    # One giant tree on a small plot can exceed any limit, but not on a tenth of all plots.
+    if (amounts > MAX_AMOUNT).sum() > 0.1 * amounts.count():
         raise InputError(finding)
     if (amounts > limit).any():
         journal.warn(finding)
 
 
 def screen_outliers(plots: pd.DataFrame, deviations: float) -> pd.DataFrame:
-    """Mark the used plots far from the mean, in one pass."""
+    """Mark as outliers the used plots that are far from the mean. The test is applied once."""
     target = plots["target"].where(plots["status"] == USED)
     far = (target - target.mean()).abs() > deviations * target.std()
     if far.any():
         journal.warn(
             f"The outlier screen ({deviations:g} standard deviations) left out {far.sum()} plots: "
-            f"{listing(plots['id'][far])}. Accuracy and totals no longer speak for plots like them."
+            f"{listing(plots['id'][far])}. Accuracy and totals do not cover plots like these."
         )
     return plots.assign(status=plots["status"].mask(far, "outlier"))

@@ -1,4 +1,4 @@
-"""A tree list, checked and turned into an amount for each tree."""
+"""Read and check a tree list, and compute the biomass, volume or basal area of each tree."""
 
 from collections.abc import Callable
 from dataclasses import dataclass
@@ -16,16 +16,16 @@ from phytomass.field.allometry import Allometry
 from phytomass.field.density import wood_densities
 from phytomass.field.heights import MIN_HEIGHTS, fill_heights
 from phytomass.field.settings import TreeSettings
-from phytomass.field.species import confirm_names, read_species
+from phytomass.field.species import read_species, refuse_garbled_names
 from phytomass.io.input_table import InputTable
 from phytomass.io.table_files import read_table
 
 CENTIMETRES = {"cm": 1.0, "mm": 0.1, "in": 2.54, "m": 100.0}
 METRES = {"m": 1.0, "dm": 0.1, "ft": 0.3048}
-WIDEST = 1200  # cm
-TALLEST = 130  # m
+MAX_DIAMETER = 1200  # cm
+MAX_HEIGHT = 130  # m
 
-INCOMPLETE = ["no diameter", "no live status"]  # these leave their plot's sum unknown
+INCOMPLETE = ["no diameter", "no live status"]  # with these, the sum of the tree's plot is unknown
 UNLISTED = "plot not listed"
 STATUSES = [USED, *INCOMPLETE, "marks an empty plot", "not live", "below the minimum", UNLISTED]
 
@@ -33,9 +33,9 @@ STATUSES = [USED, *INCOMPLETE, "marks an empty plot", "not live", "below the min
 @dataclass(frozen=True)
 class TreeList:
     table: InputTable
-    trees: pd.DataFrame  # a row for each of the table's, with `amount` in `unit`, and `status`
+    trees: pd.DataFrame  # one row for each row of the table, with `amount` in `unit`, and `status`
     unit: str
-    curves: pd.DataFrame | None
+    height_curves: pd.DataFrame | None
 
 
 def read_trees(settings: TreeSettings) -> TreeList:
@@ -51,14 +51,14 @@ def read_trees(settings: TreeSettings) -> TreeList:
     trees["status"] = _statuses(trees, table, settings)
     used = (trees["status"] == USED).to_numpy()
     _check_proportions(trees, used, table, settings)
-    confirm_names(table, trees["species"].array, allometry.formulas)
+    refuse_garbled_names(table, trees["species"].array, allometry.formulas)
     chosen = allometry.choose(trees["species"].array)
     chosen[~used] = -1
     complaint = 'has no equation. Add one to [trees.equation], or one called "default".'
     table.refuse(used & (chosen < 0), complaint, settings.species)
     curves = _complete_heights(trees, used, allometry.needs("H", chosen), table)
     _add_densities(trees, allometry.needs("WD", chosen), table, settings)
-    trees["amount"] = pd.Series(_amounts(trees, allometry, chosen, table), copy=False)
+    trees["amount"] = _amounts(trees, allometry, chosen, table)
     return TreeList(table, trees, allometry.unit, curves)
 
 
@@ -69,55 +69,49 @@ def _measurements(table: InputTable, settings: TreeSettings) -> pd.DataFrame:
         "plot": (settings.plot, table.names),
         "date": (settings.date, table.dates),
         "species": (settings.species, partial(read_species, table, settings.genus)),
-        "diameter_cm": (
-            settings.diameter,
-            partial(_lengths, table, to_cm, WIDEST),
-        ),
-        "height_m": (settings.height, partial(_lengths, table, to_m, TALLEST)),
+        "diameter_cm": (settings.diameter, partial(_lengths, table, to_cm, MAX_DIAMETER)),
+        "height_m": (settings.height, partial(_lengths, table, to_m, MAX_HEIGHT)),
         "area_m2": (settings.area, table.areas),
     }
-    trees = table.gather(readers)
+    trees = table.read_columns(readers)
     if "species" not in trees:
-        trees["species"] = pd.Categorical.from_codes(np.zeros(len(table), np.int8), [""])
-    # A height of 0 is how tally sheets say that none was taken.
-    if settings.height is None:
-        trees["height_m"] = np.nan
-    elif (trees["height_m"] == 0).any():
-        trees["height_m"] = trees["height_m"].replace(0, np.nan)
-    trees.insert(0, "row", pd.Series(table.cells.index.to_numpy(), copy=False))
+        trees["species"] = pd.Categorical([""] * len(table))
+    # On a field form, a height of 0 means that none was measured.
+    trees["height_m"] = trees["height_m"].replace(0, np.nan) if settings.height else np.nan
+    trees.insert(0, "row", table.cells.index)
     return trees
 
 
 def _lengths(table: InputTable, factor: float, most: float, column: str) -> Array:
-    lengths = table.measurements(column, 0, most / factor)
-    return lengths if factor == 1 else factor * lengths
+    return factor * table.measurements(column, 0, most / factor)
 
 
 def _statuses(trees: pd.DataFrame, table: InputTable, settings: TreeSettings) -> pd.Categorical:
     diameter = trees["diameter_cm"].to_numpy()
-    live = table.among(settings.live)
-    undecided = ~live & table.among({c: [*values, ""] for c, values in settings.live.items()})
+    live = table.rows_with(settings.live)
+    live_unknown = ~live & table.rows_with(
+        {c: [*values, ""] for c, values in settings.live.items()}
+    )
     unmeasured = np.isnan(diameter)
     conditions = {
-        "marks an empty plot": _placeholders(trees, unmeasured, settings),
-        # With a hair of slack, so that 50 mm is not below 5 cm. A diameter of 0 never counts.
+        "marks an empty plot": _marks_empty_plot(trees, unmeasured, settings),
+        # 1e-9 allows for rounding, so that 50 mm is not below 5 cm. A diameter of 0 never counts.
         "below the minimum": diameter < max((settings.min_diameter or 0) - 1e-9, 1e-9),
-        "no live status": undecided,
+        "no live status": live_unknown,
         "not live": ~live,
         "no diameter": unmeasured,
     }
     for column in settings.live:
-        values = listing(sorted(set(table.classes(column)[~live & ~undecided].unique()) - {""}))
+        values = listing(sorted(set(table.classes(column)[~live & ~live_unknown].unique()) - {""}))
         if values:
             journal.decide(f"Trees were left out as not live where '{column}' is: {values}.")
-    choices = [np.int8(STATUSES.index(name)) for name in conditions]
-    codes = np.select(list(conditions.values()), choices, np.int8(0))
+    codes = np.select(list(conditions.values()), [STATUSES.index(name) for name in conditions])
     return pd.Categorical.from_codes(codes, STATUSES)
 
 
-def _placeholders(trees: pd.DataFrame, unmeasured: Mask, settings: TreeSettings) -> Mask:
-    """A plot's only row, with no species and no size, records that it has no trees."""
-    if settings.species is None or not unmeasured.any():
+def _marks_empty_plot(trees: pd.DataFrame, unmeasured: Mask, settings: TreeSettings) -> Mask:
+    """Flag a plot's only row if it has no species and no size. It means that there are no trees."""
+    if settings.species is None:
         return np.zeros(len(trees), dtype=bool)
     alone = ~trees.duplicated([key for key in ("plot", "date") if key in trees], keep=False)
     return np.asarray(unmeasured & alone & (trees["species"] == "") & trees["height_m"].isna())
@@ -126,15 +120,14 @@ def _placeholders(trees: pd.DataFrame, unmeasured: Mask, settings: TreeSettings)
 def _check_proportions(
     trees: pd.DataFrame, used: Mask, table: InputTable, settings: TreeSettings
 ) -> None:
-    """A wrong unit, or girths taken for diameters, show in trees of impossible build."""
-    step = len(used) // 10**4 + 1
-    sample = trees[["diameter_cm", "height_m"]][::step][used[::step]]
+    """Check typical size and slenderness, which reveal a wrong unit or girths read as diameters."""
+    sample = trees.loc[used, ["diameter_cm", "height_m"]]
     if sample.empty:
         return
     grown = sample[sample["height_m"] > 5]
     typical = sample["diameter_cm"].median()
     slenderness = (grown["height_m"] / grown["diameter_cm"]).median()  # about 0.5 to 1.5
-    finding = f"As declared, a typical tree in {table.name} is {typical:.3g} cm across"
+    finding = f"As declared, a typical tree in {table.name} is {typical:.3g} cm in diameter"
     if not np.isnan(slenderness):
         finding += f" and {100 * slenderness:.0f} times as tall as it is wide"
     remedy = "Check diameter_unit and height_unit, and set girth = true for circumferences."
@@ -171,8 +164,7 @@ def _add_densities(
 ) -> None:
     if needed.any():
         density, level = wood_densities(table, trees["species"].array, settings)
-        density[~needed] = np.nan
-        trees["wood_density"] = pd.Series(density, copy=False)
+        trees["wood_density"] = np.where(needed, density, np.nan)
         trees["density_level"] = pd.Series(level).where(needed)
 
 

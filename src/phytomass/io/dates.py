@@ -1,4 +1,4 @@
-"""Dates in whatever spelling, with day and month never told apart by guesswork."""
+"""Parse dates in any common format, without guessing the order of day and month."""
 
 import re
 from datetime import date, timedelta
@@ -16,7 +16,7 @@ _MILLISECONDS = re.compile(r"\d{12,13}|\d\.\d+e\+?1[12]")  # as Earth Engine cou
 
 
 def read_date(text: str, order: str) -> date | None:
-    """The day that a case-folded text means under one of `ORDERS`, if any."""
+    """Parse a case-folded text in one of `ORDERS`. Return None if it is not a date."""
     try:
         day = _day(_TIME.sub("", text), order)
     except (ValueError, OverflowError):
@@ -39,11 +39,11 @@ def _day(text: str, order: str) -> date | None:
         return date(1899, 12, 30) + timedelta(days=int(float(text)))
     if _MILLISECONDS.fullmatch(text):
         return date(1970, 1, 1) + timedelta(milliseconds=float(text))
-    return _worded(text) if re.search("[a-z]{3}", text) else None
+    return _with_month_name(text) if re.search("[a-z]{3}", text) else None
 
 
-def _worded(text: str) -> date | None:
-    """A date such as 3 Apr 2021. It is whole only if no part comes from the parser's default."""
+def _with_month_name(text: str) -> date | None:
+    """Parse a date such as 3 Apr 2021. Return None if its day, month or year is missing."""
     defaults = (parser.parse("2000-01-01"), parser.parse("2004-03-03"))
     first, second = (
         parser.parse(text, default=default, dayfirst=True, ignoretz=True) for default in defaults

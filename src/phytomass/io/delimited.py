@@ -1,171 +1,129 @@
-"""CSV and its relatives, read as text so that nothing is converted by guesswork."""
+"""Read CSV and other delimited files as text, so that no value is converted by a guess."""
 
-import codecs
 import csv
 import io
-from collections.abc import Collection, Iterable, Iterator
-from contextlib import suppress
-from itertools import chain, islice
+import threading
+from collections.abc import Collection, Iterable, Iterator, Sequence
+from contextlib import contextmanager
+from itertools import islice
 from pathlib import Path
-from typing import TYPE_CHECKING
 
 import chardet
 import pandas as pd
-import pyarrow as pa
-from pyarrow import csv as arrow_csv
 
 from phytomass.core import journal
 from phytomass.core.errors import InputError
-from phytomass.io.sheet_layout import HEADER_WITHIN, find_header
-from phytomass.io.text import end_to_end
-
-if TYPE_CHECKING:
-    from _csv import Reader
+from phytomass.io.sheet_layout import MAX_HEADER_ROW, find_header
 
 SEPARATORS = ",;\t|"
 ENCODINGS = ["utf-8", "utf-8-sig", "utf-16", "utf-16-le", "utf-16-be", "cp1252", "gb18030"]
-HEAD = 2**21  # bytes from which the encoding is judged, and in which the header is sought
-_BATCH = 10_000  # rows held as Python objects at one time
+_BATCH_ROWS = 10_000  # Python lists of cells take several times the memory of a DataFrame
+_FIELD_LIMIT_LOCK = threading.Lock()
 
 
 def read_delimited(
     path: Path, wanted: Collection[str], encoding: str | None
 ) -> tuple[pd.DataFrame, str]:
-    """The cells under the header, indexed by row number, and the separator."""
-    with path.open("rb") as file:
-        head = file.read(HEAD)
-    encoding = codecs.lookup(encoding or _likely_encoding(head, path)).name.removesuffix("-sig")
-    try:
-        separator, top = _down_to_header(head, encoding, wanted)
-        if not top:
+    """Return the cells under the header, indexed by row number, and the separator."""
+    # With one more line at the end, a quote that is never closed always spans several lines.
+    lines = [*io.StringIO(_read_text(path, encoding), newline=None), "\n"]
+    with _long_cells_allowed():
+        separator, header_row, header = _find_layout(lines, wanted)
+        if not header:
             raise InputError(f"{path} is empty or is not a table. Export it again.")
-        above, header = len(top), top[-1]
-        cells = _regular_rows(path, encoding, separator, top)
-        if cells is None:
-            cells = _irregular_rows(path, encoding, separator, above, len(header))
+        records = islice(_records(lines, separator, len(header), path), header_row, None)
+        rows = _padded_rows(records, len(header), path)
+        batches = [pd.DataFrame(columns=range(len(header)), dtype=str)]
+        while batch := list(islice(rows, _BATCH_ROWS)):
+            batches.append(pd.DataFrame(batch, dtype=str))
+    cells = pd.concat(batches, ignore_index=True).set_axis(header, axis="columns")
+    cells.index += header_row + 1
+    return cells, separator
+
+
+def _read_text(path: Path, encoding: str | None) -> str:
+    content = path.read_bytes()
+    chosen = encoding or chardet.detect(
+        content, max_bytes=len(content) + 1, include_encodings=ENCODINGS, compat_names=False
+    )["encoding"]  # fmt: skip
+    try:
+        text = content.decode(chosen or "utf-8")
     except UnicodeError:
-        raise _not_text(path, encoding) from None
-    cells.index = pd.RangeIndex(above + 1, above + 1 + len(cells))
-    return cells.set_axis(header, axis="columns"), separator
+        raise InputError(
+            f"{path} is not text in {encoding or 'a common encoding'}. "
+            'Save it as UTF-8, or set the key encoding, as in encoding = "cp1252".'
+        ) from None
+    if chosen not in (encoding, "utf-8", "utf-8-sig"):
+        journal.decide(f"{path} was read as {chosen}. If names look garbled, set its encoding.")
+    return text.removeprefix("\ufeff")
 
 
-def _likely_encoding(head: bytes, path: Path) -> str:
-    encoding = chardet.detect(
-        head,
-        max_bytes=HEAD - 1,  # so that a character cut in two is known to be cut
-        include_encodings=ENCODINGS,
-        no_match_encoding=None,
-        compat_names=False,
-    )["encoding"]
-    if encoding is None:
-        raise _not_text(path, "a common encoding")
-    if not encoding.startswith("utf-8"):
-        journal.decide(f"{path} was read as {encoding}. If names look garbled, set its encoding.")
-    return encoding
+@contextmanager
+def _long_cells_allowed() -> Iterator[None]:
+    """Lift the csv module's limit on a cell, which a stand's outline can exceed.
+
+    The limit applies to the whole process, so it is put back afterwards.
+    """
+    with _FIELD_LIMIT_LOCK:
+        previous = csv.field_size_limit(2**30)
+        try:
+            yield
+        finally:
+            csv.field_size_limit(previous)
 
 
-def _not_text(path: Path, encoding: str) -> InputError:
-    return InputError(
-        f"{path} is not text in {encoding}. "
-        'Save it as UTF-8, or set the key encoding, as in encoding = "cp1252".'
-    )
-
-
-def _down_to_header(
-    head: bytes, encoding: str, wanted: Collection[str]
-) -> tuple[str, list[list[str]]]:
-    """The separator under which a header fits best, and the rows as far as that header."""
-    heads = {}
+def _find_layout(lines: Sequence[str], wanted: Collection[str]) -> tuple[str, int, list[str]]:
+    """Return the separator that gives the best header, that header's row number, and its cells."""
+    layouts = []
     for separator in SEPARATORS:
-        text = io.TextIOWrapper(io.BytesIO(head), encoding, errors="ignore")
-        lines = (line.removeprefix("\ufeff") for line in text)
-        heads[separator] = list(islice(_reader(lines, separator, strict=False), HEADER_WITHIN))
-    found = {separator: find_header(rows, wanted) for separator, rows in heads.items()}
-    separator = max(SEPARATORS, key=lambda candidate: found[candidate][1])
-    return separator, heads[separator][: found[separator][0] + 1]
-
-
-def _reader(lines: Iterable[str], separator: str, *, strict: bool) -> "Reader":
-    csv.field_size_limit(2**30)  # a stand's outline in one cell outgrows the default
-    return csv.reader(lines, delimiter=separator, skipinitialspace=True, strict=strict)
-
-
-def _regular_rows(
-    path: Path, encoding: str, separator: str, top: list[list[str]]
-) -> pd.DataFrame | None:
-    """The quick way, for files with one full row on every line."""
-    if not top[-1] or _needs_care("".join(map("".join, top))):
-        return None
-    names = [str(position) for position in range(len(top[-1]))]
-    as_text = dict.fromkeys(names, pa.large_string())
-    utf8 = encoding == "utf-8"
-    with suppress(pa.ArrowInvalid):
-        cells = arrow_csv.read_csv(
-            path if utf8 else pa.BufferReader(path.read_bytes().decode(encoding).encode()),
-            arrow_csv.ReadOptions(column_names=names, skip_rows=len(top)),
-            arrow_csv.ParseOptions(delimiter=separator, ignore_empty_lines=False),
-            arrow_csv.ConvertOptions(column_types=as_text, check_utf8=False),
-        )
-        if not any(_needs_care(run) for column in cells.columns for run in end_to_end(column)):
-            return cells.to_pandas()
-    return None
-
-
-def _needs_care(cells: str) -> bool:
-    """Whether quotes have spanned lines, or were not taken as quotes because of a space."""
-    return "\n" in cells or "\r" in cells or ('"' in cells and ' "' in cells)
-
-
-def _irregular_rows(
-    path: Path, encoding: str, separator: str, above: int, width: int
-) -> pd.DataFrame:
-    """The careful way, for rows of any length and cells of several lines."""
-    schema = pa.schema(dict.fromkeys(map(str, range(width)), pa.large_string()))
-    with path.open(encoding=encoding) as lines:
-        rows = _even_rows(_records(lines, separator, width, path), above, width, path)
-        batches = []
-        while cells := list(chain.from_iterable(islice(rows, _BATCH))):
-            batches.append(pa.record_batch([cells[at::width] for at in range(width)], schema))
-    return pa.Table.from_batches(batches, schema).to_pandas()
+        reader = csv.reader(lines, delimiter=separator, skipinitialspace=True)
+        rows = list(islice(reader, MAX_HEADER_ROW))
+        position, score = find_header(rows, wanted)
+        layouts.append((score, (separator, position + 1, rows[position])))
+    return max(layouts, key=lambda layout: layout[0])[1]
 
 
 def _records(
-    lines: Iterable[str], separator: str, width: int, path: Path
+    lines: Sequence[str], separator: str, width: int, path: Path
 ) -> Iterator[tuple[int, list[str]]]:
-    """Each row with its number. A quote left open, or closed by another row's, is refused."""
-    reader, number, lines_read = _reader(lines, separator, strict=True), 0, 0
+    """Yield each row with its number. Refuse a stray quote that would join several rows."""
+    reader, start = csv.reader(lines, delimiter=separator, skipinitialspace=True), 0
+    for number, row in enumerate(reader, start=1):
+        end = reader.line_num
+        if end > start + 1 and _has_stray_quote(lines[start:end], separator, width):
+            raise InputError(
+                f'{path}, row {number}: a quotation mark (") is out of place. Remove it.'
+            )
+        start = end
+        yield number, row
+
+
+def _has_stray_quote(lines: Sequence[str], separator: str, width: int) -> bool:
+    """Tell whether a row of several lines is badly quoted, or has whole rows inside one cell."""
     try:
-        for row in reader:
-            if reader.line_num > lines_read + 1 and _holds_rows(row, separator, width):
-                raise csv.Error
-            number, lines_read = number + 1, reader.line_num
-            yield number, row
+        row = next(csv.reader(lines, delimiter=separator, skipinitialspace=True, strict=True))
     except csv.Error:
-        raise InputError(
-            f'{path}, row {number + 1}: a quotation mark (") is out of place. Remove it.'
-        ) from None
-
-
-def _holds_rows(row: list[str], separator: str, width: int) -> bool:
-    """Whether two stray quotes have swallowed the rows between them."""
+        return True
     return any("\n" in cell and cell.count(separator) >= max(width - 1, 3) for cell in row)
 
 
-def _even_rows(
-    records: Iterator[tuple[int, list[str]]], above: int, width: int, path: Path
+def _padded_rows(
+    records: Iterable[tuple[int, list[str]]], width: int, path: Path
 ) -> Iterator[list[str]]:
-    """Rows as wide as the header. Extra cells mean shifted values, unless blank on every row."""
-    first_of_length: dict[int, int] = {}
-    for number, row in islice(records, above, None):
-        if len(row) not in first_of_length and "".join(row).strip():
-            first_of_length[len(row)] = number
-        if len(row) != width:
-            if "".join(row[width:]).strip():
-                raise _too_long(path, number, len(row), width)
-            row = (row + [""] * width)[:width]
-        yield row
-    usual = max(width, min(first_of_length, default=0))
-    for length, number in first_of_length.items():
+    """Yield rows as wide as the header.
+
+    Extra cells are refused, because they mean that values have moved to the wrong column. Blank
+    extra cells are allowed if every row has them.
+    """
+    first_row_of_length: dict[int, int] = {}
+    for number, row in records:
+        if len(row) not in first_row_of_length and "".join(row).strip():
+            first_row_of_length[len(row)] = number
+        if "".join(row[width:]).strip():
+            raise _too_long(path, number, len(row), width)
+        yield row[:width] + [""] * (width - len(row))
+    usual = max(width, min(first_row_of_length, default=0))
+    for length, number in first_row_of_length.items():
         if length > usual:
             raise _too_long(path, number, length, width)
 
@@ -173,5 +131,5 @@ def _even_rows(
 def _too_long(path: Path, number: int, length: int, width: int) -> InputError:
     return InputError(
         f"{path}, row {number}: {length} cells under a header of {width}. "
-        "Put quotes round any value that holds the separator, such as a decimal comma."
+        "Put quotes around any value that contains the separator, such as a decimal comma."
     )

@@ -1,8 +1,6 @@
-"""A table as it was read, whose columns become numbers, dates or labels on request."""
+"""A table as it was read. Its columns are converted to numbers, dates or labels on request."""
 
 from collections.abc import Callable, Mapping, Sequence
-from concurrent.futures import ThreadPoolExecutor
-from contextvars import copy_context
 from dataclasses import dataclass
 from functools import cached_property
 from numbers import Real
@@ -11,7 +9,6 @@ from typing import Any
 import geopandas as gpd
 import numpy as np
 import pandas as pd
-import pyarrow as pa
 
 from phytomass.core import journal
 from phytomass.core.arrays import Array, Mask
@@ -19,22 +16,21 @@ from phytomass.core.errors import InputError, Problems, listing, suggestion
 from phytomass.io import dates
 from phytomass.io.numbers import (
     BLANKS,
-    Readings,
+    ParsedNumbers,
     is_number,
-    lone_codes,
     minus_first,
     plain_numbers,
+    suspected_missing_codes,
 )
 from phytomass.io.settings import Code, FileSettings
-from phytomass.io.text import as_code, as_labels, as_text, folded, one_spelling
+from phytomass.io.text import as_code, as_labels, as_text, folded, unify_spelling
 
-LONG = 100_000  # rows, from which columns are read on as many threads as the file was
 MISSING_REMEDY = "Correct it or, if it means 'not measured', list it under the key missing."
 
 
 @dataclass(frozen=True)
 class InputTable:
-    name: str  # what messages call it
+    name: str  # the name used in messages
     cells: pd.DataFrame  # indexed by the row numbers that a spreadsheet shows
     settings: FileSettings
     separator: str | None = None
@@ -51,7 +47,7 @@ class InputTable:
         return folded(name) in self._positions
 
     def column(self, name: str) -> pd.Series:
-        """The column of that name, whatever its letter case and spacing."""
+        """Return the column of that name, ignoring letter case and spacing."""
         found = self._positions.get(folded(name), [])
         found = [at for at in found if self.columns[at] == as_text(name)] or found
         if not found:
@@ -62,46 +58,38 @@ class InputTable:
         return self.cells.iloc[:, found[0]]
 
     def refuse(self, wrong: Mask, complaint: str, column: str | None = None) -> None:
-        """Raise if any row is wrong, naming the rows and the first one's value in `column`."""
+        """Raise an error that names the wrong rows, if any, and their first value in `column`."""
         if not wrong.any():
             return
         rows = self.cells.index[wrong]
         place = f"{self.name}, row {rows[0]}"
         if column is not None:
             place += f", column '{column}': '{as_text(self.column(column)[rows[0]])[:60]}'"
-        more = f" Likewise row {listing(rows[1:])}." if len(rows) > 1 else ""
+        more = f" The same applies to row {listing(rows[1:])}." if len(rows) > 1 else ""
         raise InputError(f"{place}{' ' if column else ': '}{complaint}{more}")
 
-    def gather(self, readers: Mapping[str, tuple[Any, Callable[[Any], Any]]]) -> pd.DataFrame:
-        """Apply each reader to its column, where one is named, and report all problems together."""
+    def read_columns(self, readers: Mapping[str, tuple[Any, Callable[[Any], Any]]]) -> pd.DataFrame:
+        """Apply each reader to its column, if one is named, and report all problems together."""
         problems, columns = Problems(), {}
-        with ThreadPoolExecutor(pa.cpu_count() if len(self) > LONG else 1) as pool:
-            readings = {
-                name: pool.submit(copy_context().run, reader, column)
-                for name, (column, reader) in readers.items()
-                if column is not None
-            }
-        for name, reading in readings.items():
-            with problems.gather():
-                columns[name] = reading.result()
+        for name, (column, reader) in readers.items():
+            if column is not None:
+                with problems.gather():
+                    columns[name] = reader(column)
         problems.raise_any()
-        return pd.DataFrame(columns, index=pd.RangeIndex(len(self)), copy=False)
+        return pd.DataFrame(columns, index=pd.RangeIndex(len(self)))
 
     def names(self, column: str) -> pd.Categorical:
-        """Identifiers: text exactly as written, so that 007 and 7 stay two plots."""
+        """Read identifiers as text, so that 007 and 7 stay two plots. Refuse blanks."""
         labels = as_labels(self.column(column))
         self.refuse(labels == "", f"'{column}' is blank. Fill it in on every row.")
         return labels
 
     def classes(self, column: str) -> pd.Categorical:
-        """Labels in one spelling each, and "" where there is none."""
-        text = as_labels(
-            self.column(column), lambda cell: "" if folded(cell) in self._blanks else as_text(cell)
-        )
-        return one_spelling(text)
+        """Read class labels, with one spelling for each class and "" for a missing value."""
+        return unify_spelling(as_labels(self.column(column), self._text_unless_missing))
 
-    def among(self, allowed: Mapping[str, Sequence[Code]]) -> Mask:
-        """The rows that hold one of the allowed values in each of these columns."""
+    def rows_with(self, allowed: Mapping[str, Sequence[Code]]) -> Mask:
+        """Flag the rows that have one of the allowed values in each of these columns."""
         chosen = np.ones(len(self), dtype=bool)
         for column, values in allowed.items():
             labels = as_labels(self.column(column), as_code)
@@ -115,7 +103,7 @@ class InputTable:
         return chosen
 
     def numbers(self, column: str) -> Array:
-        """Finite float64 values, and NaN for blanks and declared codes."""
+        """Read finite numbers, with NaN for blanks and for declared missing-value codes."""
         values = self._values(column)
         for code in self._coded_numbers if self.settings.missing else ():
             rounding = 1e-6 if abs(code) > 1e30 else 0  # -3.4028235e38 has many spellings
@@ -124,25 +112,27 @@ class InputTable:
         return values
 
     def measurements(self, column: str, least: float = -np.inf, most: float = np.inf) -> Array:
-        """Numbers that are possible, and that do not look like missing-value codes."""
+        """Read numbers, and refuse any that is out of range or looks like a missing-value code."""
         values = self.numbers(column)
         bounds = f"{least:g} or more" if np.isinf(most) else f"from {least:g} to {most:g}"
         complaint = f"is impossible: it must be {bounds}, in the unit declared. {MISSING_REMEDY}"
         self.refuse((values < least) | (values > most), complaint, column)
         self.refuse(
-            lone_codes(values), f"looks like a missing-value code. {MISSING_REMEDY}", column
+            suspected_missing_codes(values),
+            f"looks like a missing-value code. {MISSING_REMEDY}",
+            column,
         )
         return values
 
     def areas(self, given: str | float) -> Array:
-        """Square metres for each row, from a column or one number."""
+        """Return each row's area in m2, from a column or from one number."""
         if not isinstance(given, str):
             return np.full(len(self), given)
         areas = self.measurements(given, least=0)
         return np.where(areas > 0, areas, np.nan)
 
     def is_numeric(self, column: str) -> bool:
-        """Whether at least half of the cells that are filled in hold numbers."""
+        """Tell whether at least half of the cells that are not missing are numbers."""
         cells = self.column(column)
         if pd.api.types.is_numeric_dtype(cells) or isinstance(cells.dtype, pd.CategoricalDtype):
             return bool(pd.api.types.is_numeric_dtype(cells))
@@ -153,23 +143,29 @@ class InputTable:
         return bool(2 * numeric[labels.codes].sum() >= (labels != "").sum())
 
     def dates(self, column: str) -> Array:
-        """Days as datetime64, and NaT for blanks."""
+        """Read dates as datetime64, with NaT for blanks."""
         labels = self.classes(column)
         texts = [folded(text) for text in labels.categories]
         orders = [self.settings.date_order] if self.settings.date_order else dates.ORDERS
-        readings = [
+        parsed = [
             np.array([dates.read_date(text, order) for text in texts], "M8[D]")[labels.codes]
             for order in orders
         ]
-        best = min(readings, key=lambda days: int(np.isnat(days).sum()))
-        complaint = "is not a date, or not in the others' order. Write it as 2021-04-23."
+        best = min(parsed, key=lambda days: int(np.isnat(days).sum()))
+        complaint = (
+            "is not a date, or its day and month are in another order than in the other rows. "
+            "Write it as 2021-04-23."
+        )
         self.refuse(np.isnat(best) & (labels != ""), complaint, column)
-        if len({int(np.isnat(days).sum()) for days in readings}) == 1:
+        if len({int(np.isnat(days).sum()) for days in parsed}) == 1:
             complaint = 'is ambiguous. Set date_order = "day-first" or "month-first".'
-            self.refuse((readings[0] != readings[-1]) & ~np.isnat(best), complaint, column)
+            self.refuse((parsed[0] != parsed[-1]) & ~np.isnat(best), complaint, column)
         if any(map(dates.YEAR.fullmatch, texts)):
             journal.decide(f"Bare years in '{column}' of {self.name} were dated 1 July.")
         return np.asarray(best, "M8[s]")
+
+    def _text_unless_missing(self, cell: Any) -> str:
+        return "" if folded(cell) in self._blanks else as_text(cell)
 
     def _values(self, column: str) -> Array:
         cells = self.column(column)
@@ -187,27 +183,27 @@ class InputTable:
     def _parsed(self, cells: pd.Series, column: str) -> Array:
         codes, distinct = pd.factorize(cells.astype(str).fillna(""))
         texts = pd.Series(distinct)
-        readings = Readings.of(minus_first(texts) if self.settings.accounting else texts)
-        mark = self.settings.decimal or self._mark(readings, distinct[readings.ambiguous])
+        parsed = ParsedNumbers.of(minus_first(texts) if self.settings.accounting else texts)
+        mark = self.settings.decimal or self._decimal_mark(parsed, distinct[parsed.ambiguous])
         if mark is None:
             complaint = 'is ambiguous. Set decimal = "." or "," to say which is the decimal mark.'
-            self.refuse(readings.ambiguous[codes], complaint, column)
-        values = readings.values(mark or ".")
+            self.refuse(parsed.ambiguous[codes], complaint, column)
+        values = parsed.values(mark or ".")
         unread = np.isnan(values)
         unread[unread] = [folded(text) not in self._blanks for text in distinct[unread]]
         if unread.any():
-            # Tally sheets also put estimates in brackets, so the sign cannot be assumed.
+            # Field forms also put estimates in brackets, so the sign cannot be assumed.
             complaint = "is ambiguous. If it is negative, set accounting = true, or else retype it."
             self.refuse((unread & is_number(texts))[codes], complaint, column)
             self.refuse(unread[codes], f"is not a number. {MISSING_REMEDY}", column)
         return np.asarray(values[codes])
 
-    def _mark(self, readings: Readings, doubtful: pd.Index) -> str | None:
-        """The column's own evidence first, and then the rest of the file's."""
-        if proven := readings.marks:
+    def _decimal_mark(self, parsed: ParsedNumbers, ambiguous: pd.Index) -> str | None:
+        """Choose the decimal mark from the column itself, or else from the rest of the file."""
+        if proven := parsed.marks:
             return proven.pop() if len(proven) == 1 else None
-        if self._usual_mark == "." and doubtful.str.contains(",").any():
-            # A comma is taken for thousands only in a file that shows decimal points elsewhere.
+        if self._usual_mark == "." and ambiguous.str.contains(",").any():
+            # A comma separates thousands only if the file has decimal points elsewhere.
             return "." if self._file_marks == {"."} and self.separator != ";" else None
         return self._usual_mark
 
@@ -222,7 +218,9 @@ class InputTable:
     @cached_property
     def _file_marks(self) -> set[str]:
         sample = self.cells.iloc[: max(20, 5000 // len(self.columns))].to_numpy().ravel()
-        return Readings.of(pd.Series([*{cell for cell in sample if isinstance(cell, str)}])).marks
+        return ParsedNumbers.of(
+            pd.Series([*{cell for cell in sample if isinstance(cell, str)}])
+        ).marks
 
     @cached_property
     def _positions(self) -> dict[str, list[int]]:
@@ -237,7 +235,6 @@ class InputTable:
 
     @cached_property
     def _coded_numbers(self) -> Array:
-        codes = Readings.of(pd.Series([as_text(code) for code in self.settings.missing])).values(
-            "."
-        )
+        texts = pd.Series([as_text(code) for code in self.settings.missing])
+        codes = ParsedNumbers.of(texts).values(".")
         return np.asarray(codes[~np.isnan(codes)])

@@ -1,12 +1,10 @@
-"""Numbers as people write them: 1234.5, 1234,5, 1,234.5, 1.234,5 and 1 234,5."""
+"""Parse numbers as people write them: 1234.5, 1234,5, 1,234.5, 1.234,5 and 1 234,5."""
 
-from contextlib import suppress
 from dataclasses import dataclass
 
 import numpy as np
 import pandas as pd
 import pyarrow as pa
-import pyarrow.compute as pc
 
 from phytomass.core.arrays import Array, Mask
 
@@ -20,60 +18,58 @@ def _pattern(mark: str) -> str:
 
 
 @dataclass(frozen=True)
-class Readings:
-    """What some texts are worth under either decimal mark: NaN where they make no sense."""
+class ParsedNumbers:
+    """The values of texts with a decimal point and with a decimal comma, or NaN if invalid."""
 
     point: Array
     comma: Array
 
     @classmethod
-    def of(cls, texts: pd.Series) -> "Readings":
+    def of(cls, texts: pd.Series) -> "ParsedNumbers":
         plain = texts.astype(str).fillna("").str.normalize("NFKC").str.strip()
         plain = plain.str.replace("−", "-")
         return cls(_read(plain, "."), _read(plain, ","))
 
     @property
     def marks(self) -> set[str]:
-        """The decimal marks that some text proves, by making sense under no other."""
+        """Return each decimal mark that is the only valid one for some text."""
         point, comma = ~np.isnan(self.point), ~np.isnan(self.comma)
         proofs = {".": point & ~comma, ",": comma & ~point}
         return {mark for mark, proof in proofs.items() if proof.any()}
 
     @property
     def ambiguous(self) -> Mask:
-        return np.asarray(np.abs(self.point - self.comma) > 0)
+        return np.asarray((self.point < self.comma) | (self.point > self.comma))
 
     def values(self, mark: str) -> Array:
-        """Where both readings make sense, `mark` chooses."""
+        """Return the valid value of each text. If both are valid, use the decimal mark `mark`."""
         first, second = (self.point, self.comma) if mark == "." else (self.comma, self.point)
         return np.where(np.isnan(first), second, first)
 
 
 def minus_first(texts: pd.Series) -> pd.Series:
-    """Accountants' (0.2) and 0.2- as -0.2."""
+    """Rewrite the accounting forms (0.2) and 0.2- as -0.2."""
     return texts.str.replace(r"^\s*(?:\(([^()]+)\)|(.*[0-9])-)\s*$", r"-\1\2", regex=True)
 
 
 def is_number(texts: pd.Series) -> Mask:
-    """Whether each text is a number in any of the ways that can be read."""
-    return ~np.isnan(Readings.of(minus_first(texts)).values("."))
+    """Tell whether each text is a number, in any supported form."""
+    return ~np.isnan(ParsedNumbers.of(minus_first(texts)).values("."))
 
 
 def plain_numbers(texts: pd.Series) -> Array | None:
-    """The quick way, for a column that holds only blanks and numbers with decimal points."""
-    cells = pa.array(texts)
-    with suppress(pa.ArrowInvalid):
-        return np.asarray(cells.cast(pa.float64()), dtype=float)
-    with suppress(pa.ArrowInvalid):
-        cells = pc.if_else(pc.is_in(cells, pa.array(BLANKS)), None, cells)
-        return np.asarray(cells.cast(pa.float64()), dtype=float)
-    return None
+    """Convert a column that has only blanks and numbers with decimal points, or return None.
+
+    On tables with many predictors, this is several times faster than `ParsedNumbers`.
+    """
+    try:
+        return np.array(pa.array(texts.mask(texts.isin(BLANKS))).cast(pa.float64()), dtype=float)
+    except pa.ArrowInvalid:
+        return None
 
 
-def lone_codes(values: Array) -> Mask:
-    """Values such as -9999 that stand far from all the others: undeclared missing-value codes."""
-    if not ((values >= 999) | (values <= -999)).any():
-        return np.zeros(len(values), dtype=bool)
+def suspected_missing_codes(values: Array) -> Mask:
+    """Flag values such as -9999 that are far from all others, and so probably mean 'missing'."""
     size = np.abs(values)
     coded = np.isin(size, [999, 999.9, 9999, 9999.9, 99999, 999999]) | (values == -32768)
     coded |= size > 1e30

@@ -18,7 +18,7 @@ from phytomass.core.settings import InputPath, OneOrMany, Settings
 
 
 def _is_frame(value: object) -> bool:
-    return hasattr(value, "iloc")  # told by its looks, so that settings need not import pandas
+    return hasattr(value, "iloc")  # avoids importing pandas, which is slow
 
 
 def _keep_frames(value: Any, as_path: ValidatorFunctionWrapHandler) -> Any:
@@ -46,19 +46,19 @@ class FileSettings(Settings):
     path: TablePath
     """A CSV, TSV, Excel, Parquet or vector file. From Python, also a DataFrame or GeoDataFrame."""
     sheet: str | None = None
-    """The sheet of a workbook. Needed only where several hold the columns named."""
+    """The sheet of a workbook. Needed only if several sheets have the columns you name."""
     layer: str | None = None
-    """The layer of a vector file. Needed where there are several."""
+    """The layer of a vector file. Needed if there are several."""
     encoding: str | None = None
     """The text encoding, if not UTF-8, UTF-16, Windows-1252 or GB18030."""
     missing: Codes = Field(default_factory=list)
-    """Codes that mean "not measured", such as -9999. Blank cells and NA always do."""
+    """Codes that mean "not measured", such as -9999. Blank cells and NA always mean that."""
     decimal: Literal[".", ","] | None = None
-    """The decimal mark. Needed only where the file leaves it open, as with 1,234."""
+    """The decimal mark. Needed only if the numbers are ambiguous, as 1,234 is."""
     accounting: bool = False
     """Whether (0.2) and 0.2- are negative numbers, as accountants write them."""
     date_order: Literal["day-first", "month-first"] | None = None
-    """How to read a date such as 03/04/2021. Needed only where no date in the column settles it."""
+    """How to read a date such as 03/04/2021. Needed only if all dates are ambiguous."""
 
     @field_validator("encoding")
     @classmethod
@@ -71,5 +71,5 @@ class FileSettings(Settings):
 
 
 def source_name(path: Path | Any) -> str:
-    """What messages call a table."""
+    """Return the name of a table for use in messages."""
     return "the DataFrame" if _is_frame(path) else str(path)

@@ -1,18 +1,15 @@
-"""Where the table lies among a sheet's titles, units, blank rows and totals."""
+"""Find the table among a sheet's titles, units, blank rows and totals."""
 
 import re
 from collections.abc import Collection, Sequence
 from typing import Any
 
-import numpy as np
 import pandas as pd
-import pyarrow as pa
-import pyarrow.compute as pc
 
 from phytomass.core import journal
-from phytomass.io.text import end_to_end, folded
+from phytomass.io.text import folded
 
-HEADER_WITHIN = 100  # rows
+MAX_HEADER_ROW = 100  # rows
 
 Row = Sequence[Any]
 
@@ -27,25 +24,26 @@ _NOTE = re.compile(r"```|\*|# |(notes?|source|remarks?)\b")
 
 
 def find_header(rows: Sequence[Row], wanted: Collection[str]) -> tuple[int, tuple[int, int]]:
-    """The first row that holds the wanted names, and how well it fits: (names, words).
+    """Return the position of the first row that has all wanted names, and its score.
 
-    Failing that, it is the likeliest row, so that a message can offer its columns.
+    The score counts the wanted names, then the cells that are words. If no row has all names, the
+    best row is returned, so that a message can list its columns.
     """
     names = {folded(name) for name in wanted}
-    best, best_fit = 0, (0, 0)
-    for position, row in enumerate(rows[:HEADER_WITHIN]):
+    best, best_score = 0, (0, 0)
+    for position, row in enumerate(rows[:MAX_HEADER_ROW]):
         cells = {folded(cell) for cell in row} - {""}
-        fit = len(names & cells), sum(not _NUMBER.fullmatch(cell) for cell in cells)
-        if names and fit[0] == len(names):
-            return position, fit
-        if fit > best_fit:
-            best, best_fit = position, fit
-    return best, best_fit
+        score = len(names & cells), sum(not _NUMBER.fullmatch(cell) for cell in cells)
+        if names and score[0] == len(names):
+            return position, score
+        if score > best_score:
+            best, best_score = position, score
+    return best, best_score
 
 
 def data_rows(cells: pd.DataFrame, name: str) -> pd.DataFrame:
-    """The rows under a header, less blank ones, a row of units and closing totals."""
-    cells = cells if cells.empty else _without_blank_rows(cells)
+    """Drop blank rows, a first row of units, and final rows of totals or notes."""
+    cells = _without_blank_rows(cells)
     if len(cells) > 1 and _is_units(cells.iloc[0].tolist(), cells.iloc[1].tolist()):
         journal.decide(f"Row {cells.index[0]} of {name} was read as units, not as data.")
         cells = cells.iloc[1:]
@@ -56,29 +54,16 @@ def data_rows(cells: pd.DataFrame, name: str) -> pd.DataFrame:
 
 
 def _without_blank_rows(cells: pd.DataFrame) -> pd.DataFrame:
-    first = cells.iloc[:, 0].astype(str)
-    if _is_filled(pa.chunked_array(first)):
-        return cells
-    blank = np.flatnonzero(first < "!")  # a quick sieve for long lists
+    blank = cells
     for position in range(cells.shape[1]):
-        if not blank.size:
-            return cells
-        blank = blank[cells.iloc[blank, position].astype(str).str.strip() == ""]
-    if blank.size and blank[0] + blank.size == len(cells):
-        return cells.iloc[: blank[0]]  # all at the end, so nothing need be copied
-    return cells.drop(index=cells.index[blank])
-
-
-def _is_filled(cells: pa.ChunkedArray) -> bool:
-    """A quick proof that no cell is blank: none is empty, and none holds a space."""
-    shortest = pc.min(pc.binary_length(cells)).as_py()
-    return bool(shortest) and not any(
-        space in run for run in end_to_end(cells) for space in " \t\n"
-    )
+        blank = blank[blank.iloc[:, position].astype(str).str.strip() == ""]
+        if blank.empty:
+            break
+    return cells.drop(index=blank.index)
 
 
 def _is_units(row: Row, below: Row) -> bool:
-    """No numbers, and units or only dashes above the next row's numbers."""
+    """Tell whether a row has no numbers, and has only dashes or has units above numbers."""
     cells = [folded(cell) for cell in row]
     if any(map(_NUMBER.fullmatch, cells)):
         return False
@@ -89,7 +74,7 @@ def _is_units(row: Row, below: Row) -> bool:
 
 
 def _ends_in_summary(cells: pd.DataFrame) -> bool:
-    """The last row's only word is a note, or one like "Total" that no other row shares."""
+    """Tell whether the last row's only word is a note, or a word like "Total" in no other row."""
     last = {position: folded(cell) for position, cell in enumerate(cells.iloc[-1])}
     worded = [
         at for at, cell in last.items() if cell not in ("", "-") and not _NUMBER.fullmatch(cell)

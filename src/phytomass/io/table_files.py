@@ -1,4 +1,4 @@
-"""The one way in for tables of any format, and the one way out."""
+"""Read a table from any supported format, and write one as CSV."""
 
 import re
 from collections.abc import Collection, Iterable
@@ -22,7 +22,7 @@ _SIGNED_NUMBER = re.compile(r"[-+](?:\d+[.,]?\d*|\.\d+)(?:[eE][-+]?\d+)?")
 
 
 def read_table(settings: FileSettings, columns: Iterable[object] = ()) -> InputTable:
-    """Read a table that must hold these columns. Entries that are not text are passed over."""
+    """Read a table that must have these columns. Entries that are not strings are ignored."""
     wanted = [column for column in columns if isinstance(column, str)]
     name = source_name(settings.path)
     try:
@@ -45,7 +45,7 @@ def read_table(settings: FileSettings, columns: Iterable[object] = ()) -> InputT
 
 
 def write_csv(frame: pd.DataFrame, path: Path) -> None:
-    """Write UTF-8, with an apostrophe before any text that a spreadsheet would run."""
+    """Write a UTF-8 file, with an apostrophe before text that a spreadsheet would run."""
     safe = frame.rename(columns=_escaped)
     for position, (_, column) in enumerate(frame.items()):
         if column.dtype.kind == "O":

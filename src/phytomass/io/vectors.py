@@ -1,4 +1,4 @@
-"""Vector files: GeoPackage, shapefile, GeoJSON and whatever else GDAL reads."""
+"""Read vector files: GeoPackage, shapefile, GeoJSON and other formats of GDAL."""
 
 import warnings
 from collections.abc import Iterator
@@ -20,13 +20,13 @@ POLYGONS = ["Polygon", "MultiPolygon"]
 
 
 def read_layer(path: Path, layer: str | None = None) -> pd.DataFrame:
-    """One layer, as a GeoDataFrame if it has shapes. Among several, it is never picked unasked."""
+    """Read a layer, as a GeoDataFrame if it has shapes. If there are several, it must be named."""
     with _readable(path):
         return gpd.read_file(path, layer=_choose_layer(path, layer))
 
 
 def read_polygons(path: Path, layer: str | None = None) -> gpd.GeoDataFrame:
-    """Valid polygons with a CRS, such as an area to map or zones to total."""
+    """Read valid polygons with a CRS, such as the area to map or the zones for totals."""
     shapes = read_layer(Path(path), layer)
     if not isinstance(shapes, gpd.GeoDataFrame) or shapes.empty:
         raise InputError(f"{path} holds no shapes. Give a layer of polygons.")
@@ -44,7 +44,7 @@ def read_polygons(path: Path, layer: str | None = None) -> gpd.GeoDataFrame:
 
 
 def declared_crs(shapes: gpd.GeoSeries) -> CRS | None:
-    """The CRS, unless it is one of those that a GeoPackage holds in place of none."""
+    """Return the CRS, or None if it is missing or is a GeoPackage's placeholder for none."""
     crs: CRS | None = shapes.crs
     if crs is None or crs.name.lower().startswith("undefined"):
         return None
@@ -52,7 +52,7 @@ def declared_crs(shapes: gpd.GeoSeries) -> CRS | None:
 
 
 def repaired(shapes: gpd.GeoSeries) -> gpd.GeoSeries:
-    """Flat shapes, with self-crossing outlines mended and overlapping parts merged."""
+    """Drop Z values, repair outlines that cross themselves, and merge overlapping parts."""
     shapes = shapes.force_2d()
     broken = ~shapes.isna() & ~shapes.is_valid
     shapes[broken] = shapes[broken].make_valid(method="structure", keep_collapsed=False)
@@ -60,7 +60,7 @@ def repaired(shapes: gpd.GeoSeries) -> gpd.GeoSeries:
 
 
 def layer_names(path: Path) -> list[str]:
-    # QGIS keeps styles in a table of its own, which nobody means.
+    # QGIS stores its styles in a table, which is not a layer of data.
     with _readable(path):
         return [name for name, _ in pyogrio.list_layers(path) if name != "layer_styles"]
 

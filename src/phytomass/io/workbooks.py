@@ -1,4 +1,4 @@
-"""Excel and OpenDocument workbooks."""
+"""Read Excel and OpenDocument workbooks."""
 
 from collections.abc import Collection, Iterator
 from contextlib import contextmanager
@@ -9,14 +9,14 @@ import pandas as pd
 from python_calamine import CalamineError, CalamineSheet, CalamineWorkbook
 
 from phytomass.core.errors import InputError, listing, suggestion
-from phytomass.io.sheet_layout import HEADER_WITHIN, find_header
+from phytomass.io.sheet_layout import MAX_HEADER_ROW, find_header
 from phytomass.io.text import folded
 
 SUFFIXES = {".xlsx", ".xlsm", ".xlsb", ".xls", ".ods"}
 
 
 def read_workbook(path: Path, wanted: Collection[str], sheet: str | None) -> pd.DataFrame:
-    """The cells under the header, indexed by row number."""
+    """Return the cells under the header, indexed by row number."""
     with _opened(path) as book:
         chosen = _choose_sheet(book, wanted, sheet, path)
     rows = _rows(chosen)
@@ -25,7 +25,7 @@ def read_workbook(path: Path, wanted: Collection[str], sheet: str | None) -> pd.
     above = find_header(rows, wanted)[0] + 1
     for (top, left), (bottom, _) in chosen.merged_cell_ranges or []:
         if above <= top < len(rows) and left < len(rows[top]):
-            for row in rows[top : bottom + 1]:  # a plot's name, merged down beside its trees
+            for row in rows[top : bottom + 1]:  # such as a plot's name beside its trees
                 row[left] = rows[top][left]
     numbers = range(above + 1, len(rows) + 1)
     return pd.DataFrame(rows[above:], index=numbers, columns=rows[above - 1], dtype=object)
@@ -60,12 +60,12 @@ def _choose_sheet(
     sheets = {
         name: book.get_sheet_by_name(name, load_merged_cells=True) for name in book.sheet_names
     }
-    fits = {name: find_header(_rows(sheets[name], HEADER_WITHIN), wanted)[1] for name in sheets}
+    scores = {name: find_header(_rows(sheets[name], MAX_HEADER_ROW), wanted)[1] for name in sheets}
     count = len({folded(name) for name in wanted})
-    complete = [name for name, (names, words) in fits.items() if names == count and words]
+    complete = [name for name, (names, words) in scores.items() if names == count and words]
     if len(complete) > 1:
         raise InputError(
             f"{path} has several sheets that could be meant: {listing(complete)}. "
             "Name one with the key sheet."
         )
-    return sheets[max(fits, key=lambda name: fits[name])]
+    return sheets[max(scores, key=lambda name: scores[name])]

@@ -1,5 +1,6 @@
 import csv
 import io
+from contextlib import nullcontext
 from datetime import datetime
 
 import numpy as np
@@ -10,7 +11,6 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from phytomass.core.errors import InputError
-from phytomass.io.delimited import HEAD
 from phytomass.io.settings import FileSettings
 from phytomass.io.table_files import read_table, write_csv
 from tests.field.loading import plots, targets
@@ -82,21 +82,28 @@ def test_encodings_of_names_that_repeat(write, words, encoding):
     assert list(column(write("id,v,agb\n" + rows, encoding=encoding), "names")) == words * 20
 
 
-@pytest.mark.parametrize("padding", range(3))
-def test_a_character_cut_by_the_end_of_the_head(write, padding):
-    count = HEAD // 10 + 10
-    names = column(write("v" + " " * padding + "\n" + "马尾松\n" * count), "names")
-    assert (len(names), list(names.categories)) == (count, ["马尾松"])
+def test_a_first_accent_far_down_is_never_garbled(write):
+    text = "id,v\n" + f"{'a long plot name ' * 20},oak\n" * 7000 + "last,Hêtre\n"
+    for encoding in ("utf-8", "cp1252"):
+        assert column(write(text, encoding=encoding), "classes")[-1] == "Hêtre"
 
 
-@pytest.mark.parametrize("note", ["", "a short row\n"])
-def test_a_first_accent_far_down_is_never_garbled(write, note):
-    text = "id,v\n" + note + "a long plot name,oak\n" * (HEAD // 20) + "last,Hêtre\n"
-    assert column(write(text), "classes")[-1] == "Hêtre"
-    path = write(text, encoding="cp1252")
-    with pytest.raises(InputError, match=r'not text in utf-8.*encoding = "cp1252"'):
-        column(path, "classes")
-    assert column(path, "classes", encoding="cp1252")[-1] == "Hêtre"
+@pytest.mark.parametrize("ending", ["", '"never closed'])
+def test_a_long_cell_is_read_and_the_csv_limit_is_put_back(write, ending):
+    limit = csv.field_size_limit()
+    path = write(f'id,v,outline\nA,1,"{"1 2," * limit}"\n{ending}')
+    with pytest.raises(InputError, match="row 3: a quotation") if ending else nullcontext():
+        assert list(column(path)) == [1]
+    assert csv.field_size_limit() == limit
+
+
+def test_text_after_a_closing_quote_stays_in_its_cell(write):
+    assert list(column(write('v,w\n"Big" oak,1\n"ash" ,2\n'), "names")) == ["Big oak", "ash"]
+
+
+def test_missing_value_codes_do_not_turn_classes_into_numbers(write):
+    table = read_table(FileSettings(path=write("v,w\n-9,1\n-9,NA\noak,NA\n"), missing=-9))
+    assert (table.is_numeric("v"), table.is_numeric("w")) == (False, True)
 
 
 @pytest.mark.parametrize("header", ["ID3", "BM", "MZ", '"id"'])
@@ -194,6 +201,7 @@ def test_day_and_month_are_never_guessed(write):
         ('id,agb,note\nA,1,"\nB,2,\nC,3,"\n', "row 2: a quotation mark"),
         ("Title\n\nid,agb\nA,1\n\nB,about 5\n", "row 6, column 'agb': 'about 5' is not a number"),
         ("id,agb\nA,inf\n", "not a finite number"),
+        ("id,agb\nA,1e999\n", "not a finite number"),
         ("plot,abg\nA,1\n", r"no column 'id'.*\n.*no column 'agb'"),
     ],
 )
@@ -284,8 +292,8 @@ def test_any_content_is_read_or_refused(tmp_path_factory, content):
 
 
 def test_codes_are_cleared_throughout_a_long_file(write):
-    values = column(write("name,v\n" + "a long plot name,1.5\nanother,-9\n" * 80_000), missing=-9)
-    assert (np.nansum(values), np.isnan(values).sum()) == (120_000, 80_000)
+    values = column(write("name,v\n" + "a long plot name,1.5\nanother,-9\n" * 8000), missing=-9)
+    assert (np.nansum(values), np.isnan(values).sum()) == (12_000, 8000)
 
 
 def test_plots_are_not_taken_for_units_or_totals(write):

@@ -1,0 +1,3 @@
+from tests.field.conftest import notes, write
+
+__all__ = ["notes", "write"]
