@@ -75,6 +75,11 @@ def test_a_merge_loses_the_unit_but_not_the_statuses(plots):
     assert back.table["status"].tolist() == STATUSES and back.crs.to_epsg() == 4326
 
 
+def test_a_merge_cannot_hide_the_statuses(plots):
+    with pytest.raises(InputError, match="back to 'status'"):
+        as_plots(plots.merge(TABLE, left_on="id", right_on="plot"), target="target", unit="Mg/ha")
+
+
 def test_the_recorded_unit_belongs_to_the_recorded_target_only(plots):
     assert as_plots(plots, target="agb", unit="t/ha").target.unit.label == "t/ha"
     with pytest.raises(InputError, match="read in Mg/ha"):

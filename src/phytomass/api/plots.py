@@ -97,6 +97,7 @@ def as_plots(
             f"The plots must be a DataFrame, not a {type(frame).__name__}. "
             "To read a file, use read_plots."
         )
+    _refuse_merge_suffixes(frame)
     was_read = _is_from_read_plots(frame)
     column = _target_column(frame, target, was_read, need_target)
     recorded = frame.attrs if was_read and column == "target" else {}
@@ -133,6 +134,16 @@ def _unreserved(name: str) -> str:
     return f"{name}_predictor"
 
 
+def _refuse_merge_suffixes(frame: pd.DataFrame) -> None:
+    """Refuse a column that a merge has renamed, since its groups or statuses would be lost."""
+    for name in ("status", *_LABELS):
+        if name not in frame and f"{name}_x" in frame and f"{name}_y" in frame:
+            raise InputError(
+                f"A merge has renamed the plots' column '{name}' to '{name}_x' or '{name}_y'. "
+                f"Rename the right one back to '{name}'."
+            )
+
+
 def _is_from_read_plots(frame: pd.DataFrame) -> bool:
     """Recognise a result of `read_plots`, even after a merge has dropped its `attrs`."""
     if "status" not in frame:
@@ -161,7 +172,7 @@ def _recorded_unit(attrs: Mapping[Any, Any], unit: str | None) -> str:
         if recorded is None:
             raise InputError(
                 "The plots no longer record their unit, which pandas drops in a merge. "
-                'Give it again, as in unit="Mg/ha".'
+                'Give it again, as in unit="Mg/ha", or set merged.attrs = plots.attrs.'
             )
         return recorded
     old, new = Unit.parse(recorded or unit), Unit.parse(unit)
