@@ -56,12 +56,14 @@ def test_a_set_of_field_columns_needs_some_and_unused_sources_are_named():
     rows, said = plan([RED, NDVI, RADAR], feature_sets=sets)
     assert rows["forest", "imagery"] == ("s2_NDVI",)
     assert "'inventory' is left out" in said
-    assert "draws nothing from s1" in said
+    assert "uses no feature from s1" in said
 
 
-def test_rivals_are_named_for_what_sets_them_apart():
-    rivals = ["svr", {"learner": "xgboost", "tuning": "none"}, {"learner": "blend"}]
-    rows, _ = plan([RED], tuning={"method": "grid"}, kriging="simple", strata=True, compare=rivals)
+def test_comparison_models_are_named_for_what_sets_them_apart():
+    comparisons = ["svr", {"learner": "xgboost", "tuning": "none"}, {"learner": "blend"}]
+    rows, _ = plan(
+        [RED], tuning={"method": "grid"}, kriging="simple", strata=True, compare=comparisons
+    )
     assert [model for model, _ in rows] == [
         "forest + simple kriging per stratum",
         "forest + simple kriging",
@@ -74,7 +76,7 @@ def test_rivals_are_named_for_what_sets_them_apart():
     ]
 
 
-def test_a_missing_learner_is_left_out_unless_it_is_delivered(monkeypatch):
+def test_a_missing_learner_is_left_out_unless_it_is_the_final_model(monkeypatch):
     monkeypatch.setattr(checks, "unavailable", {"cubist": "Install it."}.get)
     rows, said = plan([RED], compare=["cubist"])
     assert ("cubist", "all") not in rows

@@ -33,5 +33,5 @@ def test_missing_and_textual_columns_are_refused():
     encoding = Encoding.fit(TRAINING)
     with pytest.raises(InputError, match="needs the predictors band"):
         encoding.encode(TRAINING[["cover"]])
-    with pytest.raises(InputError, match="'band', which here holds text"):
+    with pytest.raises(InputError, match="'band', but that column now holds text"):
         encoding.encode(TRAINING.assign(band="n/a"))

@@ -22,7 +22,7 @@ from tests.models.simulated import noise_clusters, plots, rmse
 FEW_TREES = {"forest": {"n_estimators": 60}, "xgboost": {"n_estimators": 40, "learning_rate": 0.1}}
 
 
-def procedure(**model):
+def pipeline(**model):
     return ModelPipeline(model=ModelSettings(parameters=FEW_TREES, **model))
 
 
@@ -50,7 +50,7 @@ def test_every_learner_learns_from_thirty_plots_with_awkward_names_and_reloads(l
     X = pd.DataFrame(np.random.default_rng(0).random((30, 5)), columns=names)
     X["case weight"] = pd.Categorical(["a,b", "c:d|e"] * 15)
     y = 300 * X["hv[dB]"]
-    fitted = procedure(learner=learner).fit(X, y)
+    fitted = pipeline(learner=learner).fit(X, y)
     assert r2_score(y, fitted.predict(X)) > 0.4
     assert fitted.importances_.index.tolist() == X.columns.tolist()
     assert fitted.importances_.idxmax() == "hv[dB]"
@@ -76,7 +76,7 @@ def test_other_classes_are_flagged_when_all_plots_are_of_one():
 
 def test_estimates_are_floored_at_zero():
     X = pd.DataFrame({"band": np.arange(30.0)})
-    assert procedure(learner="ridge").fit(X, X.band).predict(X - 100).tolist() == [0] * 30
+    assert pipeline(learner="ridge").fit(X, X.band).predict(X - 100).tolist() == [0] * 30
 
 
 def test_no_part_leaks_on_clusters_of_noise():
@@ -88,7 +88,7 @@ def test_inner_errors_do_not_see_a_plots_group():
     X, y = noise_clusters(40, 4, 20)
     found = every_part().fit(X.drop(columns=GROUP), y).diagnostics_  # the shared location suffices
     assert found["kriging"].variogram.sill > 0.3 * y.var()
-    plain = procedure(learner="blend", members=["forest", "knn"], kriging="simple").fit(X, y)
+    plain = pipeline(learner="blend", members=["forest", "knn"], kriging="simple").fit(X, y)
     assert plain.diagnostics_["blend"].rmse.min() > 0.9 * y.std()
     assert plain.diagnostics_["kriging"].variogram.sill > 0.7 * y.var()
     assert plain.diagnostics_["kriging"].gain < 0.1
@@ -110,7 +110,7 @@ def test_kriging_gains_on_correlated_residuals_and_loses_nothing_otherwise(learn
     X, y = plots(600, spatial=spatial, noise=8)
     errors = [
         rmse(
-            procedure(learner=learner, kriging=kind).fit(X[:200], y[:200]).predict(X[200:]), y[200:]
+            pipeline(learner=learner, kriging=kind).fit(X[:200], y[:200]).predict(X[200:]), y[200:]
         )
         for kind in ("simple", "none")
     ]
@@ -127,15 +127,15 @@ def test_residuals_are_held_out_so_fully_grown_trees_leave_something_to_krige():
 
 def test_the_model_without_location_holds_no_positions():
     X, y = plots(spatial=25)
-    model = procedure(kriging="simple").fit(X, y).export()
+    model = pipeline(kriging="simple").fit(X, y).export()
     bare, table = model.without_location(), X.drop(columns=LOCATION)
     assert "knots" in str(pack(model, {}, MODEL_TYPES))
     assert "knots" not in str(pack(bare, {}, MODEL_TYPES))
-    assert np.array_equal(bare.predict(table), procedure().fit(X, y).predict(X))
+    assert np.array_equal(bare.predict(table), pipeline().fit(X, y).predict(X))
     with pytest.raises(InputError, match="Give coordinates"):
         model.predict(table)
     with journal.recording() as notes:
-        procedure(kriging="simple").fit(table, y)
+        pipeline(kriging="simple").fit(table, y)
     assert "no coordinates" in notes.decisions[-1]
 
 
@@ -144,14 +144,14 @@ def test_strata_get_their_own_models_and_small_ones_are_pooled():
     X[STRATUM] = ["1"] * 60 + ["2"] * 60 + ["3"] * 5
     y = np.where(X[STRATUM] == "2", 400 - y, y)
     with journal.recording() as notes:
-        fitted = procedure(strata=True).fit(X, y)
+        fitted = pipeline(strata=True).fit(X, y)
     tile = X.assign(**{STRATUM: np.float32([1] * 60 + [2] * 60 + [3, 3, 3, 9, np.nan])})
     estimates = reloaded(fitted.export()).predict(tile)
     assert estimates[60:120] == pytest.approx(
-        procedure().fit(X[60:120], y[60:120]).predict(X[60:120])
+        pipeline().fit(X[60:120], y[60:120]).predict(X[60:120])
     )
-    assert estimates[120:] == pytest.approx(procedure().fit(X, y).predict(X[120:]))
-    assert any("pooled: 3." in note for note in notes.decisions)
+    assert estimates[120:] == pytest.approx(pipeline().fit(X, y).predict(X[120:]))
+    assert any("all plots: 3." in note for note in notes.decisions)
 
 
 def test_empty_and_constant_columns_are_harmless():
@@ -166,7 +166,7 @@ def test_the_notes_of_a_stratum_carry_its_name():
     X, y = plots(80)
     X[STRATUM] = ["oak", "pine"] * 40
     with journal.recording() as notes:
-        procedure(learner="blend", members=["ridge", "knn"], strata=True).fit(X, y)
+        pipeline(learner="blend", members=["ridge", "knn"], strata=True).fit(X, y)
     starts = [note.partition("The blend")[0] for note in notes.decisions if "weights" in note]
     assert starts == ["", "Stratum oak: ", "Stratum pine: "]
 
@@ -174,7 +174,7 @@ def test_the_notes_of_a_stratum_carry_its_name():
 def test_inner_folds_leave_no_notes():
     X, y = plots(60)
     with journal.recording() as notes:
-        procedure(learner="blend", members=["auto", "ridge"]).fit(X, y)
+        pipeline(learner="blend", members=["auto", "ridge"]).fit(X, y)
     assert sum("Gaussian process" in note for note in notes.decisions) == 1
 
 

@@ -2,7 +2,7 @@ import numpy as np
 import pytest
 
 from phytomass.core.columns import FOLD, GROUP
-from phytomass.models.sharing import shared, shared_work
+from phytomass.models.sharing import memoized, shared_work
 from phytomass.splitters import GivenFolds, Holdout, LeaveOneOut, RandomFolds, SpatialFolds
 from tests.models.simulated import noise_clusters, plots, training
 
@@ -32,7 +32,7 @@ def test_a_single_group_is_split_by_plot():
 
 def test_work_is_shared_only_between_equal_training_sets_in_one_block():
     calls = []
-    work = shared(calls.append)
+    work = memoized(calls.append)
     X, y = plots(20)
     with shared_work():
         for same in (training(X, y), training(X.copy(), y.copy())):

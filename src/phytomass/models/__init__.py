@@ -1,1 +1,1 @@
-"""Learners, selection, tuning, blending and kriging."""
+"""Learners, feature selection, hyperparameter tuning, blending and kriging."""

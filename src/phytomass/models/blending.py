@@ -1,4 +1,4 @@
-"""Weighted means of learners, with weights set by held-out errors."""
+"""Blends: weighted means of learners, with weights that come from held-out errors."""
 
 from dataclasses import dataclass
 
@@ -13,6 +13,8 @@ from phytomass.models.settings import Weighting
 
 @dataclass(frozen=True)
 class WeightedMean:
+    """A fitted blend. Its weights sum to 1."""
+
     members: tuple[Regressor, ...]
     weights: tuple[float, ...]
 
@@ -32,14 +34,16 @@ class WeightedMean:
 
 @dataclass(frozen=True)
 class BlendSummary:
+    """The weights that each weighting gives, for the report."""
+
     members: tuple[str, ...]
     rmse: Array  # of each member, on inner folds
-    weights: dict[str, Array]  # by every weighting, to compare
-    used: str
+    weights: dict[str, Array]  # for each weighting
+    used: str  # the weighting of the fitted blend
 
 
 def blend_weights(held_out: Array, observed: Array, weighting: Weighting) -> Array:
-    """Non-negative weights that sum to 1, from predictions of shape (plots, members)."""
+    """Return non-negative weights that sum to 1. `held_out` has shape (plots, members)."""
     errors = held_out - observed[:, None]
     members = errors.shape[1]
     if members == 1:
@@ -51,7 +55,7 @@ def blend_weights(held_out: Array, observed: Array, weighting: Weighting) -> Arr
 
 
 def least_squares_weights(errors: Array) -> Array:
-    """The mix of the columns, non-negative and summing to 1, with the least sum of squares."""
+    """Return the non-negative weights, summing to 1, that minimise the blend's squared error."""
     # Minimising |Ew|² + (1 − Σw)² and rescaling gives the exact optimum under Σw = 1.
     scaled = errors / (np.linalg.norm(errors) or 1)
     system = np.vstack([scaled, np.ones(errors.shape[1])])
@@ -59,7 +63,7 @@ def least_squares_weights(errors: Array) -> Array:
 
 
 def _unevenness(errors: Array, observed: Array) -> Array:
-    """One minus the normalised entropy of each member's relative errors, capped at 1."""
+    """Return 1 minus the normalised entropy of each member's relative errors (capped at 1)."""
     size = np.abs(errors)
     relative = size / np.maximum(size, np.maximum(np.abs(observed), 1e-300)[:, None])
     entropy = np.array([entr(_shares(member)).sum() for member in relative.T])
@@ -67,5 +71,6 @@ def _unevenness(errors: Array, observed: Array) -> Array:
 
 
 def _shares(values: Array) -> Array:
+    """Scale the values to sum to 1. If all are zero, return equal shares."""
     total = values.sum()
     return np.asarray(values / total) if total > 0 else np.full(len(values), 1 / len(values))

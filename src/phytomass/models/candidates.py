@@ -1,4 +1,4 @@
-"""The models that a study scores. The delivered one is named here, before any is scored."""
+"""The models that a study compares. The final model is chosen here, before any is scored."""
 
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
@@ -23,10 +23,12 @@ StepSettings = tuple[SelectionSettings, ModelSettings, TuningSettings]
 
 @dataclass(frozen=True)
 class Candidate:
-    model: str
-    features: str
+    """One model on one feature set."""
+
+    model: str  # its name in metrics.csv
+    features: str  # the name of its feature set
     estimator: ModelPipeline
-    delivered: bool
+    delivered: bool  # whether it is the final model
 
 
 def plan_candidates(
@@ -40,7 +42,12 @@ def plan_candidates(
     mappable: bool,
     lower_bound: float = 0.0,
 ) -> list[Candidate]:
-    """The delivered model first, its rivals on each feature set, a plain forest and the mean."""
+    """List the models to cross-validate, with the final model first.
+
+    The comparison models follow for each feature set, and then two baselines: a plain random forest
+    and the mean. If `mappable` is true, the final model uses only features from rasters. `splitter`
+    makes the inner folds, and no prediction is below `lower_bound`.
+    """
     model = with_available_learners(model)
     sets = resolve_sets(model.feature_sets, features, mappable)
     check_steps(selection, model, tuning)
@@ -67,43 +74,46 @@ def _every_candidate(
     sets: dict[str, FeatureSet],
     features: Sequence[Feature],
 ) -> Iterator[tuple[str, StepSettings, str, FeatureSet]]:
-    first = next(iter(sets))
+    """Yield each model's name and settings, and the name and features of its feature set."""
+    final_set = next(iter(sets))
     for set_name, columns in sets.items():
-        for variant, search in _variants(model, tuning, delivered_set=set_name == first):
+        for variant, search in _variants(model, tuning, is_final_set=set_name == final_set):
             yield _name(variant, search, tuning), (selection, variant, search), set_name, columns
 
     plain = SelectionSettings(), ModelSettings(), TuningSettings()
-    reach = on_rasters(features) if sets[first] == on_rasters(sets[first]) else features
-    bands = tuple(f for f in reach if f.family in ("band", "column")) or sets[first]
-    if not (bands == sets[first] and _is_plain_forest(selection, model, tuning)):
+    usable = on_rasters(features) if sets[final_set] == on_rasters(sets[final_set]) else features
+    bands = tuple(f for f in usable if f.family in ("band", "column")) or sets[final_set]
+    if not (bands == sets[final_set] and _is_plain_forest(selection, model, tuning)):
         set_name = next((name for name in sets if sets[name] == bands), "own bands")
         yield PLAIN_FOREST, plain, set_name, bands
-    yield MEAN, (plain[0], ModelSettings(learner="mean"), plain[2]), "none", sets[first][:1]
+    yield MEAN, (plain[0], ModelSettings(learner="mean"), plain[2]), "none", sets[final_set][:1]
 
 
 def _variants(
-    model: ModelSettings, tuning: TuningSettings, delivered_set: bool
+    model: ModelSettings, tuning: TuningSettings, is_final_set: bool
 ) -> Iterator[tuple[ModelSettings, TuningSettings]]:
+    """Yield the settings of the main model and of its comparison models, for one feature set."""
     yield model, tuning
-    if model.strata and delivered_set:
+    if model.strata and is_final_set:
         yield model.model_copy(update={"strata": None}), tuning
-    unkriged = [ComparisonModel(learner=model.learner)] if model.kriging != "none" else []
-    for rival in (*unkriged, *model.compare):
-        if rival.learner != "mean" and (rival.every_set or delivered_set):
+    without_kriging = [ComparisonModel(learner=model.learner)] if model.kriging != "none" else []
+    for comparison in (*without_kriging, *model.compare):
+        if comparison.learner != "mean" and (comparison.every_set or is_final_set):
             changes = {
-                "learner": rival.learner,
-                "blend": rival.blend or model.blend,
-                "kriging": rival.kriging,
+                "learner": comparison.learner,
+                "blend": comparison.blend or model.blend,
+                "kriging": comparison.kriging,
                 "strata": None,
                 "importance": None,
             }
-            search = tuning.model_copy(update={"method": rival.tuning or tuning.method})
+            search = tuning.model_copy(update={"method": comparison.tuning or tuning.method})
             yield model.model_copy(update=changes), search
 
 
-def _name(model: ModelSettings, search: TuningSettings, usual: TuningSettings) -> str:
+def _name(model: ModelSettings, search: TuningSettings, study_search: TuningSettings) -> str:
+    """Return the model's name in metrics.csv."""
     name = f"{model.blend} blend" if model.learner == "blend" else model.learner
-    if search.method != usual.method:
+    if search.method != study_search.method:
         name += " (untuned)" if search.method == "none" else f" ({search.method} search)"
     if model.kriging != "none":
         name += f" + {model.kriging} kriging"
@@ -113,5 +123,7 @@ def _name(model: ModelSettings, search: TuningSettings, usual: TuningSettings) -
 def _is_plain_forest(
     selection: SelectionSettings, model: ModelSettings, tuning: TuningSettings
 ) -> bool:
-    bare = selection.method == tuning.method == model.kriging == "none" and not model.strata
-    return bare and model.learner == "forest" and not model.parameters.get("forest")
+    no_other_steps = (
+        selection.method == tuning.method == model.kriging == "none" and not model.strata
+    )
+    return no_other_steps and model.learner == "forest" and not model.parameters.get("forest")

@@ -1,4 +1,4 @@
-"""What can be known to fail before any model is fitted."""
+"""Checks of the settings that can be made before any model is fitted."""
 
 from collections.abc import Mapping, Sequence
 from typing import Any
@@ -14,19 +14,21 @@ from phytomass.models.tuning.space import SearchSpace, grid_points
 
 
 def with_available_learners(model: ModelSettings) -> ModelSettings:
-    """Leave out rivals and members that cannot run here, and say so."""
+    """Leave out comparison models and blend members that cannot run here, and record that."""
     if model.learner != "blend" and (reason := unavailable(model.learner)):
         raise InputError(f"[model] learner '{model.learner}' cannot run. {reason}")
-    rivals = tuple(rival for rival in model.compare if _runs(rival.learner))
+    comparisons = tuple(comparison for comparison in model.compare if _can_run(comparison.learner))
     members = tuple(dict.fromkeys(model.members))
-    if "blend" in (model.learner, *(rival.learner for rival in rivals)):
-        members = tuple(filter(_runs, members))
+    if "blend" in (model.learner, *(comparison.learner for comparison in comparisons)):
+        members = tuple(filter(_can_run, members))
     if not members:
-        raise InputError("None of [model] members can run here. Install one, or list others.")
-    return model.model_copy(update={"compare": rivals, "members": members})
+        raise InputError(
+            "None of [model] members can run here. Install one, or list other learners."
+        )
+    return model.model_copy(update={"compare": comparisons, "members": members})
 
 
-def _runs(learner: str) -> bool:
+def _can_run(learner: str) -> bool:
     reason = None if learner == "blend" else unavailable(learner)
     if reason:
         journal.decide(f"The learner {learner} is left out. {reason}")
@@ -34,14 +36,14 @@ def _runs(learner: str) -> bool:
 
 
 def check_steps(selection: SelectionSettings, model: ModelSettings, tuning: TuningSettings) -> None:
-    """Refuse a bad setting now, rather than in the middle of validation."""
+    """Refuse a wrong setting now, so that it cannot fail in the middle of cross-validation."""
     if selection.method != "none":
         new_selector(selection, 0)
     if selection.method not in ("none", "vsurf"):
         _check_measures("selection", selection.learner, selection.importance)
     for name in model.learners_in(model.learner):
         _check_measures("model", name, [model.importance])
-    named = [model.learner, *(rival.learner for rival in model.compare)]
+    named = [model.learner, *(comparison.learner for comparison in model.compare)]
     for name in dict.fromkeys(learner for each in named for learner in model.learners_in(each)):
         _check_learner(name, model.parameters.get(name, {}), tuning)
 
@@ -57,9 +59,9 @@ def _check_measures(section: str, learner: str, measures: Sequence[str | None]) 
             )
 
 
-def _check_learner(name: Any, fixed: Mapping[str, Any], tuning: TuningSettings) -> None:
+def _check_learner(name: str, fixed: Mapping[str, Any], tuning: TuningSettings) -> None:
     make_learner(name, **fixed)
-    grid_points(name, tuning, fixed)  # it refuses a vast grid
+    grid_points(name, tuning, fixed)  # raises if the grid is too large
     grid, ranges = tuning.grid.get(name, {}), SearchSpace.of(name, tuning, fixed).ranges
     for key, values in (*grid.items(), *ranges.items()):
         for value in values:
@@ -67,5 +69,6 @@ def _check_learner(name: Any, fixed: Mapping[str, Any], tuning: TuningSettings) 
     both = {*grid, *tuning.ranges.get(name, ())}.intersection(fixed)
     if both and tuning.method != "none":
         journal.decide(
-            f"[model.parameters.{name}] fixes {listing(sorted(both))}: they are not tuned."
+            f"[model.parameters.{name}] fixes {listing(sorted(both))}, "
+            "so tuning does not change them."
         )

@@ -1,4 +1,4 @@
-"""A fitted procedure as plain numbers, and the parts it is put together from."""
+"""A fitted model as plain numbers that can be saved, and the parts that it is made of."""
 
 from dataclasses import dataclass, replace
 from typing import Protocol
@@ -14,7 +14,7 @@ from phytomass.models.predictor import Predictor
 
 
 class Regressor(Protocol):
-    """A storable predictor that may also draw on position, in ground metres."""
+    """A predictor that can be saved, and that may also use location (in ground metres)."""
 
     @property
     def uses_location(self) -> bool: ...
@@ -22,12 +22,12 @@ class Regressor(Protocol):
     def predict(self, X: Array, location: Array | None) -> Array: ...
 
     def without_location(self) -> "Regressor":
-        """The same with no distance term, holding no plot positions."""
+        """Return the regressor without its spatial term. It holds no plot coordinates."""
 
 
 @dataclass(frozen=True)
 class NonSpatialModel:
-    """A predictor that sees the features alone."""
+    """A regressor that uses only the features."""
 
     predictor: Predictor
 
@@ -42,7 +42,7 @@ class NonSpatialModel:
 
 @dataclass(frozen=True)
 class Submodel:
-    """A regressor, and where its inputs lie in the encoded matrix."""
+    """A regressor, and the columns of the encoded matrix that it reads."""
 
     regressor: Regressor
     slots: tuple[int, ...]
@@ -59,39 +59,50 @@ class Submodel:
 
 @dataclass(frozen=True)
 class FittedModel:
-    """Predicts from a table of predictors and reserved columns."""
+    """A model that predicts from a table of predictors and reserved columns.
+
+    No prediction is below `lower_bound`.
+    """
 
     encoding: Encoding
-    pooled: Submodel  # fitted on all plots; it serves every stratum without a model of its own
+    pooled: Submodel  # fitted on all plots, and used for each stratum that has no model
     strata: dict[str, Submodel]
     encoded_importances: Array  # one for each column of `encode`, never negative
     lower_bound: float = 0.0
 
     def __post_init__(self) -> None:
-        slots = {slot for part in (self.pooled, *self.strata.values()) for slot in part.slots}
+        slots = {
+            slot for submodel in (self.pooled, *self.strata.values()) for slot in submodel.slots
+        }
         if not slots <= set(range(len(self.encoding.terms))):
-            raise ValueError("The model reads columns that its encoding lacks.")
+            raise ValueError("The model reads columns that are not in its encoding.")
 
     @property
     def columns(self) -> tuple[str, ...]:
+        """The predictors that the model needs."""
         return self.encoding.columns
 
     @property
     def uses_location(self) -> bool:
-        return any(part.regressor.uses_location for part in (self.pooled, *self.strata.values()))
+        return any(
+            submodel.regressor.uses_location for submodel in (self.pooled, *self.strata.values())
+        )
 
     @property
     def uses_strata(self) -> bool:
         return bool(self.strata)
 
     def without_location(self) -> "FittedModel":
-        strata = {label: part.without_location() for label, part in self.strata.items()}
+        """Return the model without its spatial term. It holds no plot coordinates."""
+        strata = {label: submodel.without_location() for label, submodel in self.strata.items()}
         return replace(self, pooled=self.pooled.without_location(), strata=strata)
 
     def encode(self, X: pd.DataFrame) -> Array:
+        """Convert the table to the matrix that the regressors read."""
         return self.encoding.encode(X)
 
     def unknown_class(self, X: pd.DataFrame) -> Mask:
+        """Mark the rows that have a class which the training plots did not have."""
         return self.encoding.unknown_class(X)
 
     def predict(self, X: pd.DataFrame, encoded: Array | None = None) -> Array:
@@ -105,22 +116,22 @@ class FittedModel:
                 self.pooled.predict(matrix, location), self.lower_bound, dtype=np.float64
             )
         estimates = np.empty(len(X))
-        for part, rows in self._rows_by_part(X):
+        for submodel, rows in self._rows_by_submodel(X):
             if rows.any():
                 places = None if location is None else location[rows]
-                estimates[rows] = part.predict(matrix[rows], places)
+                estimates[rows] = submodel.predict(matrix[rows], places)
         return np.maximum(estimates, self.lower_bound)
 
     def _location(self, X: pd.DataFrame) -> Array | None:
         if not self.uses_location:
             return None
         if (location := location_of(X)) is None:
-            raise InputError("The model has a distance term. Give coordinates, or drop the term.")
+            raise InputError("The model has a spatial term. Give coordinates, or drop the term.")
         return location
 
-    def _rows_by_part(self, X: pd.DataFrame) -> list[tuple[Submodel, Mask]]:
+    def _rows_by_submodel(self, X: pd.DataFrame) -> list[tuple[Submodel, Mask]]:
         if STRATUM not in X:
-            raise InputError("The model was fitted per stratum. Give the strata to predict in.")
+            raise InputError("The model was fitted per stratum. Give the stratum of each row.")
         labels = class_labels(X[STRATUM])
-        own = [(part, labels == label) for label, part in self.strata.items()]
+        own = [(submodel, labels == label) for label, submodel in self.strata.items()]
         return [*own, (self.pooled, ~labels.isin(list(self.strata)))]

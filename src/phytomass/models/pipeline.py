@@ -1,4 +1,4 @@
-"""The one estimator that holds all that sees the target, so that a fold can refit it whole."""
+"""One estimator for every step that sees the target, so that each fold can fit them all again."""
 
 from collections.abc import Sequence
 from dataclasses import replace
@@ -22,15 +22,25 @@ from phytomass.models.training import TrainingSet
 
 
 class ModelPipeline(RegressorMixin, BaseEstimator):
-    """Encodes, selects, tunes, fits, blends and kriges, for all plots and for each stratum.
+    """Encode, select, tune, fit, blend and krige, for all plots and for each stratum.
 
-    `X` is a DataFrame of predictors, gaps allowed, and any reserved columns. Of the predictors,
-    `columns` are used (by default all); `categorical` names those whose numbers are class codes.
-    Inner folds come from `splitter`; without one they are random, with groups kept whole.
+    `X` is a DataFrame of predictors, which may have missing values, and any reserved columns. Each
+    step records its decisions in the journal, and its details in `diagnostics_`.
 
-    No prediction is below `lower_bound`, which is minus infinity for a target such as a change.
+    Parameters
+    ----------
+    selection, model, tuning : the sections of a study. The default is a plain random forest.
+    columns : the predictors to use. By default all are used.
+    categorical : the predictors whose numbers are class codes.
+    splitter : makes the inner folds. Without one they are random, and groups stay whole.
+    lower_bound : the lowest possible prediction. Use minus infinity for a change.
 
-    Each step records its decisions in the journal, and its details in `diagnostics_`.
+    Examples
+    --------
+    >>> X = pd.DataFrame({"ndvi": np.linspace(0.2, 0.8, 30)})
+    >>> pipeline = ModelPipeline(model=ModelSettings(learner="ridge"), lower_bound=-np.inf)
+    >>> pipeline.fit(X, 400 * X["ndvi"] - 200).predict(pd.DataFrame({"ndvi": [0.3]})).round()
+    array([-80.])
     """
 
     _model: FittedModel
@@ -60,13 +70,13 @@ class ModelPipeline(RegressorMixin, BaseEstimator):
         X = pd.DataFrame(X).reset_index(drop=True)
         table = predictors(X) if self.columns is None else X[list(self.columns)]
         self.columns_ = tuple(table.columns)
-        encoding, values = _varying(Encoding.fit(table, self.categorical), table)
+        encoding, values = _encode_varying_columns(Encoding.fit(table, self.categorical), table)
         target = np.asarray(y, dtype=np.float64)
         training = TrainingSet(
             values, target, X.filter(RESERVED), self.splitter, self.random_state, self.lower_bound
         )
         with shared_work():
-            self.pooled_ = self._chain().fit(training)
+            self.pooled_ = self._new_steps().fit(training)
             self.strata_ = self._fit_strata(training) if self.pooled_.model.strata else {}
         self.diagnostics_ = {
             "features": tuple(term.name for term in encoding.terms),
@@ -80,7 +90,7 @@ class ModelPipeline(RegressorMixin, BaseEstimator):
         return self._model.predict(pd.DataFrame(X))
 
     def export(self) -> FittedModel:
-        """The fitted model as plain numbers. Importances are computed on the first call."""
+        """Return the fitted model as plain numbers. The first call computes the importances."""
         check_is_fitted(self)
         if self._model.encoded_importances.size == 0:
             self._model = replace(self._model, encoded_importances=self._encoded_importances())
@@ -88,12 +98,12 @@ class ModelPipeline(RegressorMixin, BaseEstimator):
 
     @property
     def importances_(self) -> pd.Series:
-        """Each input column's share of the importance; 0 for those the model does not use."""
+        """Each predictor's share of the importance, by name. It is 0 for an unused predictor."""
         model = self.export()
         by_term = pd.Series(model.encoded_importances, [t.column for t in model.encoding.terms])
         return by_term.groupby(level=0).sum().reindex(self.columns_, fill_value=0.0)
 
-    def _chain(self) -> PipelineSteps:
+    def _new_steps(self) -> PipelineSteps:
         return PipelineSteps(
             self.selection or SelectionSettings(),
             self.model or ModelSettings(),
@@ -102,37 +112,40 @@ class ModelPipeline(RegressorMixin, BaseEstimator):
 
     def _fit_strata(self, training: TrainingSet) -> dict[str, PipelineSteps]:
         if STRATUM not in training.reserved:
-            raise InputError("[model] strata is set, but the plots have no strata. Name them.")
+            raise InputError(
+                "[model] strata is set, but the plots have no strata. "
+                "Set [plots] stratum, or name a source of classes in [model] strata."
+            )
         labels = class_labels(training.reserved[STRATUM])
-        fewest = self.pooled_.model.smallest_stratum
+        min_plots = self.pooled_.model.smallest_stratum
         rows = {label: np.flatnonzero(labels == label) for label in labels.categories}
-        own = [label for label in rows if fewest <= len(rows[label]) < len(training)]
+        own = [label for label in rows if min_plots <= len(rows[label]) < len(training)]
         if own:
             journal.decide(f"These strata have their own models: {listing(own)}.")
-        if small := [label for label in rows if len(rows[label]) < fewest]:
+        if small := [label for label in rows if len(rows[label]) < min_plots]:
             journal.decide(
-                f"These strata have fewer than {fewest} plots, and are predicted by the model of "
-                f"all plots pooled: {listing(small)}."
+                f"These strata have fewer than {min_plots} plots, and are predicted by the "
+                f"model of all plots: {listing(small)}."
             )
         return {label: self._fit_stratum(label, training.rows(rows[label])) for label in own}
 
     def _fit_stratum(self, label: str, training: TrainingSet) -> PipelineSteps:
         with journal.recording() as notes:
-            chain = self._chain().fit(training)
+            steps = self._new_steps().fit(training)
         journal.replay([f"Stratum {label}: {note}" for note in notes.decisions], notes.warnings)
-        return chain
+        return steps
 
     def _assemble(self, encoding: Encoding) -> None:
-        """Trim the encoding to the columns that some regressor reads: a map computes no others."""
-        chains = [self.pooled_, *self.strata_.values()]
-        used = sorted({int(column) for chain in chains for column in chain.used_columns}) or [0]
+        """Build the fitted model from only the columns it reads, so a map computes no others."""
+        all_steps = [self.pooled_, *self.strata_.values()]
+        used = sorted({int(column) for steps in all_steps for column in steps.used_columns}) or [0]
         self._slots = {column: slot for slot, column in enumerate(used)}
 
-        def submodel(chain: PipelineSteps) -> Submodel:
-            # An input that the regressor never reads may point anywhere.
-            return Submodel(chain.regressor, tuple(self._slots.get(c, 0) for c in chain.kept))
+        def submodel(steps: PipelineSteps) -> Submodel:
+            # A selected column that the regressor never reads is not encoded, so it gets slot 0.
+            return Submodel(steps.regressor, tuple(self._slots.get(c, 0) for c in steps.kept))
 
-        strata = {label: submodel(chain) for label, chain in self.strata_.items()}
+        strata = {label: submodel(steps) for label, steps in self.strata_.items()}
         self._model = FittedModel(
             encoding.subset(used),
             submodel(self.pooled_),
@@ -142,19 +155,20 @@ class ModelPipeline(RegressorMixin, BaseEstimator):
         )
 
     def _encoded_importances(self) -> Array:
-        """Averaged over the models, each by the number of plots it serves."""
-        served = [(chain, len(chain.training)) for chain in self.strata_.values()]
-        served.append((self.pooled_, len(self.pooled_.training) - sum(n for _, n in served)))
+        """Average the importances of the submodels, weighted by the plots that each predicts."""
+        plot_counts = [(steps, len(steps.training)) for steps in self.strata_.values()]
+        in_strata = sum(count for _, count in plot_counts)
+        plot_counts.append((self.pooled_, len(self.pooled_.training) - in_strata))
         total = np.zeros(len(self.diagnostics_["features"]))
-        for chain, plots in served:
+        for steps, plots in plot_counts:
             if plots:
-                total[chain.kept] += plots * chain.importances()
+                total[steps.kept] += plots * steps.importances()
         used = total[list(self._slots)]
         return np.asarray(used / (used.sum() or 1))
 
 
-def _varying(encoding: Encoding, table: pd.DataFrame) -> tuple[Encoding, Array]:
-    """Without constant columns, which teach nothing; but a learner needs at least one."""
+def _encode_varying_columns(encoding: Encoding, table: pd.DataFrame) -> tuple[Encoding, Array]:
+    """Encode the table without its constant columns. One is kept if all are constant."""
     if not encoding.terms:
         raise InputError("There is no predictor. Add a source, or list [plots] predictors.")
     values = encoding.encode(table)

@@ -1,4 +1,4 @@
-"""Selection, tuning, fitting, blending and kriging, in turn, on one training set."""
+"""Run selection, tuning, fitting, blending and kriging in order, on one training set."""
 
 from dataclasses import dataclass, field, replace
 from typing import Any, get_args
@@ -17,12 +17,16 @@ from phytomass.models.training import TrainingSet
 from phytomass.models.tuning.search import tune
 
 RESIDUAL_FOLDS = 5
-KRIGING_FOLDS = 10  # more than tuning can afford: kriging's worth rests on the plots' density
+KRIGING_FOLDS = 10  # more than for tuning, because the gain from kriging depends on plot density
 
 
 @dataclass
 class PipelineSteps:
-    """One model. Its `diagnostics` say what each step found."""
+    """The steps of one model: the pooled model, or the model of one stratum.
+
+    After `fit`, `diagnostics` holds what each step found, `kept` holds the selected columns, and
+    `members` holds each fitted learner with its weight.
+    """
 
     selection: SelectionSettings
     model: ModelSettings
@@ -34,9 +38,11 @@ class PipelineSteps:
         self.kept = selection.kept
         self.training = training.columns(self.kept)
         names = self.model.learners_in(self.model.learner)
-        self._parameters: dict[str, dict[str, Any]] = {name: self._tune(name) for name in names}
+        self._hyperparameters: dict[str, dict[str, Any]] = {
+            name: self._tune(name) for name in names
+        }
         self.members = [
-            (self._fit(name), weight) for name, weight in self._weigh().items() if weight
+            (self._fit(name), weight) for name, weight in self._blend_weights().items() if weight
         ]
         self.regressor = self._trend()
         if self.model.kriging != "none":
@@ -45,26 +51,32 @@ class PipelineSteps:
 
     @property
     def used_columns(self) -> Array:
-        """Those of the `kept` columns that prediction reads."""
-        return self.kept[sorted({column for fit, _ in self.members for column in fit.used_columns})]
+        """The selected columns that prediction reads."""
+        used = {column for learner, _ in self.members for column in learner.used_columns}
+        return self.kept[sorted(used)]
 
     def importances(self) -> Array:
-        """For each kept column."""
-        shares = [weight * fit.importances(self.model.importance) for fit, weight in self.members]
+        """Return the share of the importance for each selected column."""
+        shares = [
+            weight * learner.importances(self.model.importance) for learner, weight in self.members
+        ]
         return np.asarray(np.sum(shares, axis=0))
 
-    def _fixed(self, name: Any) -> dict[str, Any]:
+    def _fixed(self, name: str) -> dict[str, Any]:
+        """Return the hyperparameters that the study fixes for this learner."""
         return self.model.parameters.get(name, {})
 
     def _tune(self, name: str) -> dict[str, Any]:
         tuned = tune(self.training, name, self._fixed(name), self.tuning)
         if tuned is None:
             if self.tuning.method != "none":
-                journal.decide(f"The {name} learner was not tuned: it has no free settings.")
+                journal.decide(f"The {name} learner was not tuned: it has no free hyperparameters.")
             return self._fixed(name)
         self.diagnostics.setdefault("tuning", {})[name] = tuned.trace
         tried, best = len(tuned.trace.rmse), tuned.trace.best_in_words
-        journal.decide(f"Of {tried} settings of {name}, the best was {best}.")
+        journal.decide(
+            f"Tuning tried {tried} sets of hyperparameters for {name}. The best was {best}."
+        )
         return {**self._fixed(name), **tuned.trace.best}
 
     def _held_out(self, name: str) -> Array:
@@ -73,33 +85,38 @@ class PipelineSteps:
             return tuned.held_out
         return held_out(self.training, name, self._fixed(name), self.tuning.folds)
 
-    def _weigh(self) -> dict[str, float]:
-        names, observed = tuple(self._parameters), self.training.target
+    def _blend_weights(self) -> dict[str, float]:
+        names, observed = tuple(self._hyperparameters), self.training.target
         if len(names) == 1:
             return {names[0]: 1.0}
-        unseen = np.column_stack([self.training.clip(self._held_out(name)) for name in names])
-        every = {form: blend_weights(unseen, observed, form) for form in get_args(Weighting)}
-        rmse = np.sqrt(np.mean((unseen - observed[:, None]) ** 2, axis=0))
-        self.diagnostics["blend"] = BlendSummary(names, rmse, every, self.model.blend)
-        weights = dict(zip(names, every[self.model.blend].tolist(), strict=True))
+        predictions = np.column_stack([self.training.clip(self._held_out(name)) for name in names])
+        by_weighting = {
+            weighting: blend_weights(predictions, observed, weighting)
+            for weighting in get_args(Weighting)
+        }
+        rmse = np.sqrt(np.mean((predictions - observed[:, None]) ** 2, axis=0))
+        self.diagnostics["blend"] = BlendSummary(names, rmse, by_weighting, self.model.blend)
+        weights = dict(zip(names, by_weighting[self.model.blend].tolist(), strict=True))
         shares = ", ".join(f"{name} {weight:.0%}" for name, weight in weights.items())
         journal.decide(f"The blend's weights are {shares}.")
         return weights
 
     def _fit(self, name: str) -> FittedLearner:
-        return fit_learner(self.training, name, self._parameters[name])
+        return fit_learner(self.training, name, self._hyperparameters[name])
 
     def _trend(self) -> Regressor:
-        fits, weights = zip(*self.members, strict=True)
-        regressors: tuple[Regressor, ...] = tuple(fit.regressor for fit in fits)
+        learners, weights = zip(*self.members, strict=True)
+        regressors: tuple[Regressor, ...] = tuple(learner.regressor for learner in learners)
         return regressors[0] if len(regressors) == 1 else WeightedMean(regressors, weights)
 
     def _add_kriging(self) -> None:
         plots, points = self.training, self.training.location
         if points is None:
-            journal.decide("Residuals were not kriged, as the plots have no coordinates.")
+            journal.decide("Residuals were not kriged, because the plots have no coordinates.")
             return
-        residuals = plots.target - sum(weight * self._unseen(fit) for fit, weight in self.members)
+        residuals = plots.target - sum(
+            weight * self._predictions_for_kriging(learner) for learner, weight in self.members
+        )
         folds, ordinary = plots.folds(KRIGING_FOLDS), self.model.kriging == "ordinary"
         surface, self.diagnostics["kriging"] = krige_if_helpful(
             points, residuals, folds, self.model.variogram, ordinary, plots.groups
@@ -108,16 +125,22 @@ class PipelineSteps:
         if surface is not None:
             self.regressor = Kriged(self.regressor, surface)
 
-    def _unseen(self, fit: FittedLearner) -> Array:
-        """Out of bag if that is honest, which it is not where a plot's group stays in the bag."""
-        out_of_bag = getattr(fit.estimator, "oob_prediction_", None)
+    def _predictions_for_kriging(self, learner: FittedLearner) -> Array:
+        """Return held-out predictions for the residuals that are kriged.
+
+        Out-of-bag predictions are used only if there are no groups. With groups, the trees would
+        have seen the other plots of a plot's group.
+        """
+        out_of_bag = getattr(learner.estimator, "oob_prediction_", None)
         if (
             self.training.groups is None
             and out_of_bag is not None
             and np.isfinite(out_of_bag).all()
         ):
             return np.asarray(out_of_bag)
-        # Groups stay whole but folds are not spaced: these residuals must be those of the final
-        # model, which has seen the neighbouring plots, or kriging would add their effect twice.
-        unspaced = replace(self.training, splitter=None)
-        return held_out(unspaced, fit.name, self._parameters[fit.name], RESIDUAL_FOLDS)
+        # These folds are random, with whole groups. The residuals must be like those of the final
+        # model, which has seen the nearby plots. Otherwise kriging would add their effect twice.
+        randomly_split = replace(self.training, splitter=None)
+        return held_out(
+            randomly_split, learner.name, self._hyperparameters[learner.name], RESIDUAL_FOLDS
+        )

@@ -1,4 +1,4 @@
-"""What remains of a learner once it is fitted: plain numbers that predict."""
+"""The exported form of a fitted learner, and helpers for predicting with it."""
 
 from collections.abc import Callable
 from typing import Protocol
@@ -10,14 +10,17 @@ from phytomass.core.errors import InputError
 
 
 class Predictor(Protocol):
-    """A storable dataclass, as returned by the `export()` of every fitted learner."""
+    """A dataclass of plain numbers that can be saved. A fitted learner's `export()` returns one."""
 
     def predict(self, X: Array) -> Array:
-        """One value per row of the finite (rows, features) matrix; fastest if column-major."""
+        """Predict each row of a finite (rows, features) matrix. Column-major is fastest."""
 
 
 def feature_rows(X: Array, n_features: int) -> Array:
-    """`X` as kernels take it: (features, rows), float32, and not copied if it is column-major."""
+    """Return `X` as the float32 (features, rows) array that compiled kernels read.
+
+    A column-major float32 matrix is not copied.
+    """
     if np.ndim(X) != 2 or np.shape(X)[1] != n_features:
         raise InputError(
             f"The model needs a matrix of {n_features} columns, not one of shape {np.shape(X)}."
@@ -28,18 +31,21 @@ def feature_rows(X: Array, n_features: int) -> Array:
 
 
 def in_blocks(predict: Callable[[Array], Array], X: Array, rows: int) -> Array:
-    """Predict so many rows at a time, which keeps working arrays in the processor's cache."""
+    """Predict `rows` rows at a time, so that the working arrays fit in the processor's cache."""
     firsts = range(0, max(len(X), 1), rows)
     return np.concatenate([predict(X[first : first + rows]) for first in firsts])
 
 
 def rows_in_cache(width: int) -> int:
-    """The size of a block whose working arrays have this many columns."""
+    """Return how many rows fit in the processor's cache, for arrays with `width` columns."""
     return max(64, 2**16 // width)
 
 
 def check_array(name: str, array: object, dtype: type[np.generic], *shape: int | None) -> None:
-    """Refuse a stored array that is not finite, or not of this type and shape (None: any size)."""
+    """Refuse a stored array of the wrong type or shape, or with a value that is not finite.
+
+    A size of None in `shape` accepts any size.
+    """
     if not (
         isinstance(array, np.ndarray)
         and array.dtype == dtype
@@ -51,5 +57,6 @@ def check_array(name: str, array: object, dtype: type[np.generic], *shape: int |
 
 
 def check_numbers(*numbers: object) -> None:
+    """Refuse stored constants that are not finite numbers."""
     if not all(isinstance(number, int | float) and np.isfinite(number) for number in numbers):
         raise ValueError(f"The model's constants are damaged: {numbers}.")

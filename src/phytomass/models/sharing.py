@@ -1,4 +1,4 @@
-"""Work that several models have in common on one training set is done once."""
+"""Memoization, so that work which several models have in common is done only once."""
 
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
@@ -9,14 +9,14 @@ from typing import Any, ParamSpec, TypeVar, cast
 from phytomass.core import journal
 
 Arguments = ParamSpec("Arguments")
-Outcome = TypeVar("Outcome")
+Result = TypeVar("Result")
 
 _memo: ContextVar[dict[object, Any] | None] = ContextVar("memo", default=None)
 
 
 @contextmanager
 def shared_work() -> Iterator[None]:
-    """Within this block, and on this thread, `shared` functions remember their results."""
+    """Make `memoized` functions remember their results, inside this block and on this thread."""
     outer = _memo.get()
     token = _memo.set({} if outer is None else outer)
     try:
@@ -25,20 +25,23 @@ def shared_work() -> Iterator[None]:
         _memo.reset(token)
 
 
-def shared(work: Callable[Arguments, Outcome]) -> Callable[Arguments, Outcome]:
-    """Mark a pure function whose arguments are each told apart by their `repr`."""
+def memoized(function: Callable[Arguments, Result]) -> Callable[Arguments, Result]:
+    """Remember the results and the notes of a function, inside a `shared_work` block.
 
-    @wraps(work)
-    def remembering(*args: Arguments.args, **kwargs: Arguments.kwargs) -> Outcome:
+    The function must be pure, and different arguments must have different values of `repr`.
+    """
+
+    @wraps(function)
+    def lookup(*args: Arguments.args, **kwargs: Arguments.kwargs) -> Result:
         memo = _memo.get()
         if memo is None:
-            return work(*args, **kwargs)
-        key = (work, repr(args), repr(kwargs))
+            return function(*args, **kwargs)
+        key = (function, repr(args), repr(kwargs))
         if key not in memo:
             with journal.recording() as notes:
-                memo[key] = work(*args, **kwargs), notes
-        outcome, notes = memo[key]
+                memo[key] = function(*args, **kwargs), notes
+        result, notes = memo[key]
         journal.replay(notes.decisions, notes.warnings)
-        return cast("Outcome", outcome)
+        return cast("Result", result)
 
-    return remembering
+    return lookup

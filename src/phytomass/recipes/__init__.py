@@ -9,6 +9,7 @@ from phytomass.core.errors import InputError, suggestion
 
 
 def read_recipe(name: str, study: str = "The study") -> dict[str, Any]:
+    """Return the settings of a recipe. `study` names the study in an error message."""
     recipes = {
         file.name.removesuffix(".toml"): file
         for file in files(__name__).iterdir()

@@ -1,1 +1,1 @@
-"""Importance and SHAP values, of one learner and of a whole fitted model."""
+"""Feature importance and SHAP values, for one learner and for a whole fitted model."""

@@ -1,4 +1,4 @@
-"""How much each feature matters to a fitted learner."""
+"""Feature importance of a fitted learner."""
 
 from typing import Any, get_args
 
@@ -11,40 +11,43 @@ from phytomass.models.learners.forest import RandomForest
 from phytomass.models.predictor import Predictor
 from phytomass.models.settings import Importance
 
-KINDS = get_args(Importance)
+MEASURES = get_args(Importance)
 
 _MAX_EXPLAINED_ROWS = 256
-_PERMUTED_ROWS = 2048  # per feature: small tables are shuffled many times, large ones sampled
+_PERMUTED_ROWS = 2048  # per feature: small tables are shuffled many times, large ones are sampled
 
 
-def importance(learner: Any, X: Array, y: Array, kind: str, random_state: int = 0) -> Array:
-    """One value per column of `X`.
+def importance(learner: Any, X: Array, y: Array, measure: str, random_state: int = 0) -> Array:
+    """Return the importance of each column of the matrix `X`.
 
-    "impurity" and "gain" both name the share of the fall in squared error over all splits.
-    "permutation" is the rise in mean squared error, and can be negative; it is taken out of bag
-    for a forest on its own training rows. "shap" is the mean absolute SHAP value.
+    "impurity" and "gain" are the same measure: the share of the decrease in squared error over all
+    splits. "permutation" is the increase in mean squared error when the column is shuffled, and can
+    be negative. For a forest on its own training rows it is computed out of bag. "shap" is the mean
+    absolute SHAP value.
     """
-    if kind not in KINDS:
-        raise InputError(f"There is no importance named '{kind}'. {suggestion(kind, KINDS)}")
+    if measure not in MEASURES:
+        raise InputError(
+            f"There is no importance named '{measure}'. {suggestion(measure, MEASURES)}"
+        )
     X, y, random = np.asarray(X, np.float32), np.asarray(y), np.random.default_rng(random_state)
-    if kind == "shap":
+    if measure == "shap":
         rows = X[random.permutation(len(X))[:_MAX_EXPLAINED_ROWS]]
         values = shap_values(learner.export(), rows, random_state=random_state)
         return np.asarray(np.abs(values).mean(axis=0))
-    if kind == "permutation":
-        if isinstance(learner, RandomForest) and learner.was_bagged_from(X):
+    if measure == "permutation":
+        if isinstance(learner, RandomForest) and learner.has_out_of_bag_for(X):
             return learner.permutation_importances_
-        return _permutation_rises(learner.export(), X, y, random)
+        return _permutation_importances(learner.export(), X, y, random)
     gains = getattr(learner, "feature_importances_", None)
     if gains is None:
         raise InputError(
-            f"{type(learner).__name__} has no trees, so no importance by {kind}. "
+            f"{type(learner).__name__} has no trees, so it has no {measure} importance. "
             "Use 'permutation' or 'shap'."
         )
     return np.asarray(gains)
 
 
-def _permutation_rises(
+def _permutation_importances(
     predictor: Predictor, X: Array, y: Array, random: np.random.Generator
 ) -> Array:
     repeats = min(max(_PERMUTED_ROWS // len(X), 1), 10)
@@ -52,10 +55,10 @@ def _permutation_rises(
         np.concatenate([random.permutation(len(X))[:_PERMUTED_ROWS] for _ in range(repeats)])
         for _ in range(2)
     )
-    table, rises = np.asfortranarray(X[rows]), np.empty(X.shape[1])
+    table, increases = np.asfortranarray(X[rows]), np.empty(X.shape[1])
     error = np.mean((predictor.predict(table) - y[rows]) ** 2)
     for feature in range(X.shape[1]):
         table[:, feature] = X[donors, feature]
-        rises[feature] = np.mean((predictor.predict(table) - y[rows]) ** 2) - error
+        increases[feature] = np.mean((predictor.predict(table) - y[rows]) ** 2) - error
         table[:, feature] = X[rows, feature]
-    return rises
+    return increases

@@ -1,4 +1,4 @@
-"""SHAP values of a fitted model, whatever it is put together from."""
+"""SHAP values of a whole fitted model, including a blend."""
 
 from dataclasses import dataclass
 
@@ -15,14 +15,16 @@ MAX_EXPLAINED_PLOTS = 400
 
 @dataclass(frozen=True)
 class Explanation:
+    """The data of a SHAP summary plot."""
+
     names: tuple[str, ...]
     values: Array  # (plots, features)
-    shap: Array  # likewise, in the target's unit
+    shap: Array  # (plots, features), in the target's unit
 
 
 @dataclass(frozen=True)
 class _AsPredictor:
-    """A submodel, asked without a location."""
+    """A submodel that predicts without a location."""
 
     submodel: Submodel
 
@@ -31,7 +33,7 @@ class _AsPredictor:
 
 
 def explain(model: FittedModel, X: pd.DataFrame) -> Explanation:
-    """For the pooled model without its distance term, on a fixed sample of the plots."""
+    """Compute SHAP values of the pooled model without its spatial term, on a sample of plots."""
     rows = np.sort(np.random.default_rng(0).permutation(len(X))[:MAX_EXPLAINED_PLOTS])
     values, pooled = model.encode(X.iloc[rows]), model.pooled.without_location()
     names = tuple(term.name for term in model.encoding.terms)

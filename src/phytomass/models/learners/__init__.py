@@ -1,1 +1,1 @@
-"""The learners that recipes choose from, and the plain arrays that they export."""
+"""The learners: scikit-learn regressors that can be exported as plain numbers."""

@@ -23,12 +23,12 @@ _LOSSES: dict[str, Callable[[Array], Array]] = {
     "square": np.square,
     "exponential": lambda errors: 1 - np.exp(-errors),
 }
-_ABREAST = 64
+_BATCH_SIZE = 64
 
 
 @dataclass(frozen=True, eq=False)
 class WeightedMedian:
-    """The weighted median of members, each of which is an equal run of the table's trees."""
+    """The weighted median of members. Each member is an equal number of consecutive trees."""
 
     trees: DecisionTrees
     weights: Array
@@ -58,14 +58,15 @@ class WeightedMedian:
 
 @kernel()
 def _medians(values: Array, weights: Array) -> Array:
-    """For each column, the lowest value with half the weight at or below it.
+    """Return each column's weighted median: the lowest value with half the weight at or below it.
 
-    Nothing is sorted: many columns abreast close in on their medians, a trial value at a time.
+    Nothing is sorted. For a batch of columns at once, each pass tests one value that lies between
+    the current bounds, and then narrows the bounds.
     """
     medians, half = np.full(values.shape[1], np.inf), weights.sum() / 2
-    trial, below, low = np.empty(_ABREAST), np.empty(_ABREAST), np.empty(_ABREAST)
-    for first in range(0, len(medians), _ABREAST):
-        high, searching = medians[first : first + _ABREAST], True
+    trial, below, low = np.empty(_BATCH_SIZE), np.empty(_BATCH_SIZE), np.empty(_BATCH_SIZE)
+    for first in range(0, len(medians), _BATCH_SIZE):
+        high, searching = medians[first : first + _BATCH_SIZE], True
         low.fill(-np.inf)
         while searching:
             for column in range(len(high)):
@@ -89,7 +90,11 @@ def _medians(values: Array, weights: Array) -> Array:
 
 @dataclass(eq=False, repr=False)
 class AdaBoost(StagedLearner):
-    """Each round fits a member to a weighted bootstrap sample, then favours the rows it missed."""
+    """AdaBoost.R2 over regression trees.
+
+    Each round fits a tree to a weighted bootstrap sample, and then gives more weight to the rows
+    with large errors.
+    """
 
     n_estimators: Count = 100
     learning_rate: Positive = 0.06
@@ -99,16 +104,16 @@ class AdaBoost(StagedLearner):
 
     def _learn(self, X: Array, y: Array) -> WeightedMedian:
         random, columns = check_random_state(self.random_state), feature_rows(X, X.shape[1])
-        grower = TreeBuilder(bin_features(X), self._rules(X.shape[1]))
-        chances, weights = np.full(len(y), 1 / len(y)), []
+        builder = TreeBuilder(bin_features(X), self._tree_parameters(X.shape[1]))
+        probabilities, weights = np.full(len(y), 1 / len(y)), []
         members: list[Nodes] = []
         for _ in range(self.n_estimators):
-            counts = np.bincount(random.choice(len(y), len(y), p=chances), minlength=len(y))
-            member = self._grow_member(grower, y, counts, random)
+            counts = np.bincount(random.choice(len(y), len(y), p=probabilities), minlength=len(y))
+            member = self._grow_member(builder, y, counts, random)
             size = len(member.starts) - 1
             errors = np.abs(sum_leaves(member, columns) / size - y)
             losses = _LOSSES[self.loss](errors / (errors.max() or 1.0))
-            loss = chances @ losses
+            loss = probabilities @ losses
             if loss >= 0.5 and members:
                 break
             members.append(member)
@@ -116,18 +121,18 @@ class AdaBoost(StagedLearner):
                 weights.append(1.0)
                 break
             weights.append(self.learning_rate * np.log((1 - loss) / loss))
-            chances = chances * np.exp(weights[-1] * (losses - losses.max()))
-            chances = np.maximum(chances / chances.sum(), np.finfo(float).eps)
-        table = DecisionTrees(*Nodes.join(members), X.shape[1], scale=1 / size)
-        return WeightedMedian(table, np.array(weights))
+            probabilities = probabilities * np.exp(weights[-1] * (losses - losses.max()))
+            probabilities = np.maximum(probabilities / probabilities.sum(), np.finfo(float).eps)
+        trees = DecisionTrees(*Nodes.join(members), X.shape[1], scale=1 / size)
+        return WeightedMedian(trees, np.array(weights))
 
-    def _rules(self, n_features: int) -> TreeParameters:
+    def _tree_parameters(self, n_features: int) -> TreeParameters:
         return TreeParameters(n_features, min_split=2, max_depth=int(self.max_depth or UNLIMITED))
 
     def _grow_member(
-        self, grower: TreeBuilder, y: Array, counts: Array, random: np.random.RandomState
+        self, builder: TreeBuilder, y: Array, counts: Array, random: np.random.RandomState
     ) -> Nodes:
-        return grower.grow(y, RowSampler.all_rows(counts), tree_seeds(random, 1))
+        return builder.grow(y, RowSampler.all_rows(counts), tree_seeds(random, 1))
 
 
 @dataclass(eq=False, repr=False)
@@ -138,13 +143,13 @@ class AdaBoostForest(AdaBoost):
     n_trees: Count = 20
     max_features: MaxFeatures = 1 / 3
 
-    def _rules(self, n_features: int) -> TreeParameters:
+    def _tree_parameters(self, n_features: int) -> TreeParameters:
         candidates = count_candidates(self.max_features, n_features)
         return TreeParameters(candidates, max_depth=int(self.max_depth or UNLIMITED))
 
     def _grow_member(
-        self, grower: TreeBuilder, y: Array, counts: Array, random: np.random.RandomState
+        self, builder: TreeBuilder, y: Array, counts: Array, random: np.random.RandomState
     ) -> Nodes:
-        return grower.grow(
+        return builder.grow(
             y, RowSampler.bootstrap(counts, len(y)), tree_seeds(random, self.n_trees)
         )

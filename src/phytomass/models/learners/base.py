@@ -1,4 +1,4 @@
-"""What all learners share: checked parameters, and prediction through their exported form."""
+"""What all learners have in common: checked hyperparameters, and an exported form."""
 
 from collections.abc import Callable, Sequence
 from dataclasses import fields
@@ -25,7 +25,7 @@ Seed = Annotated[int, Field(ge=0, lt=2**32)] | np.random.RandomState | None
 
 
 def check_parameters(estimator: Any, label: str | None = None) -> None:
-    """Hold the parameters of an estimator, which is a dataclass, to their annotations."""
+    """Check the hyperparameters of a dataclass estimator against their type annotations."""
     for name, check in _checks(estimator.__class__).items():
         value = getattr(estimator, name)
         try:
@@ -46,11 +46,12 @@ def _checks(cls: Any) -> dict[str, Callable[[Any], Any]]:
 
 
 def library_seed(random_state: Seed) -> int:
+    """Draw an integer seed that every library accepts."""
     return int(check_random_state(random_state).randint(2**31 - 1))
 
 
 def centre_and_spread(values: Array, scaling: Scaling = "standard") -> tuple[Any, Any]:
-    """What to subtract from each column and divide it by. A constant column is divided by 1."""
+    """Return what to subtract from each column and what to divide it by (1, if it is constant)."""
     values = np.asarray(values, np.float64)
     extent = np.ptp(values, axis=0)
     if scaling == "min-max":
@@ -59,14 +60,16 @@ def centre_and_spread(values: Array, scaling: Scaling = "standard") -> tuple[Any
 
 
 def scaled(values: Array, scaling: Scaling = "standard") -> Array:
+    """Scale each column to a mean of 0 and a standard deviation of 1, or to the range 0 to 1."""
     centre, spread = centre_and_spread(values, scaling)
     return np.asarray((values - centre) / spread)
 
 
 class Learner(PredictorColumnsMixin, RegressorMixin, BaseEstimator):
-    """A regressor that predicts through what it exports, so a saved model cannot differ from it.
+    """A regressor that predicts with its exported form, so a saved model gives the same values.
 
-    Subclasses are dataclasses of their parameters. Features are rounded to float32, as in a map.
+    A subclass is a dataclass of its hyperparameters. Features are rounded to float32, as in a map.
+    Reserved columns, such as `@east` and `@group`, are never used as predictors.
     """
 
     def fit(self, X: Any, y: Any) -> Self:
@@ -77,6 +80,7 @@ class Learner(PredictorColumnsMixin, RegressorMixin, BaseEstimator):
         return self.export().predict(self._validate_new_data(X))
 
     def export(self) -> Predictor:
+        """Return the learner as plain numbers. It reads a matrix without reserved columns."""
         check_is_fitted(self)
         return self.predictor_
 
@@ -90,22 +94,25 @@ class Learner(PredictorColumnsMixin, RegressorMixin, BaseEstimator):
 
 
 class TreeLearner(Learner):
-    """A learner that exports trees."""
+    """A learner that exports decision trees."""
 
     def export(self) -> Any:
         return super().export()
 
     @property
     def feature_importances_(self) -> Array:
-        """Each feature's share of the fall in squared error over all splits: impurity, or gain."""
+        """The impurity (gain) importance of each column of `X`. It is 0 for a reserved column.
+
+        This is the column's share of the decrease in squared error over all splits.
+        """
         gains: Array = self.export().gains()
         return self._for_every_column(gains / (gains.sum() or 1.0))
 
 
 class StagedLearner(TreeLearner):
-    """A learner whose first members are the model that fewer rounds would have given."""
+    """A boosted learner, whose first members are the model that fewer rounds would give."""
 
     def predict_stages(self, X: Any, counts: Sequence[int]) -> Array:
-        """(len(counts), rows): the predictions of the first so many members."""
+        """Predict with each number of members in `counts`. The shape is (len(counts), rows)."""
         X = self._validate_new_data(X)
         return np.array([self.export().first(count).predict(X) for count in counts])

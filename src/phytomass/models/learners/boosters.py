@@ -1,4 +1,4 @@
-"""XGBoost, LightGBM and CatBoost, fitted by their libraries and exported as tables of trees.
+"""XGBoost, LightGBM and CatBoost, fitted by their libraries and exported as decision trees.
 
 Each is fitted to the standardised target, so its penalties mean the same in any unit.
 """
@@ -25,11 +25,11 @@ from phytomass.models.learners.conversion import catboost_nodes, lightgbm_nodes,
 from phytomass.models.trees.decision_trees import DecisionTrees
 from phytomass.models.trees.predict_traverse import LEAF, Nodes
 
-_MIN_SAMPLED_ROWS = 20  # a smaller table is used whole: a part of it may hold nothing to split
+_MIN_SAMPLED_ROWS = 20  # below this, all rows are used, since a sample may allow no split
 
 
 class LibraryBooster(StagedLearner):
-    """Predicts through the library, because most fits are trials that are never exported."""
+    """A learner that predicts with its library, because most fits are never exported."""
 
     n_estimators: int
 
@@ -43,7 +43,7 @@ class LibraryBooster(StagedLearner):
         learnable = np.ptp(y) > 0 and np.ptp(X, axis=0).any()
         standard = (y - self.centre_) / self.spread_
         self.model_: Any = self._train(X, standard, settings) if learnable else None
-        self._table: DecisionTrees | None = None
+        self._trees: DecisionTrees | None = None
         return self
 
     def predict(self, X: Any) -> Array:
@@ -53,35 +53,38 @@ class LibraryBooster(StagedLearner):
         X = self._validate_new_data(X)
         stages = np.zeros((len(counts), len(X)))
         if self.model_ is not None:
-            stages[:] = [self._run(X, int(min(count, self.n_estimators))) for count in counts]
+            stages[:] = [
+                self._predict_standardised(X, int(min(count, self.n_estimators)))
+                for count in counts
+            ]
         return np.asarray(self.centre_ + self.spread_ * stages)
 
     def export(self) -> DecisionTrees:
         check_is_fitted(self)
-        if self._table is None:
+        if self._trees is None:
             nodes = Nodes.tree([LEAF], [0], [1]) if self.model_ is None else self._nodes()
-            self._table = DecisionTrees(
+            self._trees = DecisionTrees(
                 *nodes, len(self.predictor_columns_), self.spread_, self.centre_
             )
-        return self._table
+        return self._trees
 
     def _train(self, X: Array, y: Array, settings: dict[str, Any]) -> Any:
         raise NotImplementedError
 
-    def _run(self, X: Array, trees: int) -> Any:
+    def _predict_standardised(self, X: Array, trees: int) -> Any:
         raise NotImplementedError
 
     def _nodes(self) -> Nodes:
         raise NotImplementedError
 
 
-def _bins(rows: int, least: int) -> int:
-    """Fitting time follows the number of bins, and few plots cannot place many."""
-    return min(max(rows // 20, least), 254)
+def _bins(rows: int, minimum: int) -> int:
+    """Return the number of histogram bins. Fewer bins are faster, and enough for few plots."""
+    return min(max(rows // 20, minimum), 254)
 
 
-def _leaf_rows(wanted: float, rows: int, subsample: float) -> float:
-    """A least leaf size that still lets a tree split a small table more than once."""
+def _min_leaf_size(wanted: float, rows: int, subsample: float) -> float:
+    """Reduce the minimum leaf size, so that a tree can split a small table more than once."""
     return min(wanted, max(1, int(rows * subsample / 8)))
 
 
@@ -103,9 +106,11 @@ class XGBoost(LibraryBooster):
 
         rounds = settings.pop("n_estimators")
         settings |= {
-            "min_child_weight": _leaf_rows(self.min_child_weight, len(y), settings["subsample"]),
+            "min_child_weight": _min_leaf_size(
+                self.min_child_weight, len(y), settings["subsample"]
+            ),
             "tree_method": "exact" if len(y) < 150 else "hist",  # whichever is quicker
-            "max_bin": _bins(len(y), least=64),
+            "max_bin": _bins(len(y), minimum=64),
             "base_score": 0.0,
             "nthread": 1,
             "verbosity": 0,
@@ -116,7 +121,7 @@ class XGBoost(LibraryBooster):
             model.update(table, round_number)
         return model
 
-    def _run(self, X: Array, trees: int) -> Any:
+    def _predict_standardised(self, X: Array, trees: int) -> Any:
         return self.model_.inplace_predict(X, iteration_range=(0, trees))
 
     def _nodes(self) -> Nodes:
@@ -143,10 +148,10 @@ class LightGBM(LibraryBooster):
         rounds, sample = settings.pop("n_estimators"), (len(y), settings["subsample"])
         settings |= {
             "max_depth": self.max_depth or -1,
-            "min_child_samples": _leaf_rows(self.min_child_samples, *sample),
-            "min_child_weight": _leaf_rows(self.min_child_weight, *sample),
+            "min_child_samples": _min_leaf_size(self.min_child_samples, *sample),
+            "min_child_weight": _min_leaf_size(self.min_child_weight, *sample),
             "subsample_freq": 1,
-            "max_bin": _bins(len(y), least=64),
+            "max_bin": _bins(len(y), minimum=64),
             "min_data_in_bin": 3 if len(y) > 100 else 1,
             "feature_pre_filter": False,
             "use_missing": False,
@@ -156,7 +161,7 @@ class LightGBM(LibraryBooster):
         }
         return lightgbm.train(settings, lightgbm.Dataset(X, y), rounds, keep_training_booster=True)
 
-    def _run(self, X: Array, trees: int) -> Any:
+    def _predict_standardised(self, X: Array, trees: int) -> Any:
         return self.model_.predict(X, num_iteration=trees, num_threads=1)
 
     def _nodes(self) -> Nodes:
@@ -178,7 +183,7 @@ class CatBoost(LibraryBooster):
     def _train(self, X: Array, y: Array, settings: dict[str, Any]) -> Any:
         import catboost
 
-        settings["border_count"] = self.border_count or _bins(len(y), least=32)
+        settings["border_count"] = self.border_count or _bins(len(y), minimum=32)
         model = catboost.CatBoostRegressor(
             **settings,
             boost_from_average=False,
@@ -188,7 +193,7 @@ class CatBoost(LibraryBooster):
         )
         return model.fit(catboost.Pool(X, y, thread_count=1))
 
-    def _run(self, X: Array, trees: int) -> Any:
+    def _predict_standardised(self, X: Array, trees: int) -> Any:
         return self.model_.predict(X, ntree_end=trees, thread_count=1)
 
     def _nodes(self) -> Nodes:

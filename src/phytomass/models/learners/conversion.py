@@ -1,4 +1,4 @@
-"""The boosting libraries' trees in our layout."""
+"""Convert the trees of XGBoost, LightGBM and CatBoost to `Nodes`."""
 
 import json
 from collections.abc import Callable, Sequence
@@ -10,12 +10,13 @@ import numpy as np
 
 from phytomass.models.trees.predict_traverse import LEAF, Nodes
 
-_LIGHTGBM_ZERO = float(np.float32(1e-35))  # it reads values no larger than this as zero
+_LIGHTGBM_ZERO = float(np.float32(1e-35))  # LightGBM reads values no larger than this as zero
 
-Description = tuple[int, float, float, Sequence[Any]]  # feature, value, cover, children
+NodeDescription = tuple[int, float, float, Sequence[Any]]  # feature, value, cover, children
 
 
-def _level_by_level(root: Any, describe: Callable[[Any], Description]) -> Nodes:
+def _breadth_first(root: Any, describe: Callable[[Any], NodeDescription]) -> Nodes:
+    """List the nodes of a tree in breadth-first order."""
     queue, rows = [root], []
     for node in queue:
         *row, children = describe(node)
@@ -31,19 +32,21 @@ def xgboost_nodes(model: Any) -> Nodes:
 
 def _xgboost_tree(tree: dict[str, Any]) -> Nodes:
     values = np.array(tree["split_conditions"], np.float32)
-    thresholds = np.nextafter(values, np.float32(-np.inf))  # XGBoost goes left only if below
+    thresholds = np.nextafter(
+        values, np.float32(-np.inf)
+    )  # XGBoost goes left only below its threshold
 
-    def describe(node: int) -> Description:
+    def describe(node: int) -> NodeDescription:
         children = tree["left_children"][node], tree["right_children"][node]
         if children[0] < 0:
             return LEAF, values[node], tree["sum_hessian"][node], ()
         return tree["split_indices"][node], thresholds[node], tree["sum_hessian"][node], children
 
-    return _level_by_level(0, describe)
+    return _breadth_first(0, describe)
 
 
 def lightgbm_nodes(model: Any) -> Nodes:
-    def describe(node: dict[str, Any]) -> Description:
+    def describe(node: dict[str, Any]) -> NodeDescription:
         if "leaf_value" in node:
             return LEAF, node["leaf_value"], node.get("leaf_count", 1), ()
         children = node["left_child"], node["right_child"]
@@ -53,7 +56,7 @@ def lightgbm_nodes(model: Any) -> Nodes:
         return node["split_feature"], threshold, node["internal_count"], children
 
     trees = model.dump_model()["tree_info"]
-    return Nodes.join([_level_by_level(tree["tree_structure"], describe) for tree in trees])
+    return Nodes.join([_breadth_first(tree["tree_structure"], describe) for tree in trees])
 
 
 def catboost_nodes(model: Any) -> Nodes:
@@ -65,7 +68,10 @@ def catboost_nodes(model: Any) -> Nodes:
 
 
 def _symmetric_tree(tree: dict[str, Any]) -> Nodes:
-    """A tree with one split per level, the last listed at the root. Empty branches predict 0."""
+    """Convert a CatBoost tree, which has one split for each level and lists the root's last.
+
+    A branch without training rows predicts 0.
+    """
     splits = (tree["splits"] or [])[::-1]
     widths = 2 ** np.arange(len(splits) + 1)
     feature = np.repeat([*(split["float_feature_index"] for split in splits), LEAF], widths)

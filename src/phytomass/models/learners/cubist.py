@@ -12,17 +12,20 @@ from phytomass.models.learners.base import Count, Learner, Seed, centre_and_spre
 from phytomass.models.learners.layers import mean_of
 from phytomass.models.predictor import Predictor, check_array, check_numbers, feature_rows
 
-_OPEN = float(np.finfo(np.float64).max)  # the bound of a feature that a rule does not test
-_ABREAST = 256
+_UNBOUNDED = float(np.finfo(np.float64).max)  # the bound of a feature that a rule does not test
+_BATCH_SIZE = 256
 
 
 @dataclass(frozen=True, eq=False)
 class RuleCommittees:
-    """A committee predicts the mean of its rules that apply, and the model the mean of those."""
+    """Committees of rules. The prediction is the mean of the committees' predictions.
+
+    A committee predicts the mean of those of its rules that apply.
+    """
 
     bounds: Array  # (rules, features, 2): a rule applies above the first, and up to the second
     slopes: Array  # (rules, features)
-    outputs: Array  # (rules, 3): the intercept, and the least and most that the rule predicts
+    outputs: Array  # (rules, 3): the intercept, and the rule's lowest and highest prediction
     closes: Array  # (rules,): whether the rule is its committee's last
     fallback: float  # for a committee with no rule that applies
 
@@ -52,32 +55,35 @@ def _add_committees(
     columns: Array,
     sums: Array,
 ) -> None:
-    applies, line = np.empty(_ABREAST), np.empty(_ABREAST)
-    votes, total = np.zeros(_ABREAST), np.zeros(_ABREAST)
-    for first in range(0, len(sums), _ABREAST):
-        size = min(_ABREAST, len(sums) - first)
+    applies, line = np.empty(_BATCH_SIZE), np.empty(_BATCH_SIZE)
+    votes, total = np.zeros(_BATCH_SIZE), np.zeros(_BATCH_SIZE)
+    for first in range(0, len(sums), _BATCH_SIZE):
+        size = min(_BATCH_SIZE, len(sums) - first)
         for rule in range(len(slopes)):
             for row in range(size):
                 applies[row], line[row] = 1.0, outputs[rule, 0]
             for feature in range(len(columns)):
                 low, high = bounds[rule, feature, 0], bounds[rule, feature, 1]
                 slope = slopes[rule, feature]
-                if slope != 0 or low > -_OPEN or high < _OPEN:
+                if slope != 0 or low > -_UNBOUNDED or high < _UNBOUNDED:
                     values = columns[feature, first:]
                     for row in range(size):
                         line[row] += slope * values[row]
                         applies[row] *= (low < values[row]) & (values[row] <= high)
-            least, most = outputs[rule, 1], outputs[rule, 2]
+            lowest, highest = outputs[rule, 1], outputs[rule, 2]
             for row in range(size):
                 votes[row] += applies[row]
-                total[row] += applies[row] * min(max(line[row], least), most)
+                total[row] += applies[row] * min(max(line[row], lowest), highest)
             for row in range(size if closes[rule] else 0):
                 sums[np.uint64(first + row)] += total[row] / votes[row] if votes[row] else fallback
                 votes[row] = total[row] = 0.0
 
 
 def read_rules(text: str, feature_units: Array, unit: float) -> RuleCommittees:
-    """Parse Cubist's model of a target and of columns var0, var1 and on, given in these units."""
+    """Parse the text of a Cubist model, whose features are named var0, var1 and so on.
+
+    The model was fitted to features divided by `feature_units`, and to a target divided by `unit`.
+    """
     header, *committees = re.split(r"^rules=", text, flags=re.MULTILINE)
     extrapolation = _number("extrap", header)
     texts = [committee.split("conds=")[1:] for committee in committees]
@@ -93,23 +99,25 @@ def _number(key: str, text: str) -> float:
 
 
 def _read_rule(text: str, units: Array, extrapolation: float) -> tuple[Array, Array, Any]:
-    bounds, slopes = np.tile([-_OPEN, _OPEN], (len(units), 1)), np.zeros(len(units))
+    bounds, slopes = np.tile([-_UNBOUNDED, _UNBOUNDED], (len(units), 1)), np.zeros(len(units))
     for feature, cut, test in re.findall(r'att="var(\d+)" cut="([^"]+)" result="([^"]+)"', text):
         side, tighter = (0, max) if test == ">" else (1, min)
         bound = np.float32(cut) * units[int(feature)]
         bounds[int(feature), side] = tighter(bounds[int(feature), side], bound)
     for feature, slope in re.findall(r'att="var(\d+)" coeff="([^"]+)"', text):
         slopes[int(feature)] = float(slope)
-    # A rule may pass the range of its training targets a little, but not change their sign.
+    # A rule may predict a little outside the range of its targets, but not with another sign.
     low, high = _number("loval", text), _number("hival", text)
     margin = extrapolation * (high - low)
-    least = max(low - margin, 0.0) if low >= 0 else low - margin
-    most = min(high + margin, 0.0) if high <= 0 else high + margin
-    return bounds, slopes / units, (_number("coeff", text), least, most)
+    lowest = max(low - margin, 0.0) if low >= 0 else low - margin
+    highest = min(high + margin, 0.0) if high <= 0 else high + margin
+    return bounds, slopes / units, (_number("coeff", text), lowest, highest)
 
 
 @dataclass(eq=False, repr=False)
 class Cubist(Learner):
+    """Cubist, fitted by the optional `cubist` library."""
+
     n_rules: Count = 500
     n_committees: Annotated[int, Field(ge=1, le=100)] = 5
     extrapolation: Annotated[float, Field(ge=0, le=1)] = 0.05

@@ -1,4 +1,4 @@
-"""Stochastic gradient boosting for squared error (Friedman 2002), on our own trees."""
+"""Stochastic gradient boosting for squared error (Friedman 2002)."""
 
 from dataclasses import dataclass
 
@@ -19,6 +19,8 @@ from phytomass.models.trees.sampling import RowSampler
 
 @dataclass(eq=False, repr=False)
 class GradientBoosting(StagedLearner):
+    """Each tree is fitted to the residuals of the earlier trees, on a random subsample of rows."""
+
     n_estimators: Count = 300
     learning_rate: Share = 0.03
     max_depth: Count = 3
@@ -30,14 +32,14 @@ class GradientBoosting(StagedLearner):
     def _learn(self, X: Array, y: Array) -> DecisionTrees:
         random, columns = check_random_state(self.random_state), feature_rows(X, X.shape[1])
         sampled = np.arange(len(y)) < max(2, self.subsample * len(y))
-        leaf = int(min(self.min_samples_leaf, max(1, sampled.sum() // 8)))
+        min_leaf = int(min(self.min_samples_leaf, max(1, sampled.sum() // 8)))
         candidates = count_candidates(self.max_features, X.shape[1])
-        grower = TreeBuilder(
-            bin_features(X), TreeParameters(candidates, 2 * leaf, leaf, int(self.max_depth))
+        builder = TreeBuilder(
+            bin_features(X), TreeParameters(candidates, 2 * min_leaf, min_leaf, int(self.max_depth))
         )
         residuals, trees = y - y.mean(), []
         for _ in range(self.n_estimators):
-            bag = RowSampler.all_rows(random.permutation(sampled))
-            trees.append(grower.grow(residuals, bag, tree_seeds(random, 1)))
+            sampler = RowSampler.all_rows(random.permutation(sampled))
+            trees.append(builder.grow(residuals, sampler, tree_seeds(random, 1)))
             residuals -= self.learning_rate * sum_leaves(trees[-1], columns)
         return DecisionTrees(*Nodes.join(trees), X.shape[1], float(self.learning_rate), y.mean())

@@ -1,4 +1,4 @@
-"""The mean, ridge regression and a neural network: learners that export layers of weights."""
+"""The mean, ridge regression and a neural network. All three export layers of weights."""
 
 import warnings
 from collections.abc import Callable
@@ -43,7 +43,7 @@ _ACTIVATIONS: dict[str, Callable[..., Array]] = {
 
 @dataclass(frozen=True, eq=False)
 class DenseLayers:
-    """Affine maps with an activation between them. One alone is a linear model."""
+    """Fully connected layers, with an activation between them. One layer is a linear model."""
 
     weights: tuple[Array, ...]
     biases: tuple[Array, ...]
@@ -71,13 +71,14 @@ class DenseLayers:
 
 
 def mean_of(y: Array, n_features: int) -> DenseLayers:
+    """Return a model that always predicts the mean of `y`."""
     return DenseLayers((np.zeros((n_features, 1)),), (np.array([y.mean()]),))
 
 
-def _in_own_units(
+def _unscaled(
     layers: DenseLayers, X: Array, y: Array, scaling: Scaling = "standard"
 ) -> DenseLayers:
-    """Layers that were fitted to scaled `X` and `y`, with the scaling folded in."""
+    """Convert layers that were fitted to scaled `X` and `y`, so that they take unscaled values."""
     (centre, spread), (y_centre, y_spread) = centre_and_spread(X, scaling), centre_and_spread(y)
     weights, biases = list(layers.weights), list(layers.biases)
     weights[0] = weights[0] / spread[:, None]
@@ -88,7 +89,7 @@ def _in_own_units(
 
 @dataclass(eq=False, repr=False)
 class Mean(Learner):
-    """The training mean everywhere: what any model must beat."""
+    """A baseline that predicts the mean of the training plots everywhere."""
 
     def _learn(self, X: Array, y: Array) -> DenseLayers:
         return mean_of(y, X.shape[1])
@@ -96,7 +97,7 @@ class Mean(Learner):
 
 @dataclass(eq=False, repr=False)
 class Ridge(Learner):
-    """A linear model. Without `alpha`, its penalty is chosen by leave-one-out error."""
+    """Ridge regression. Without `alpha`, leave-one-out cross-validation chooses the penalty."""
 
     alpha: Positive | None = None
 
@@ -105,17 +106,17 @@ class Ridge(Learner):
             return mean_of(y, X.shape[1])
         penalties = np.logspace(-3, 5, 33) if self.alpha is None else [self.alpha]
         model = RidgeCV(penalties).fit(scaled(X), scaled(y))
-        return _in_own_units(
+        return _unscaled(
             DenseLayers((model.coef_[:, None],), (np.array([model.intercept_]),)), X, y
         )
 
 
 @dataclass(eq=False, repr=False)
 class NeuralNetwork(Learner):
-    """A multilayer perceptron, fitted by L-BFGS, which suits tables of plots.
+    """A multilayer perceptron, fitted by L-BFGS, which works well on small tables.
 
-    The penalty `alpha` is 10 by default, and less where that would flatten the model: under 100
-    plots, or with features scaled to a narrow range.
+    The penalty `alpha` is 10 by default. It is smaller where 10 would make the predictions almost
+    constant: with fewer than 100 plots, or with features that are scaled to a narrow range.
     """
 
     hidden_layer_sizes: Count | list[Count] | tuple[Count, ...] = 16
@@ -141,4 +142,4 @@ class NeuralNetwork(Learner):
         layers = DenseLayers(
             tuple(self.model_.coefs_), tuple(self.model_.intercepts_), self.activation
         )
-        return _in_own_units(layers, X, y, self.scaling)
+        return _unscaled(layers, X, y, self.scaling)

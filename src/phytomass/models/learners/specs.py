@@ -35,6 +35,8 @@ class LearnerSpec:
     library: Library | None = None
     # A spatial learner also reads the reserved columns, and fits its own hyperparameters.
     spatial: bool = False
+    # Blend weights need inner folds that are spaced like the outer ones.
+    uses_splitter: bool = False
 
     @property
     def cited_label(self) -> str:
@@ -57,7 +59,9 @@ _INSTALL_CUBIST = (
 )
 
 _SPECS = (
-    LearnerSpec("auto", "the default blend", "ensemble.regressor:Ensemble", spatial=True),
+    LearnerSpec(
+        "auto", "the default blend", "ensemble.regressor:Ensemble", spatial=True, uses_splitter=True
+    ),
     LearnerSpec(
         "gaussian-process",
         "a Gaussian process",

@@ -42,7 +42,7 @@ class GaussianKernels:
         check_numbers(self.intercept)
 
     def predict(self, X: Array) -> Array:
-        # A squared distance is a dot product, once both sides carry their squared lengths.
+        # With the squared lengths as extra columns, one matrix product gives all squared distances.
         points = np.vstack([2 * self.points.T, -np.sum(self.points**2, axis=1)])
         points = np.vstack([points, -np.ones(len(self.points))])
 
@@ -59,7 +59,7 @@ class GaussianKernels:
 class SVR(Learner):
     """Support vector regression with a Gaussian kernel.
 
-    A `gamma` of "scale" is one over the summed variance of the scaled features.
+    A `gamma` of "scale" means 1 divided by the sum of the variances of the scaled features.
     """
 
     C: Positive = 1.0

@@ -1,1 +1,1 @@
-"""Choosing the features that the learners see."""
+"""Feature selection."""

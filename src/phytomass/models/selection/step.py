@@ -1,4 +1,4 @@
-"""Runs the selector that the settings name, and keeps what its figure needs."""
+"""Run the selector that the settings name, and keep what the report needs."""
 
 from dataclasses import dataclass, field
 from typing import Any
@@ -12,10 +12,10 @@ from phytomass.models.learners.catalogue import make_learner
 from phytomass.models.selection.selectors import ImportantAndCorrelated, RecursiveElimination, TopK
 from phytomass.models.selection.vsurf import VSURF
 from phytomass.models.settings import SelectionSettings
-from phytomass.models.sharing import shared
+from phytomass.models.sharing import memoized
 from phytomass.models.training import TrainingSet
 
-EVIDENCE = {
+REPORTED_ATTRIBUTES = {
     "vsurf": ("steps",),
     "elimination": ("measures", "sizes", "rmse", "importance"),
     "top-k": ("measures", "sizes", "rmse", "importance"),
@@ -30,8 +30,9 @@ class Selection:
     evidence: dict[str, Any] = field(default_factory=dict)  # the selector's fitted attributes
 
 
-@shared
+@memoized
 def select(training: TrainingSet, settings: SelectionSettings) -> Selection:
+    """Select features on the training set, and record how many were kept."""
     count = training.values.shape[1]
     if settings.method == "none" or count == 1:
         return Selection("none", np.arange(count))
@@ -39,12 +40,15 @@ def select(training: TrainingSet, settings: SelectionSettings) -> Selection:
     if isinstance(selector, RecursiveElimination | TopK):
         selector.cv = training.folds(settings.folds)
     selector.fit(training.values, training.target, groups=training.groups)
-    evidence = {name: getattr(selector, f"{name}_") for name in EVIDENCE[settings.method]}
+    evidence = {
+        name: getattr(selector, f"{name}_") for name in REPORTED_ATTRIBUTES[settings.method]
+    }
     kept = selector.get_support(indices=True)
     journal.decide(f"Selection kept {len(kept)} of {count} features.")
     if isinstance(selector, ImportantAndCorrelated) and not selector.any_significant_:
         journal.decide(
-            "No feature correlates significantly with the target, so importance decided."
+            "No feature correlates significantly with the target, so features were chosen by "
+            "importance alone."
         )
     return Selection(settings.method, kept, evidence)
 
@@ -52,6 +56,7 @@ def select(training: TrainingSet, settings: SelectionSettings) -> Selection:
 def new_selector(
     settings: SelectionSettings, seed: int
 ) -> VSURF | ImportantAndCorrelated | RecursiveElimination | TopK:
+    """Return the unfitted selector that the settings describe."""
     if settings.method == "vsurf":
         return _new_vsurf(settings, seed)
     learner = make_learner(settings.learner, seed, **settings.parameters.get(settings.learner, {}))

@@ -12,7 +12,7 @@ from sklearn.utils import check_random_state
 from phytomass.core.arrays import Array
 from phytomass.core.parallel import thread_map
 from phytomass.models.learners.base import Count, NonNegative, Seed, check_parameters
-from phytomass.models.learners.forest import bootstrap_bag, count_candidates
+from phytomass.models.learners.forest import bootstrap_sampler, count_candidates
 from phytomass.models.selection.base import Selector
 from phytomass.models.selection.pruning import pruned_fit
 from phytomass.models.trees.bagged_trees import BaggedTrees, tree_seeds
@@ -24,7 +24,10 @@ Repeats = Annotated[int, Field(ge=2, le=1000)]  # a standard deviation needs two
 
 @dataclass(frozen=True, eq=False)
 class VSURFSteps:
-    """What each step saw. Errors are out-of-bag mean squared errors; a step not run has none."""
+    """The results of each step. Columns are numbered as in the `X` that was given to `fit`.
+
+    Errors are out-of-bag mean squared errors. They are empty for a step that was not run.
+    """
 
     ranking: Array  # columns, most important first; the next three arrays are in this order
     importance_mean: Array
@@ -32,30 +35,30 @@ class VSURFSteps:
     fitted_sd: Array
     threshold: float
     n_thresholded: int  # how many of the ranking pass the threshold
-    interpretation_errors: Array  # of forests on the first 1, 2... of those
+    interpretation_errors: Array  # of forests on the first 1, 2, ... of those features
     interpretation_sd: Array
     n_interpreted: int
     mean_jump: float | None  # None if interpretation rejected nothing, which skips the last step
     selected: Array  # the columns that the last step kept, in order of rank
-    prediction_errors: Array  # as each of those was added
+    prediction_errors: Array  # after each of those columns was added
 
 
 class _Forests:
-    """Grows repeated forests on any columns of one table, which is binned once."""
+    """Repeated forests on subsets of the columns of one table, which is binned only once."""
 
     def __init__(self, X: Array, y: Array, groups: Any, random_state: Seed, workers: int) -> None:
         self.binned, self.y = bin_features(X), np.array(y, np.float64)
-        self.bag = bootstrap_bag(np.ones(len(y)), groups)
+        self.sampler = bootstrap_sampler(np.ones(len(y)), groups)
         self.random, self.workers = check_random_state(random_state), workers
 
     def measure(
         self, measure: Callable[[BaggedTrees], Any], columns: Array, forests: int, trees: int
     ) -> Array:
-        rules = TreeParameters(count_candidates(1 / 3, len(columns)))
+        parameters = TreeParameters(count_candidates(1 / 3, len(columns)))
 
         def grow(seeds: Array) -> Any:
             return measure(
-                BaggedTrees(self.binned, self.y, self.bag, rules, seeds, features=columns)
+                BaggedTrees(self.binned, self.y, self.sampler, parameters, seeds, features=columns)
             )
 
         seeds = list(tree_seeds(self.random, forests, trees))
@@ -64,26 +67,37 @@ class _Forests:
     def errors(self, columns: Array, forests: int, trees: int) -> Array:
         return self.measure(self._error, columns, forests, trees)
 
-    def _error(self, grove: BaggedTrees) -> float:
-        squares = (grove.predictions - self.y) ** 2
+    def _error(self, forest: BaggedTrees) -> float:
+        squares = (forest.predictions - self.y) ** 2
         scored = squares[~np.isnan(squares)]
         return float(scored.mean() if len(scored) else self.y.var())
 
 
 @dataclass(eq=False, repr=False)
 class VSURF(Selector):
-    """Selects features in three steps, with the defaults of the R package's version 1.2.
+    """Select features in three steps, with the defaults of version 1.2 of the R package VSURF.
 
-    1. Thresholding ranks features by out-of-bag permutation importance, and drops those whose
-       mean is under the least standard deviation that a pruned tree predicts from rank.
-    2. Interpretation keeps the fewest top features whose error is within one standard deviation
-       of the best.
-    3. Prediction adds those one at a time, keeping each only if the error falls by more than it
-       jumped, on average, among the features that interpretation rejected.
+    1. Thresholding ranks the features by out-of-bag permutation importance. A pruned tree predicts
+       the standard deviation of the importance from the rank. Features whose mean importance is
+       below the lowest of these predictions are dropped.
+    2. Interpretation keeps the smallest number of top features whose error is within one standard
+       deviation of the lowest error.
+    3. Prediction adds those features one at a time. It keeps a feature only if the error falls by
+       more than its mean change among the features that interpretation rejected.
 
-    Each step grows `*_forests` forests of `*_trees` trees on every set that it tries, and scales
-    its bar by `*_factor` (in R: nmin, nsd and nmj). `step` is the last one to run. The arrays
-    behind the decisions are in `steps_`.
+    Each step grows `*_forests` forests of `*_trees` trees on every subset that it tries, and
+    multiplies its threshold by `*_factor` (in R: nmin, nsd and nmj). `step` is the last step to
+    run. After fitting, `steps_` holds the results of each step.
+
+    Reserved columns, such as `@east` and `@group`, are never ranked or selected. `get_support()`
+    has one value for each column of `X`, and is False for them.
+
+    Examples
+    --------
+    >>> X = np.random.default_rng(0).random((60, 4))
+    >>> selector = VSURF(threshold_trees=100, threshold_forests=5, random_state=0)
+    >>> selector.fit(X, 100 * X[:, 2]).get_support(indices=True).tolist()
+    [2]
     """
 
     threshold_trees: Count = 500
@@ -100,25 +114,25 @@ class VSURF(Selector):
     n_jobs: int | None = None
 
     def fit(self, X: Any, y: Any, groups: Any = None) -> Self:
-        """With `groups`, forests draw whole groups, so that no row is scored by its siblings."""
+        """Select features. With `groups`, the forests leave whole groups out of bag."""
         check_parameters(self)
         X, y = self._validate_training_data(X, y, dtype=np.float32, ensure_min_samples=2)
         forests = _Forests(X, y, groups, self.random_state, effective_n_jobs(self.n_jobs))
         ranking, mean, sd = self._rank(forests, X.shape[1])
         fitted_sd = pruned_fit(sd, forests.random)
         threshold = float(self.threshold_factor * fitted_sd.min())
-        survivors = ranking[: max(1, np.count_nonzero(mean >= threshold))]
-        errors, error_sd, count = self._interpret(forests, survivors)
+        thresholded = ranking[: max(1, np.count_nonzero(mean >= threshold))]
+        errors, error_sd, count = self._interpret(forests, thresholded)
         jumps = np.abs(np.diff(errors[count - 1 :]))
         jump = float(jumps.mean()) if len(jumps) and self.step == "prediction" else None
-        selected, prediction_errors = self._add_stepwise(forests, survivors[:count], jump)
+        selected, prediction_errors = self._add_stepwise(forests, thresholded[:count], jump)
         self.steps_ = VSURFSteps(
             ranking=self.predictor_columns_[ranking],
             importance_mean=mean,
             importance_sd=sd,
             fitted_sd=fitted_sd,
             threshold=threshold,
-            n_thresholded=len(survivors),
+            n_thresholded=len(thresholded),
             interpretation_errors=errors,
             interpretation_sd=error_sd,
             n_interpreted=count,
@@ -130,21 +144,21 @@ class VSURF(Selector):
 
     def _rank(self, forests: _Forests, n_features: int) -> tuple[Array, Array, Array]:
         size = np.arange(n_features), self.threshold_forests, self.threshold_trees
-        importances = forests.measure(lambda grove: grove.permutation_importances, *size)
+        importances = forests.measure(lambda forest: forest.permutation_importances, *size)
         mean, sd = importances.mean(axis=0), importances.std(axis=0, ddof=1)
         ranking = np.argsort(-mean, kind="stable")
         return ranking, mean[ranking], sd[ranking]
 
-    def _interpret(self, forests: _Forests, survivors: Array) -> tuple[Array, Array, int]:
+    def _interpret(self, forests: _Forests, thresholded: Array) -> tuple[Array, Array, int]:
         if self.step == "threshold":
-            return np.empty(0), np.empty(0), len(survivors)
+            return np.empty(0), np.empty(0), len(thresholded)
         size = self.interpretation_forests, self.interpretation_trees
         errors = np.array(
-            [forests.errors(survivors[: k + 1], *size) for k in range(len(survivors))]
+            [forests.errors(thresholded[: k + 1], *size) for k in range(len(thresholded))]
         )
         mean, sd = errors.mean(axis=1), errors.std(axis=1, ddof=1)
-        bar = mean.min() + self.interpretation_factor * sd[mean.argmin()]
-        return mean, sd, int(np.argmax(mean <= bar)) + 1
+        highest_accepted = mean.min() + self.interpretation_factor * sd[mean.argmin()]
+        return mean, sd, int(np.argmax(mean <= highest_accepted)) + 1
 
     def _add_stepwise(
         self, forests: _Forests, columns: Array, jump: float | None

@@ -1,1 +1,1 @@
-"""Searching for a learner's settings."""
+"""Hyperparameter tuning."""

@@ -1,4 +1,4 @@
-"""Grid, random and Bayesian search for a learner's settings, scored on inner folds."""
+"""Grid, random and Bayesian search for hyperparameters, scored by inner cross-validation."""
 
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
@@ -11,18 +11,20 @@ from phytomass.core.arrays import Array
 from phytomass.models.fitted_learner import held_out, held_out_by_size
 from phytomass.models.learners.catalogue import make_learner
 from phytomass.models.settings import TuningSettings
-from phytomass.models.sharing import shared
+from phytomass.models.sharing import memoized
 from phytomass.models.training import TrainingSet
 from phytomass.models.tuning.acquisition import expected_improvement
 from phytomass.models.tuning.space import SearchSpace, grid_points
 
-CANDIDATES = 1000  # points at which expected improvement is compared
+CANDIDATE_POINTS = 1000  # points at which expected improvement is compared
 
-Trial = tuple[dict[str, Any], Array]  # settings, and the held-out predictions they gave
+Trial = tuple[dict[str, Any], Array]  # hyperparameters, and their held-out predictions
 
 
 @dataclass(frozen=True)
 class TuningTrace:
+    """The hyperparameters of each trial, and its RMSE on the inner folds."""
+
     method: str
     settings: tuple[dict[str, Any], ...]  # in the order tried
     rmse: Array
@@ -37,23 +39,23 @@ class TuningTrace:
 
 
 @dataclass(frozen=True)
-class Tuned:
+class TuningResult:
     trace: TuningTrace
-    held_out: Array  # by the best settings
+    held_out: Array  # predictions with the best hyperparameters
 
 
-@shared
+@memoized
 def tune(
     training: TrainingSet, learner: str, fixed: Mapping[str, Any], tuning: TuningSettings
-) -> Tuned | None:
-    """None if nothing is to be tuned."""
+) -> TuningResult | None:
+    """Search for the best hyperparameters that are not `fixed`. Return None if there are none."""
     search = _Search(training, learner, fixed, tuning)
     trials = [] if tuning.method == "none" else list(search.trials())
     if not trials:
         return None
     settings, predictions = zip(*trials, strict=True)
     rmse = np.array([search.rmse(each) for each in predictions])
-    return Tuned(TuningTrace(tuning.method, settings, rmse), predictions[rmse.argmin()])
+    return TuningResult(TuningTrace(tuning.method, settings, rmse), predictions[rmse.argmin()])
 
 
 @dataclass(frozen=True)
@@ -78,19 +80,20 @@ class _Search:
         )
 
     def _try(self, settings: dict[str, Any]) -> Trial:
-        parameters = {**self.fixed, **settings}
-        return settings, held_out(self.training, self.learner, parameters, self.tuning.folds)
+        hyperparameters = {**self.fixed, **settings}
+        return settings, held_out(self.training, self.learner, hyperparameters, self.tuning.folds)
 
     def _grid(self, points: list[dict[str, Any]]) -> Iterator[Trial]:
+        """Try every point. For a boosted learner, one fit serves all numbers of trees."""
         staged = hasattr(make_learner(self.learner, **self.fixed), "predict_stages")
         if not (staged and "n_estimators" in points[0]):
             yield from map(self._try, points)
             return
         sizes = sorted({point["n_estimators"] for point in points})
         for point in (point for point in points if point["n_estimators"] == sizes[-1]):
-            parameters = {**self.fixed, **point}
+            hyperparameters = {**self.fixed, **point}
             stages = held_out_by_size(
-                self.training, self.learner, parameters, sizes, self.tuning.folds
+                self.training, self.learner, hyperparameters, sizes, self.tuning.folds
             )
             for size, predictions in zip(sizes, stages, strict=True):
                 yield {**point, "n_estimators": size}, predictions
@@ -101,8 +104,8 @@ class _Search:
 
     def _bayesian(self, space: SearchSpace, rng: np.random.Generator) -> Iterator[Trial]:
         axes, trials = len(space.ranges), self.tuning.trials
-        opening = min(max(axes + 1, trials // 5), trials - 1)
-        points = list(qmc.LatinHypercube(axes, seed=rng).random(opening))
+        initial_trials = min(max(axes + 1, trials // 5), trials - 1)
+        points = list(qmc.LatinHypercube(axes, seed=rng).random(initial_trials))
         losses: list[float] = []
         for index in range(trials):
             if index == len(points):
@@ -115,8 +118,8 @@ class _Search:
 def _most_promising(
     space: SearchSpace, tried: Array, losses: Array, rng: np.random.Generator
 ) -> Array:
-    """The candidate of greatest expected improvement that does not round to settings tried."""
-    candidates = rng.random((CANDIDATES, tried.shape[1]))
+    """Return the point of greatest expected improvement, among hyperparameters not yet tried."""
+    candidates = rng.random((CANDIDATE_POINTS, tried.shape[1]))
     ranked = candidates[np.argsort(-expected_improvement(tried, losses, candidates))]
     known = [space.settings_at(point) for point in tried]
     return np.asarray(next((c for c in ranked if space.settings_at(c) not in known), ranked[0]))

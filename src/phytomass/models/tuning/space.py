@@ -1,4 +1,4 @@
-"""The settings that tuning may try for a learner."""
+"""The hyperparameters that tuning may try for a learner."""
 
 from collections.abc import Collection, Mapping
 from dataclasses import dataclass
@@ -18,14 +18,14 @@ MAX_GRID_POINTS = 10_000
 
 @dataclass(frozen=True)
 class SearchSpace:
-    """Ranges of settings, reached from the unit cube."""
+    """A range for each hyperparameter. A point in the unit cube gives one value from each."""
 
     ranges: Ranges
 
     @classmethod
     def of(cls, learner: str, tuning: TuningSettings, fixed: Collection[str]) -> "SearchSpace":
-        given: Mapping[Any, Ranges] = tuning.ranges
-        ranges = {**LEARNERS[learner].ranges, **given.get(learner, {})}
+        """Combine the learner's ranges with those of the study, and leave out what is `fixed`."""
+        ranges = {**LEARNERS[learner].ranges, **tuning.ranges.get(learner, {})}
         return cls({name: bounds for name, bounds in ranges.items() if name not in fixed})
 
     def settings_at(self, point: Array) -> dict[str, Number]:
@@ -33,7 +33,7 @@ class SearchSpace:
         return {name: _between(*bounds, share) for (name, bounds), share in shares}
 
     def even_axes(self, trials: int) -> dict[str, tuple[Any, ...]]:
-        """The values of a grid with about `trials` points, but two or more on every axis."""
+        """Return the axes of a grid with about `trials` points, and at least two on each axis."""
         count = max(2, int(trials ** (1 / max(len(self.ranges), 1)) + 1e-9))
         shares = (np.arange(count) + 0.5) / count
         return {
@@ -45,8 +45,9 @@ class SearchSpace:
 def grid_points(
     learner: str, tuning: TuningSettings, fixed: Collection[str]
 ) -> list[dict[str, Any]]:
-    given: Mapping[Any, dict[str, tuple[Any, ...]]] = tuning.grid
-    axes = given.get(learner) or SearchSpace.of(learner, tuning, fixed).even_axes(tuning.trials)
+    """List every combination in the study's grid, or in an even grid over the ranges."""
+    given = tuning.grid.get(learner)
+    axes = given or SearchSpace.of(learner, tuning, fixed).even_axes(tuning.trials)
     axes = {name: values for name, values in axes.items() if name not in fixed}
     if (size := prod(map(len, axes.values()))) > MAX_GRID_POINTS:
         raise InputError(
@@ -57,8 +58,9 @@ def grid_points(
 
 
 def _between(low: Number, high: Number, share: float) -> Number:
-    whole = isinstance(low, int) and isinstance(high, int)
-    top = high + 1 if whole else high
+    """Return the value at this share of the range, on a log scale if the range is wide."""
+    integer = isinstance(low, int) and isinstance(high, int)
+    top = high + 1 if integer else high
     logarithmic = low > 0 and high >= 10 * low
     value = low * (top / low) ** share if logarithmic else low + (top - low) * share
-    return min(int(value), high) if whole else float(np.clip(float(f"{value:.4g}"), low, high))
+    return min(int(value), high) if integer else float(np.clip(float(f"{value:.4g}"), low, high))
