@@ -12,8 +12,8 @@ from phytomass.core.columns import LOCATION
 from phytomass.features.descriptors import Feature
 from phytomass.features.settings import FeatureSettings
 from phytomass.models.candidates import plan_candidates
+from phytomass.models.memoization import shared_work
 from phytomass.models.settings import ModelSettings, SelectionSettings, TuningSettings
-from phytomass.models.sharing import shared_work
 from phytomass.splitters import RandomFolds
 from phytomass.validation.settings import ValidationSettings
 from tests.models.simulated import plots

@@ -2,7 +2,7 @@ import numpy as np
 import pytest
 
 from phytomass.core.columns import FOLD, GROUP
-from phytomass.models.sharing import memoized, shared_work
+from phytomass.models.memoization import memoized, shared_work
 from phytomass.splitters import GivenFolds, Holdout, LeaveOneOut, RandomFolds, SpatialFolds
 from tests.models.simulated import noise_clusters, plots, training
 

@@ -24,7 +24,7 @@ from phytomass.mapping.saved_model import ImageryRecord, ReferencePlots, SavedMo
 from phytomass.models.blending import WeightedMean
 from phytomass.models.encoding import EncodedColumn, Encoding
 from phytomass.models.ensemble.oblique_trees import ObliqueTrees
-from phytomass.models.fitted import FittedModel, NonSpatialModel, Submodel
+from phytomass.models.fitted_model import FittedModel, NonSpatialModel, Submodel
 from phytomass.models.gaussian_process.fitted import ProcessMean, ScaledBlend
 from phytomass.models.gaussian_process.kernels import MaternSum
 from phytomass.models.gaussian_process.link import SoftplusLink

@@ -13,7 +13,7 @@ from phytomass.features.settings import FeatureSettings
 from phytomass.features.stack import FeatureStack
 from phytomass.geo.projection import LocalProjection
 from phytomass.imagery.source import Source
-from phytomass.models.fitted import FittedModel
+from phytomass.models.fitted_model import FittedModel
 from phytomass.validation.cross_validation import HeldOutPredictions
 
 

@@ -12,7 +12,7 @@ from phytomass.core.bands import MAP_BANDS
 from phytomass.core.target import Target
 from phytomass.features.state import StackState
 from phytomass.geo.projection import LocalProjection
-from phytomass.models.fitted import FittedModel
+from phytomass.models.fitted_model import FittedModel
 from phytomass.validation.applicability import Applicability
 from phytomass.validation.intervals import Intervals
 

@@ -7,7 +7,7 @@ from scipy.optimize import nnls
 from scipy.special import entr
 
 from phytomass.core.arrays import Array
-from phytomass.models.fitted import Regressor
+from phytomass.models.fitted_model import Regressor
 from phytomass.models.settings import Weighting
 
 

@@ -11,12 +11,12 @@ import pandas as pd
 from phytomass.core import journal
 from phytomass.core.arrays import Array
 from phytomass.models.explanation.importance import importance
-from phytomass.models.fitted import NonSpatialModel, Regressor
+from phytomass.models.fitted_model import NonSpatialModel, Regressor
 from phytomass.models.learners.base import TreeLearner
 from phytomass.models.learners.catalogue import make_learner
 from phytomass.models.learners.specs import LEARNERS
+from phytomass.models.memoization import memoized
 from phytomass.models.settings import Importance
-from phytomass.models.sharing import memoized
 from phytomass.models.training import TrainingSet
 
 

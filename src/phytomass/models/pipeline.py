@@ -14,10 +14,10 @@ from phytomass.core.arrays import Array
 from phytomass.core.columns import RESERVED, STRATUM, predictors
 from phytomass.core.errors import InputError, listing
 from phytomass.models.encoding import Encoding, class_labels
-from phytomass.models.fitted import FittedModel, Submodel
+from phytomass.models.fitted_model import FittedModel, Submodel
+from phytomass.models.memoization import shared_work
 from phytomass.models.pipeline_steps import PipelineSteps
 from phytomass.models.settings import ModelSettings, SelectionSettings, TuningSettings
-from phytomass.models.sharing import shared_work
 from phytomass.models.training import TrainingSet
 
 

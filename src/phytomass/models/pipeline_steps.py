@@ -8,8 +8,8 @@ import numpy as np
 from phytomass.core import journal
 from phytomass.core.arrays import Array
 from phytomass.models.blending import BlendSummary, WeightedMean, blend_weights
-from phytomass.models.fitted import Regressor
 from phytomass.models.fitted_learner import FittedLearner, fit_learner, held_out
+from phytomass.models.fitted_model import Regressor
 from phytomass.models.kriging.residuals import Kriged, krige_if_helpful
 from phytomass.models.selection.step import select
 from phytomass.models.settings import ModelSettings, SelectionSettings, TuningSettings, Weighting

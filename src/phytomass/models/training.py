@@ -11,7 +11,7 @@ import pandas as pd
 
 from phytomass.core.arrays import Array
 from phytomass.core.columns import GROUP, location_of
-from phytomass.models.sharing import memoized
+from phytomass.models.memoization import memoized
 from phytomass.splitters import LeaveOneOut, RandomFolds
 from phytomass.splitters.groups import group_codes
 

@@ -17,7 +17,7 @@ from phytomass.mapping.saved_model import ImageryRecord, ReferencePlots, SavedMo
 from phytomass.mapping.study_area import StudyArea
 from phytomass.mapping.training_fingerprint import compositing_keys, table_fingerprint
 from phytomass.models.candidates import Candidate, plan_candidates
-from phytomass.models.fitted import FittedModel
+from phytomass.models.fitted_model import FittedModel
 from phytomass.training.design_matrix import design_matrix
 from phytomass.training.plot_features import PlotFeatures
 from phytomass.training.settings import TrainingSettings

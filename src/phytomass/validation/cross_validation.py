@@ -14,9 +14,9 @@ from phytomass.core.columns import GROUP
 from phytomass.core.fingerprint import digest
 from phytomass.core.parallel import thread_map
 from phytomass.models.candidates import Candidate
-from phytomass.models.fitted import FittedModel
+from phytomass.models.fitted_model import FittedModel
+from phytomass.models.memoization import shared_work
 from phytomass.models.pipeline import ModelPipeline
-from phytomass.models.sharing import shared_work
 from phytomass.models.training import Split
 from phytomass.validation.applicability import Applicability
 from phytomass.validation.schemes import CVScheme

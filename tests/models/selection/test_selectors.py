@@ -47,7 +47,7 @@ def test_elimination_drops_features_in_scikit_learns_order():
 def test_the_curve_is_not_flattered_by_groups_or_by_ranking(method):
     X, y = noise_clusters(40, 4, 100)
     selection = select(training(X, y), SelectionSettings(method=method, **QUICK))
-    assert selection.evidence["rmse"].min() > 0.95 * y.std()
+    assert selection.details["rmse"].min() > 0.95 * y.std()
 
 
 def test_pearson_keeps_only_significant_features_or_says_that_none_is():

@@ -19,9 +19,9 @@ def test_the_grids_trace_equals_refitting_every_combination():
     data = training(*plots(60))
     grid = {"xgboost": {"n_estimators": [5, 40], "max_depth": [1, 3]}}
     trace = tune(data, "xgboost", {}, TuningSettings(method="grid", grid=grid)).trace
-    learners = [make_learner("xgboost", **settings) for settings in trace.settings]
+    learners = [make_learner("xgboost", **settings) for settings in trace.hyperparameters]
     unseen = [cross_val_predict(m, data.values, data.target, cv=data.folds(3)) for m in learners]
-    assert len(trace.settings) == 4
+    assert len(trace.hyperparameters) == 4
     assert trace.rmse == pytest.approx([rmse(each, data.target) for each in unseen], rel=1e-5)
     assert trace.best["n_estimators"] == 40
 
@@ -67,7 +67,7 @@ def test_bayesian_search_gets_nearer_a_known_optimum_than_random_search(monkeypa
 def test_ranges_give_integers_and_log_scales():
     space = SearchSpace({"depth": (1, 3), "rate": (0.01, 1.0)})
     assert space.even_axes(9)["depth"] == (1, 2, 3)
-    assert space.settings_at([1.0, 0.5]) == {"depth": 3, "rate": 0.1}
+    assert space.hyperparameters_at([1.0, 0.5]) == {"depth": 3, "rate": 0.1}
 
 
 def test_a_vast_grid_is_refused():

@@ -43,7 +43,7 @@ def test_figures_draw_what_the_pipeline_found():
     assert list(figures) == ["elimination", "tuning", "blend", "variogram", "shap"]
     panels = {name: drawn.figure.axes[0] for name, drawn in figures.items()}
     curve, trace = (panels[name].lines[0].get_ydata() for name in ("elimination", "tuning"))
-    assert list(curve) == list(found["selection"].evidence["rmse"][0])
+    assert list(curve) == list(found["selection"].details["rmse"][0])
     assert list(trace) == list(found["tuning"]["forest"].rmse)
     assert all("Mg/ha" in panel.get_xlabel() + panel.get_ylabel() for panel in panels.values())
 

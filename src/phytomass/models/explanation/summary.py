@@ -8,7 +8,7 @@ import pandas as pd
 from phytomass.core.arrays import Array
 from phytomass.models.blending import WeightedMean
 from phytomass.models.explanation.shap import shap_values
-from phytomass.models.fitted import FittedModel, NonSpatialModel, Regressor, Submodel
+from phytomass.models.fitted_model import FittedModel, NonSpatialModel, Regressor, Submodel
 
 MAX_EXPLAINED_PLOTS = 400
 

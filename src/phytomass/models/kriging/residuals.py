@@ -6,7 +6,7 @@ import numpy as np
 
 from phytomass.core.arrays import Array
 from phytomass.geo.variogram import Lags, Variogram, empirical_lags, fit_lags
-from phytomass.models.fitted import Regressor
+from phytomass.models.fitted_model import Regressor
 from phytomass.models.kriging.surface import KrigedSurface, krige
 from phytomass.models.training import Split
 

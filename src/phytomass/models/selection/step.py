@@ -9,10 +9,10 @@ from phytomass.core import journal
 from phytomass.core.arrays import Array
 from phytomass.core.errors import InputError, suggestion
 from phytomass.models.learners.catalogue import make_learner
+from phytomass.models.memoization import memoized
 from phytomass.models.selection.selectors import ImportantAndCorrelated, RecursiveElimination, TopK
 from phytomass.models.selection.vsurf import VSURF
 from phytomass.models.settings import SelectionSettings
-from phytomass.models.sharing import memoized
 from phytomass.models.training import TrainingSet
 
 REPORTED_ATTRIBUTES = {
@@ -27,7 +27,7 @@ REPORTED_ATTRIBUTES = {
 class Selection:
     method: str
     kept: Array  # column numbers
-    evidence: dict[str, Any] = field(default_factory=dict)  # the selector's fitted attributes
+    details: dict[str, Any] = field(default_factory=dict)  # the selector's fitted attributes
 
 
 @memoized
@@ -40,9 +40,7 @@ def select(training: TrainingSet, settings: SelectionSettings) -> Selection:
     if isinstance(selector, RecursiveElimination | TopK):
         selector.cv = training.folds(settings.folds)
     selector.fit(training.values, training.target, groups=training.groups)
-    evidence = {
-        name: getattr(selector, f"{name}_") for name in REPORTED_ATTRIBUTES[settings.method]
-    }
+    details = {name: getattr(selector, f"{name}_") for name in REPORTED_ATTRIBUTES[settings.method]}
     kept = selector.get_support(indices=True)
     journal.decide(f"Selection kept {len(kept)} of {count} features.")
     if isinstance(selector, ImportantAndCorrelated) and not selector.any_significant_:
@@ -50,7 +48,7 @@ def select(training: TrainingSet, settings: SelectionSettings) -> Selection:
             "No feature correlates significantly with the target, so features were chosen by "
             "importance alone."
         )
-    return Selection(settings.method, kept, evidence)
+    return Selection(settings.method, kept, details)
 
 
 def new_selector(

@@ -10,8 +10,8 @@ from scipy.stats import qmc
 from phytomass.core.arrays import Array
 from phytomass.models.fitted_learner import held_out, held_out_by_size
 from phytomass.models.learners.catalogue import make_learner
+from phytomass.models.memoization import memoized
 from phytomass.models.settings import TuningSettings
-from phytomass.models.sharing import memoized
 from phytomass.models.training import TrainingSet
 from phytomass.models.tuning.acquisition import expected_improvement
 from phytomass.models.tuning.space import SearchSpace, grid_points
@@ -26,12 +26,12 @@ class TuningTrace:
     """The hyperparameters of each trial, and its RMSE on the inner folds."""
 
     method: str
-    settings: tuple[dict[str, Any], ...]  # in the order tried
+    hyperparameters: tuple[dict[str, Any], ...]  # in the order tried
     rmse: Array
 
     @property
     def best(self) -> dict[str, Any]:
-        return self.settings[self.rmse.argmin()]
+        return self.hyperparameters[self.rmse.argmin()]
 
     @property
     def best_in_words(self) -> str:
@@ -53,9 +53,9 @@ def tune(
     trials = [] if tuning.method == "none" else list(search.trials())
     if not trials:
         return None
-    settings, predictions = zip(*trials, strict=True)
+    tried, predictions = zip(*trials, strict=True)
     rmse = np.array([search.rmse(each) for each in predictions])
-    return TuningResult(TuningTrace(tuning.method, settings, rmse), predictions[rmse.argmin()])
+    return TuningResult(TuningTrace(tuning.method, tried, rmse), predictions[rmse.argmin()])
 
 
 @dataclass(frozen=True)
@@ -79,9 +79,9 @@ class _Search:
             np.sqrt(np.mean((self.training.clip(predictions) - self.training.target) ** 2))
         )
 
-    def _try(self, settings: dict[str, Any]) -> Trial:
-        hyperparameters = {**self.fixed, **settings}
-        return settings, held_out(self.training, self.learner, hyperparameters, self.tuning.folds)
+    def _try(self, trial: dict[str, Any]) -> Trial:
+        hyperparameters = {**self.fixed, **trial}
+        return trial, held_out(self.training, self.learner, hyperparameters, self.tuning.folds)
 
     def _grid(self, points: list[dict[str, Any]]) -> Iterator[Trial]:
         """Try every point. For a boosted learner, one fit serves all numbers of trees."""
@@ -100,7 +100,7 @@ class _Search:
 
     def _random(self, space: SearchSpace, rng: np.random.Generator) -> Iterator[Trial]:
         for point in rng.random((self.tuning.trials, len(space.ranges))):
-            yield self._try(space.settings_at(point))
+            yield self._try(space.hyperparameters_at(point))
 
     def _bayesian(self, space: SearchSpace, rng: np.random.Generator) -> Iterator[Trial]:
         axes, trials = len(space.ranges), self.tuning.trials
@@ -110,7 +110,7 @@ class _Search:
         for index in range(trials):
             if index == len(points):
                 points.append(_most_promising(space, np.array(points), np.array(losses), rng))
-            trial = self._try(space.settings_at(points[index]))
+            trial = self._try(space.hyperparameters_at(points[index]))
             losses.append(self.rmse(trial[1]))
             yield trial
 
@@ -121,5 +121,7 @@ def _most_promising(
     """Return the point of greatest expected improvement, among hyperparameters not yet tried."""
     candidates = rng.random((CANDIDATE_POINTS, tried.shape[1]))
     ranked = candidates[np.argsort(-expected_improvement(tried, losses, candidates))]
-    known = [space.settings_at(point) for point in tried]
-    return np.asarray(next((c for c in ranked if space.settings_at(c) not in known), ranked[0]))
+    known = [space.hyperparameters_at(point) for point in tried]
+    return np.asarray(
+        next((c for c in ranked if space.hyperparameters_at(c) not in known), ranked[0])
+    )

@@ -1,6 +1,6 @@
 """The hyperparameters that tuning may try for a learner."""
 
-from collections.abc import Collection, Mapping
+from collections.abc import Collection
 from dataclasses import dataclass
 from itertools import product
 from math import prod
@@ -28,7 +28,7 @@ class SearchSpace:
         ranges = {**LEARNERS[learner].ranges, **tuning.ranges.get(learner, {})}
         return cls({name: bounds for name, bounds in ranges.items() if name not in fixed})
 
-    def settings_at(self, point: Array) -> dict[str, Number]:
+    def hyperparameters_at(self, point: Array) -> dict[str, Number]:
         shares = zip(self.ranges.items(), point, strict=True)
         return {name: _between(*bounds, share) for (name, bounds), share in shares}
 

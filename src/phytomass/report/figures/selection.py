@@ -30,7 +30,7 @@ MAX_NAMED = 30  # features in a panel
 
 def selection_figures(selection: Selection, names: list[str], unit: str) -> Iterator[ReportFigure]:
     if selection.method == "vsurf":
-        yield _vsurf_figure(selection.evidence["steps"], names, unit)
+        yield _vsurf_figure(selection.details["steps"], names, unit)
     elif selection.method == "pearson":
         yield _pearson_figure(selection, names)
     elif selection.method != "none":
@@ -84,15 +84,15 @@ def _draw_stepwise(panel: Axes, errors: Array, added: Sequence[str]) -> None:
 
 def _subset_figure(selection: Selection, unit: str) -> ReportFigure:
     figure = new_figure()
-    panel, evidence = figure.subplots(), selection.evidence
-    curves = zip(evidence["measures"], evidence["rmse"], COLOURS, MARKERS, strict=False)
+    panel, details = figure.subplots(), selection.details
+    curves = zip(details["measures"], details["rmse"], COLOURS, MARKERS, strict=False)
     for measure, rmse, colour, marker in curves:
         label = f"By {importance_name(measure)}"
-        panel.plot(evidence["sizes"], rmse, color=colour, marker=marker, markersize=4, label=label)
+        panel.plot(details["sizes"], rmse, color=colour, marker=marker, markersize=4, label=label)
     panel.axvline(len(selection.kept), color=GREY, linestyle="--", label="Kept")
     panel.set(xlabel="Number of features", ylabel=axis_label("Inner cross-validation RMSE", unit))
     panel.xaxis.set_major_locator(MaxNLocator(integer=True, steps=[1, 2, 5, 10]))
-    if evidence["sizes"].max() > 60:
+    if details["sizes"].max() > 60:
         panel.set_xscale("log")
         panel.xaxis.set(major_formatter=TICKS, minor_formatter=NullFormatter())
     panel.legend()
@@ -100,7 +100,7 @@ def _subset_figure(selection: Selection, unit: str) -> ReportFigure:
         "Recursive feature elimination" if selection.method == "elimination" else "The top-k search"
     )
     kept = counted(len(selection.kept), "feature")
-    ranking = importance_name(evidence["importance"])
+    ranking = importance_name(details["importance"])
     caption = (
         f"{method} kept {kept}, ranked by {ranking} importance. This choice had the lowest RMSE "
         "in the inner cross-validation."
@@ -109,16 +109,16 @@ def _subset_figure(selection: Selection, unit: str) -> ReportFigure:
 
 
 def _pearson_figure(selection: Selection, names: Sequence[str]) -> ReportFigure:
-    evidence = selection.evidence
-    shown = np.argsort(-evidence["scores"], kind="stable")[:MAX_NAMED][::-1]
+    details = selection.details
+    shown = np.argsort(-details["scores"], kind="stable")[:MAX_NAMED][::-1]
     figure = new_figure(7.5, 1.4 + 0.2 * len(shown))
     importance, correlation = figure.subplots(1, 2, sharey=True)
     colours = [BLUE if column in selection.kept else PALE_GREY for column in shown]
-    shares = evidence["scores"] / (np.abs(evidence["scores"]).max() or 1)
+    shares = details["scores"] / (np.abs(details["scores"]).max() or 1)
     importance.barh(range(len(shown)), shares[shown], color=colours)
     importance.set_yticks(range(len(shown)), [names[column] for column in shown], fontsize=8)
     importance.set_xlabel("Importance, relative to the largest")
-    correlation.barh(range(len(shown)), evidence["correlations"][shown], color=colours)
+    correlation.barh(range(len(shown)), details["correlations"][shown], color=colours)
     correlation.set(xlabel="Pearson's r with the target", xlim=(-1, 1))
     caption = "The importance and correlation of the top features. Features in blue were kept."
     return ReportFigure("importance-and-correlation", caption, figure)

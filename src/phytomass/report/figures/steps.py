@@ -68,8 +68,8 @@ def _tuning_figure(traces: dict[str, TuningTrace], unit: str) -> ReportFigure:
 
 def _label_by_hyperparameters(panel: Axes, trace: TuningTrace) -> None:
     """Label each trial of a grid with the hyperparameters that vary, as its order means nothing."""
-    varied = [key for key in trace.best if len({each[key] for each in trace.settings}) > 1]
-    labels = [", ".join(str(each[key]) for key in varied) for each in trace.settings]
+    varied = [key for key in trace.best if len({each[key] for each in trace.hyperparameters}) > 1]
+    labels = [", ".join(str(each[key]) for key in varied) for each in trace.hyperparameters]
     upright = len(varied) > 1
     panel.set_xticks(range(1, len(labels) + 1), labels, rotation=90 * upright, size=8)
     panel.set_xlabel(",\n".join(varied), size=8)
