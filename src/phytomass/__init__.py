@@ -8,6 +8,7 @@ if TYPE_CHECKING:
     from phytomass.api.features import extract_features
     from phytomass.api.model import Model, load_model
     from phytomass.api.plots import read_plots
+    from phytomass.api.totals import estimate_totals
     from phytomass.core.errors import InputError
     from phytomass.features.texture import texture
     from phytomass.models.ensemble.regressor import Ensemble
@@ -36,6 +37,7 @@ __all__ = [
     "Results",
     "SpatialFolds",
     "cross_validate",
+    "estimate_totals",
     "extract_features",
     "fit",
     "load_model",
@@ -53,6 +55,7 @@ _HOMES = {
     "api.features": ["extract_features"],
     "api.model": ["Model", "load_model"],
     "api.plots": ["read_plots"],
+    "api.totals": ["estimate_totals"],
     "core.errors": ["InputError"],
     "features.texture": ["texture"],
     "splitters": ["KNNDM", "Holdout", "LeaveOneOut", "RandomFolds", "SpatialFolds"],

@@ -1,7 +1,7 @@
 """Zonal sums of any raster, collected tile by tile in memory that does not grow with its size."""
 
 from collections.abc import Iterable, Iterator, Mapping
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 
 import numpy as np
@@ -9,6 +9,7 @@ import pandas as pd
 import shapely
 
 from phytomass.core.arrays import Array, Mask
+from phytomass.core.errors import InputError
 from phytomass.estimation.zones import Regions, names_by_code, partly_outside
 from phytomass.geo.grid import Grid
 
@@ -61,6 +62,11 @@ class ZonalSums:
     @property
     def sampled_estimates(self) -> Array:
         return np.asarray(self.pixels["@estimate"].to_numpy())
+
+    def of_plots(self, kept: Mask) -> "ZonalSums":
+        """Forget the plots that are not `kept`, and number the others from 0."""
+        plots = self.plots[kept[self.plots["plot"]]].reset_index(drop=True)
+        return replace(self, plots=plots.assign(plot=(np.cumsum(kept) - 1)[plots["plot"]]))
 
 
 @dataclass(frozen=True, eq=False)
@@ -115,6 +121,8 @@ class ZonalAccumulator:
             has_applicability = tile.has_applicability
             if len(pixels) > TILES_BETWEEN_THINNINGS:
                 pixels = [_thin(pixels)]
+        if not sums:
+            raise InputError("No pixel has its centre in the area. Give a larger area.")
         merged = pd.concat(sums).groupby(["zone", "stratum"], as_index=False).sum()
         return ZonalSums(
             sums=merged,

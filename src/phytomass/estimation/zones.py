@@ -1,7 +1,8 @@
-"""Areas, zones and strata as sets of pixels. A pixel belongs where its centre lies."""
+"""Zones and strata as sets of pixels. A pixel belongs to the one that holds its centre."""
 
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
+from os import PathLike
 from pathlib import Path
 
 import geopandas as gpd
@@ -18,13 +19,15 @@ from phytomass.imagery.settings import SourceSettings
 from phytomass.imagery.source import Source, read_classes
 from phytomass.imagery.sources import open_sources
 from phytomass.io.text import folded
-from phytomass.io.vectors import read_polygons
+from phytomass.io.vectors import read_polygons, valid_polygons
 
 RASTER_SUFFIXES = (".tif", ".tiff", ".img", ".vrt", ".jp2")
 
 
 @dataclass(frozen=True, eq=False)
 class ClassRegions:
+    """The regions of a class raster, named by their codes."""
+
     source: Source
 
     def name(self, code: int) -> str:
@@ -37,6 +40,7 @@ class ClassRegions:
 
 
 Regions = PolygonRegions | ClassRegions
+RegionsLike = str | PathLike[str] | gpd.GeoDataFrame | gpd.GeoSeries
 
 
 def names_by_code(regions: Regions | None, found: Iterable[int]) -> dict[int, str] | None:
@@ -56,45 +60,69 @@ def partly_outside(regions: Regions | None, outline: shapely.Geometry) -> list[i
 
 
 def read_regions(
-    path: Path, grid: Grid, key: str, column: str | None, layer: str | None, likely: str | None
+    given: RegionsLike,
+    grid: Grid,
+    key: str,
+    column: str | None,
+    layer: str | None,
+    likely: str | None,
 ) -> Regions:
-    """Named by `column`, which the study calls `key`, or else by `likely` if that exists."""
-    if path.suffix.lower() in RASTER_SUFFIXES:
-        settings = SourceSettings.model_validate({"sensor": "classes", "path": str(path)})
-        return ClassRegions(open_sources({path.stem: settings}, area=None)[path.stem])
-    polygons = read_polygons(path, layer).reset_index(drop=True)
-    column = column or next((name for name in polygons if folded(name) == folded(likely)), None)
-    names = _names(polygons.drop(columns=polygons.geometry.name), path, key, column)
+    """Open a class raster, or polygons that are named by `column`.
+
+    `key` is the setting that gives `column`, such as "zone_name". Without a column, `likely` is
+    used if the polygons have it. Polygons that share a name are one region.
+    """
+    kind = key.split()[-1].removesuffix("_name")
+    if isinstance(given, str | PathLike) and Path(given).suffix.lower() in RASTER_SUFFIXES:
+        settings = SourceSettings.parse({"sensor": "classes", "path": given})
+        name = Path(given).stem
+        return ClassRegions(open_sources({name: settings}, area=None)[name])
+    label = Path(given).name if isinstance(given, str | PathLike) else f"The {kind} table"
+    polygons = polygons_of(given, label, layer)
+    attributes = polygons.drop(columns=polygons.geometry.name).rename(columns=str)
+    column = column or next((name for name in attributes if folded(name) == folded(likely)), None)
+    if column is None:
+        column = _naming_column(attributes, kind)
+        how = f"by its column '{column}'" if column else "by their order"
+        journal.decide(f"The polygons of {label} are named {how}. To change that, set {key}.")
+    names = _names(attributes, column, label, key)
     shapes = polygons.geometry.set_axis(names)
     if names.duplicated().any():
         shapes = gpd.GeoDataFrame(geometry=shapes).dissolve(level=0, sort=False).geometry
     return PolygonRegions.on(grid, clip_near_grid(shapes, grid))
 
 
-def _names(attributes: pd.DataFrame, path: Path, key: str, column: str | None) -> pd.Series:
-    column = column or _naming_column(attributes, path, key)
+def polygons_of(given: RegionsLike, label: str, layer: str | None = None) -> gpd.GeoDataFrame:
+    """Read or check polygons, and number them from 0. A named index becomes a column."""
+    if isinstance(given, str | PathLike):
+        return read_polygons(Path(given), layer).reset_index(drop=True)
+    if isinstance(given, gpd.GeoSeries):
+        given = gpd.GeoDataFrame(geometry=given)
+    if not isinstance(given, gpd.GeoDataFrame) or given.crs is None:
+        raise InputError(f"{label} must be a path, or a GeoDataFrame that has a CRS.")
+    unnamed = given.index.name is None or given.index.name in given
+    return valid_polygons(given.reset_index(drop=unnamed), label)
+
+
+def _names(attributes: pd.DataFrame, column: str | None, label: str, key: str) -> pd.Series:
     if column is None:
         return pd.Series(attributes.index + 1).astype(str)
     if column not in attributes:
         raise InputError(
-            f"{path} has no column '{column}' ({key}). {suggestion(column, attributes)}"
+            f"{label} has no column '{column}' ({key}). {suggestion(column, attributes)}"
         )
     if (blank := attributes[column].isna()).any():
         raise InputError(
-            f"{path}: polygon {blank.argmax() + 1} has no '{column}'. "
+            f"{label}: polygon {blank.argmax() + 1} has no '{column}'. "
             f"Name it, or choose another column with {key}."
         )
     return attributes[column].convert_dtypes().astype(str).str.strip()
 
 
-def _naming_column(attributes: pd.DataFrame, path: Path, key: str) -> str | None:
+def _naming_column(attributes: pd.DataFrame, kind: str) -> str | None:
+    """Prefer a column called `kind` or "name", then unique text, then unique whole numbers."""
     full = attributes.dropna(axis=1).select_dtypes(exclude="float")
-    usual = [
-        name for name in full if name.casefold() in (key.split()[-1].removesuffix("_name"), "name")
-    ]
+    usual = [name for name in full if name.casefold() in (kind, "name")]
     unique = [name for name in full if full[name].is_unique]
     texts = [name for name in unique if pd.api.types.is_string_dtype(full[name])]
-    column = next(iter(usual + texts + unique), None)
-    how = f"by its column '{column}'" if column else "by their order"
-    journal.decide(f"The polygons of {path.name} are named {how}; {key} changes that.")
-    return column
+    return next(iter(usual + texts + unique), None)

@@ -27,7 +27,11 @@ def read_layer(path: Path, layer: str | None = None) -> pd.DataFrame:
 
 def read_polygons(path: Path, layer: str | None = None) -> gpd.GeoDataFrame:
     """Read valid polygons with a CRS, such as the area to map or the zones for totals."""
-    shapes = read_layer(Path(path), layer)
+    return valid_polygons(read_layer(Path(path), layer), path)
+
+
+def valid_polygons(shapes: pd.DataFrame, path: Path | str) -> gpd.GeoDataFrame:
+    """Repair a table of polygons, or refuse it. Messages call it `path`."""
     if not isinstance(shapes, gpd.GeoDataFrame) or shapes.empty:
         raise InputError(f"{path} holds no shapes. Give a layer of polygons.")
     if declared_crs(shapes.geometry) is None:

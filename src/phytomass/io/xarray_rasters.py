@@ -43,10 +43,10 @@ def lazy_dataset(
     )
     geobox = GeoBox(grid.shape, grid.transform, grid.crs)
     dims = ("y", "x")
+    # Each band keeps the attributes, so that `estimate_totals` still recognises it on its own.
+    encoding = {"grid_mapping": "spatial_ref"}
     variables = {
-        name: xr.Variable(
-            dims, band, {"units": unit} if unit else {}, {"grid_mapping": "spatial_ref"}
-        )
+        name: xr.Variable(dims, band, dict(attrs) | ({"units": unit} if unit else {}), encoding)
         for (name, unit), band in zip(bands.items(), values, strict=True)
     }
     return xr.Dataset(variables, xr_coords(geobox, dims=dims), dict(attrs))

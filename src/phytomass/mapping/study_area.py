@@ -77,7 +77,7 @@ class StudyArea:
         hull = _convex_hull(boundary)
         grid = choose_grid(predictors, crs=settings.map.crs, resolution=resolution, area=hull)
         region = None if boundary is None else PolygonRegions.on(grid, boundary)
-        grid = grid if region is None else _grid_over(grid, region)
+        grid = grid if region is None else grid_over(grid, region)
         masking = (sources[mask.source], mask.keep) if mask else (None, ())
         return cls(settings, sources, Population(grid, region, *masking))
 
@@ -134,9 +134,14 @@ def read_boundary(settings: MapSettings) -> gpd.GeoSeries | None:
     if settings.area is None:
         return None
     polygons = read_polygons(settings.area, settings.layer)
+    return merged_boundary(polygons, f"[map] area {settings.area}")
+
+
+def merged_boundary(polygons: gpd.GeoDataFrame, label: str) -> gpd.GeoSeries:
+    """Merge the polygons of an area into one. Messages call them `label`."""
     if not np.isfinite(polygons.to_crs(LONLAT).total_bounds).all():
         raise InputError(
-            f"The coordinates of [map] area {settings.area} are not possible in "
+            f"The coordinates of {label} are not possible in "
             f"{polygons.crs.name}, which the file declares. Assign its true CRS in a GIS."
         )
     return gpd.GeoSeries(divided(gpd.GeoSeries([polygons.union_all()])), crs=polygons.crs)
@@ -157,13 +162,13 @@ def _convex_hull(*places: gpd.GeoSeries | None) -> shapely.Geometry | None:
     return shapely.linestrings(np.tile(longitude, 2), np.tile(latitude, 2)).convex_hull
 
 
-def _grid_over(grid: Grid, area: PolygonRegions) -> Grid:
+def grid_over(grid: Grid, area: PolygonRegions) -> Grid:
     """Extend the grid over the whole area, so that ground off the rasters counts as unmapped."""
     bounds = np.round(area.shapes[0].bounds, 3)
     (left, top), (right, bottom) = np.floor(bounds[:2]), np.ceil(bounds[2:])
     if not (right - left) * (bottom - top) - grid.rows * grid.columns <= MAX_PIXELS_OFF_RASTERS:
         raise InputError(
-            "[map] area reaches far beyond the rasters. "
+            "The area reaches far beyond the rasters. "
             "Clip it to the imagery, or check its coordinate system."
         )
     corner = int(top) - grid.first_row, int(left) - grid.first_column
