@@ -4,12 +4,16 @@ from affine import Affine
 from pyproj import CRS, Geod, Transformer
 
 from phytomass.geo.grid import Grid
+from phytomass.geo.pixel_positions import pixel_positions
+from phytomass.geo.projection import LocalProjection
 
 pytestmark = pytest.mark.filterwarnings("ignore:Use `@`")  # affine 2 has only `*`
 
 UTM = CRS("EPSG:32633").to_wkt()
 NORTH_UP = Affine(10, 0, 500_000, 0, -20, 5_200_000)
-TRANSFORMS = [NORTH_UP, NORTH_UP * Affine.rotation(30), NORTH_UP * Affine.scale(-1, -1)]
+ROTATED = Affine(8, 12, 500_000, 6, -16, 5_200_000)
+FLIPPED = Affine(-10, 0, 500_000, 0, 20, 5_200_000)
+TRANSFORMS = [NORTH_UP, ROTATED, FLIPPED]
 
 
 @pytest.mark.parametrize("transform", TRANSFORMS)
@@ -48,3 +52,11 @@ def test_web_mercator_has_two_units_to_the_metre_at_60_degrees_north():
     origin = Transformer.from_crs("EPSG:4326", "EPSG:3857", always_xy=True).transform(10, 60)
     assert Grid("EPSG:3857", origin, (10, 10), 2, 2).units_per_metre() == pytest.approx(2, 0.005)
     assert Grid("EPSG:4326", (10, 60), (0.1, 0.1), 2, 2).units_per_metre() == 1
+
+
+def test_interpolated_pixel_positions_are_within_a_centimetre():
+    whole = Grid.from_transform(UTM, NORTH_UP, (400, 500))
+    window, projection = whole.window(30, 70, 150, 200), LocalProjection(15.5, 47.2)
+    x, y = window.centres(*np.indices(window.shape).reshape(2, -1))
+    exact = projection.project(x, y, UTM).T.reshape(2, *window.shape)
+    np.testing.assert_allclose(pixel_positions(window, whole, projection), exact, atol=0.01)

@@ -20,10 +20,14 @@ pytestmark = pytest.mark.filterwarnings("ignore:Use `@`")  # affine 2 has only `
 SIZE, PIXEL, UTM = 60, 10, "EPSG:32633"
 CENTRE = WEST + SIZE * PIXEL / 2, NORTH - SIZE * PIXEL / 2
 NORTH_UP = Affine(PIXEL, 0, WEST, 0, -PIXEL, NORTH)
+COS, SIN = PIXEL * np.cos(np.radians(25)), PIXEL * np.sin(np.radians(25))
+ROTATED = Affine(
+    COS, SIN, CENTRE[0] - SIZE / 2 * (COS + SIN), SIN, -COS, CENTRE[1] - SIZE / 2 * (SIN - COS)
+)
 LAYOUTS = {  # the source's transform, and the target's CRS
     "same CRS": (NORTH_UP, UTM),
     "south-up": (Affine(PIXEL, 0, WEST, 0, PIXEL, NORTH - SIZE * PIXEL), UTM),
-    "rotated": (Affine.rotation(25, CENTRE) * NORTH_UP, UTM),
+    "rotated": (ROTATED, UTM),
     "next UTM zone": (NORTH_UP, "EPSG:32632"),
     "equal-area": (NORTH_UP, "EPSG:3035"),
     "degrees": (NORTH_UP, "EPSG:4326"),

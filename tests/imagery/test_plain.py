@@ -17,7 +17,7 @@ from phytomass.imagery.sources import open_sources
 from tests.imagery.rasters import NORTH, WEST, flat, read, source, write
 
 NOISE = np.random.default_rng(0).uniform(1, 2, (2, 90, 90)).astype("float32")
-LATTICES = {
+TRANSFORMS = {
     "rotated": Affine(8, 6, WEST, 6, -8, NORTH),
     "south-up": Affine(10, 0, WEST, 0, 10, NORTH),
     "north-up": Affine(10, 0, WEST, 0, -10, NORTH),
@@ -38,18 +38,18 @@ def test_south_up_and_nearly_aligned_files_are_copied(tmp_path):
     np.testing.assert_array_equal(opened.read(grid, opened.bands), NOISE)
 
 
-@pytest.mark.parametrize("lattice", LATTICES.values(), ids=LATTICES)
+@pytest.mark.parametrize("transform", TRANSFORMS.values(), ids=TRANSFORMS)
 @pytest.mark.parametrize("crs", ["EPSG:4326", "EPSG:3035"])
-def test_warped_pixels_land_where_they_belong(tmp_path, lattice, crs):
+def test_warped_pixels_land_where_they_belong(tmp_path, transform, crs):
     x, y = np.tensordot(
-        np.reshape(lattice[:6], (2, 3)), [*np.indices((90, 90))[::-1] + 0.5, np.ones((90, 90))], 1
+        np.reshape(transform[:6], (2, 3)), [*np.indices((90, 90))[::-1] + 0.5, np.ones((90, 90))], 1
     )
-    opened = source(path=write(tmp_path / "a.tif", [x - WEST, y - NORTH], transform=lattice))
+    opened = source(path=write(tmp_path / "a.tif", [x - WEST, y - NORTH], transform=transform))
     grid = choose_grid([opened], crs=crs, resolution=7)
     x, y = Transformer.from_crs(crs, 32633, always_xy=True).transform(
         *grid.centres(*np.indices(grid.shape))
     )
-    columns, rows = np.tensordot(np.reshape((~lattice)[:6], (2, 3)), [x, y, np.ones_like(x)], 1)
+    columns, rows = np.tensordot(np.reshape((~transform)[:6], (2, 3)), [x, y, np.ones_like(x)], 1)
     inset = 45 - np.maximum(abs(rows - 45), abs(columns - 45))
     values = opened.read(grid, opened.bands)
     expected = np.array([x - WEST, y - NORTH])

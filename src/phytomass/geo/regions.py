@@ -30,7 +30,7 @@ class PolygonRegions:
         (x, y), (width, height) = grid.origin, grid.pixel
         to_pixels = [1 / width, 0, 0, -1 / height, TIE_BREAK - x / width, TIE_BREAK + y / height]
         to_grid = partial(grid.project, crs=polygons.crs)
-        shapes = gpd.GeoSeries(shapely.transform(divided(polygons), to_grid, interleaved=False))
+        shapes = gpd.GeoSeries(shapely.transform(densified(polygons), to_grid, interleaved=False))
         shapes = shapes.affine_transform(to_pixels).make_valid()
         return cls(tuple(map(str, polygons.index)), shapes.to_numpy())
 
@@ -50,7 +50,7 @@ class PolygonRegions:
         return shapely.STRtree(self.shapes)
 
 
-def divided(polygons: gpd.GeoSeries) -> Array:
+def densified(polygons: gpd.GeoSeries) -> Array:
     """Add vertices along long edges, because a straight line is curved in another CRS."""
     shapes = polygons.to_numpy()
     return np.asarray(shapely.segmentize(shapes, np.maximum(shapely.length(shapes) / 64, 1e-9)))

@@ -15,7 +15,7 @@ from phytomass.core.errors import InputError, listing
 from phytomass.core.fingerprint import digest, stamp
 from phytomass.geo.grid import Grid
 from phytomass.geo.projection import LONLAT, transformer
-from phytomass.geo.regions import PolygonRegions, divided
+from phytomass.geo.regions import PolygonRegions, densified
 from phytomass.imagery.alignment import choose_grid
 from phytomass.imagery.source import Source
 from phytomass.imagery.sources import open_sources
@@ -144,7 +144,7 @@ def merged_boundary(polygons: gpd.GeoDataFrame, label: str) -> gpd.GeoSeries:
             f"The coordinates of {label} are not possible in "
             f"{polygons.crs.name}, which the file declares. Assign its true CRS in a GIS."
         )
-    return gpd.GeoSeries(divided(gpd.GeoSeries([polygons.union_all()])), crs=polygons.crs)
+    return gpd.GeoSeries(densified(gpd.GeoSeries([polygons.union_all()])), crs=polygons.crs)
 
 
 def _convex_hull(*places: gpd.GeoSeries | None) -> shapely.Geometry | None:

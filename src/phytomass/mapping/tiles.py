@@ -12,6 +12,7 @@ from phytomass.core.columns import EAST, NORTH, STRATUM
 from phytomass.estimation.zonal import TileSums, ZonalAccumulator
 from phytomass.features.stack import FeatureStack
 from phytomass.geo.grid import Grid
+from phytomass.geo.pixel_positions import pixel_positions
 from phytomass.geo.projection import LocalProjection
 from phytomass.imagery.source import Source, read_classes
 from phytomass.io.geotiff import encode_tile
@@ -19,7 +20,6 @@ from phytomass.mapping.population import Population
 from phytomass.mapping.saved_model import SavedModel
 
 MAX_TILE_VALUES = 2**25  # feature values in one tile
-NODE_METRES = 2000  # over this distance, a change of projection is linear to within centimetres
 
 
 @dataclass(frozen=True)
@@ -94,7 +94,9 @@ class TileTask:
         for column, link in self.links.items():
             layers[column] = layers[link.feature] * link.scale + link.offset
         if self.projection:
-            layers[EAST], layers[NORTH] = self._ground_positions(part, self.projection)
+            layers[EAST], layers[NORTH] = pixel_positions(
+                part, self.population.grid, self.projection
+            )
         if self.strata:
             layers[STRATUM] = read_classes(self.strata, part)
         mapped = inside.copy()
@@ -102,15 +104,6 @@ class TileTask:
         kept = slice(None) if mapped[crop].all() else np.flatnonzero(mapped[crop])
         table = {name: layer.ravel()[kept] for name, layer in layers.items()}
         return mapped, pd.DataFrame(table, copy=False)
-
-    def _ground_positions(self, window: Grid, projection: LocalProjection) -> Array:
-        """Project the nodes of a lattice that all tiles share, and interpolate between them."""
-        step = int(np.clip(NODE_METRES / max(self.population.grid.ground_pixel()), 1, 64))
-        rows, down = _lattice(window.first_row, window.rows, step)
-        columns, across = _lattice(window.first_column, window.columns, step)
-        x, y = window.centres(*np.meshgrid(rows, columns, indexing="ij"))
-        nodes = projection.project(x.ravel(), y.ravel(), window.crs).T.reshape(2, *x.shape)
-        return np.asarray(down @ nodes @ across.T)
 
 
 @dataclass(frozen=True, eq=False)
@@ -133,9 +126,3 @@ def tile_size(stack: FeatureStack, largest: int) -> int:
 
 def _stacked(bands: dict[str, Array]) -> Array:
     return np.stack([bands[name] for name in MAP_BANDS])
-
-
-def _lattice(first: int, count: int, step: int) -> tuple[Array, Array]:
-    """Return the nodes along one axis of a window, and each pixel's linear weights on them."""
-    nodes = np.arange(first // step * step, first + count - 1 + step, step) - first
-    return nodes, np.maximum(1 - np.abs(np.arange(count)[:, None] - nodes) / step, 0)
