@@ -1,4 +1,4 @@
-"""The [sources] tables of a starter study."""
+"""Write the [sources] tables of a new study."""
 
 import re
 from collections.abc import Collection, Sequence
@@ -14,11 +14,13 @@ from phytomass.workflow.study import UNKNOWN
 
 Keys = dict[str, Any]
 
-_LEAK = "Off, as it seems to hold the target: a model would only copy it."
+_HOLDS_TARGET = (
+    "This source is switched off. It seems to hold the target, which a model would only copy."
+)
 
 
 def source_sections(rasters: Sequence[Path]) -> list[Section]:
-    """A source for each sensor, and one for each plain raster."""
+    """Return one source for each sensor, and one for each plain raster."""
     problems, found = Problems(), dict[Path, Keys]()
     for path in rasters:
         with problems.gather():
@@ -26,29 +28,34 @@ def source_sections(rasters: Sequence[Path]) -> list[Section]:
     problems.raise_any()
     groups: dict[object, dict[Path, Keys]] = {}
     for path, keys in found.items():
-        keys = keys if "sensor" in keys else _as_fellow_band(path, found) or keys
+        keys = keys if "sensor" in keys else _keys_from_other_band(path, found) or keys
         alone = keys.get("sensor") in (None, "classes")
         groups.setdefault(path if alone else keys["sensor"], {})[path] = keys
     sections: dict[str, Section] = {}
     for group in groups.values():
-        path, keys = next(iter(group)), _merged(group)
-        name = _unused(_name(path, keys, rasters), sections)
-        leak = "sensor" not in keys and re.fullmatch(ROLES["target"], words(path.stem))
-        sections[name] = Section(("sources", name), _lines(keys), _LEAK if leak else "")
+        path, keys = next(iter(group)), _merge_files(group)
+        name = _unused_name(_source_name(path, keys, rasters), sections)
+        is_target = "sensor" not in keys and re.fullmatch(ROLES["target"], words(path.stem))
+        sections[name] = Section(
+            ("sources", name), _lines(keys), _HOLDS_TARGET if is_target else ""
+        )
     return list(sections.values())
 
 
-def _as_fellow_band(path: Path, found: dict[Path, Keys]) -> Keys | None:
-    """x_B4.tif could be any sensor's, but not when it lies beside x_B8A.tif."""
+def _keys_from_other_band(path: Path, found: dict[Path, Keys]) -> Keys | None:
+    """Take a file's sensor from another band of the same image, if there is one.
+
+    For example, x_B4.tif could come from any sensor, but x_B8A.tif shows which one it is.
+    """
     for other, keys in found.items():
-        named, fellow = (band_of_file(keys.get("sensor"), file.stem) for file in (path, other))
-        if named and fellow and "bands" in keys and fellow[1] == named[1]:
+        named, other_named = (band_of_file(keys.get("sensor"), file.stem) for file in (path, other))
+        if named and other_named and "bands" in keys and other_named[1] == named[1]:
             return {**keys, "bands": {named[0]: path}}
     return None
 
 
-def _merged(group: dict[Path, Keys]) -> Keys:
-    """Files of one sensor are the bands of one image or, if a band comes twice, a series."""
+def _merge_files(group: dict[Path, Keys]) -> Keys:
+    """Join one sensor's files as the bands of one image, or as a series if a band repeats."""
     keys = {key: value for each in group.values() for key, value in each.items()}
     bands = {name: file for each in group.values() for name, file in each.get("bands", {}).items()}
     if len(bands) == len(group):
@@ -57,8 +64,8 @@ def _merged(group: dict[Path, Keys]) -> Keys:
     return keys | {"path": list(group) if len(group) > 1 else next(iter(group))}
 
 
-def _name(path: Path, keys: Keys, rasters: Sequence[Path]) -> str:
-    """The sensor's, or the words that set this file's name apart from the others."""
+def _source_name(path: Path, keys: Keys, rasters: Sequence[Path]) -> str:
+    """Name a source after its sensor, or after the words that distinguish its file's name."""
     if sensor := keys.get("sensor"):
         return SENSORS[sensor].short_name or str(sensor)
     shared = set.intersection(*(set(words(raster.stem).split()) for raster in rasters))
@@ -67,7 +74,7 @@ def _name(path: Path, keys: Keys, rasters: Sequence[Path]) -> str:
     return name if name[:1].isalpha() else f"raster_{name}".strip("_")
 
 
-def _unused(name: str, taken: Collection[str]) -> str:
+def _unused_name(name: str, taken: Collection[str]) -> str:
     numbered = (f"{name}_{number}" for number in range(2, len(taken) + 2))
     return next(candidate for candidate in (name, *numbered) if candidate not in taken)
 
@@ -82,5 +89,5 @@ def _lines(keys: Keys) -> list[Line]:
         else:
             lines.append(Line(key, value))
     if "sensor" not in keys:
-        lines.append(Line("sensor", "classes", "if its numbers are class codes", optional=True))
+        lines.append(Line("sensor", "classes", "if the pixels hold class codes", optional=True))
     return lines
