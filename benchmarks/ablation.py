@@ -4,6 +4,7 @@
 
 The members are fitted once in each fold of the six tables of `benchmarks.accuracy`. They are then
 blended with and without each member; the prior weights of the rest are rescaled to sum to 1.
+The table named `many-zeros` is simulated, and runs only when it is named.
 """
 
 import sys
@@ -44,7 +45,17 @@ def timed(seconds, name):
     seconds[name] += time.process_time() - start
 
 
+def simulate_many_zeros(plots=400):
+    """Draw plots of which three quarters have no biomass, as in a landscape with little forest."""
+    generator = np.random.default_rng(0)
+    table = pd.DataFrame(generator.normal(size=(plots, 4)), columns=list("abcd"))
+    table["target"] = 100 * np.maximum(table["a"] - 0.7, 0) * generator.gamma(10, 0.1, plots)
+    return table.assign(**{GROUP: table.index, FOLD: table.index % 5})
+
+
 def read_table(name):
+    if name == "many-zeros":
+        return simulate_many_zeros()
     table = pd.read_csv(FOLDER / f"{name}.csv").drop(columns="id")
     return table.rename(columns={"x": EAST, "y": NORTH, "group": GROUP, "fold": FOLD})
 
