@@ -14,7 +14,7 @@ from phytomass.core.cache import Cache
 from phytomass.core.errors import InputError, listing
 from phytomass.core.status import USED
 from phytomass.field.plots import Plots, load_plots
-from phytomass.field.predictors import warn_of_leaks
+from phytomass.field.predictors import warn_of_leakage
 from phytomass.field.settings import PlotSettings
 from phytomass.training.plot_features import PlotFeatures
 
@@ -65,7 +65,7 @@ def _from_table(features: pd.DataFrame, plots: Plots) -> PlotFeatures:
         "categorical": list(features.select_dtypes("category")),
     }
     predictors = load_plots(PlotSettings.parse(keys), None, need_target=False).predictors
-    warn_of_leaks(predictors, plots.table["target"])
+    warn_of_leakage(predictors, plots.table["target"])
     return PlotFeatures.extract(replace(plots, predictors=predictors), None, 1, Cache())
 
 
