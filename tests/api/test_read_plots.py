@@ -49,6 +49,7 @@ def test_every_plot_gets_a_row_a_status_and_a_footprint(plots):
         "lower_bound": 0,
         "design": "random",
         "predictors": ["ndvi", "soil"],
+        "unequal_polygons": False,
     }
 
 

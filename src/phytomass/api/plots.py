@@ -11,7 +11,7 @@ import pandas as pd
 
 from phytomass.core import journal
 from phytomass.core.errors import InputError, suggestion
-from phytomass.core.status import USED
+from phytomass.core.status import OUTLIER, USED
 from phytomass.core.target import NO_LOWER_BOUND
 from phytomass.core.units import Unit
 from phytomass.field.plot_file import PlotFile, SharedOptions, read_plot_file
@@ -75,6 +75,7 @@ def read_plots(
         "lower_bound": None if target.lower_bound == NO_LOWER_BOUND else target.lower_bound,
         "design": settings.design if settings else None,
         "predictors": list(predictors),
+        "unequal_polygons": plots.unequal_polygons,
     }
     return frame
 
@@ -84,12 +85,14 @@ def as_plots(
     *,
     target: str | None = None,
     unit: str | None = None,
+    weight: str | int | None = None,
     need_target: bool = True,
 ) -> Plots:
     """Check a table of plots as a file would be checked, and keep the order of its rows.
 
     The table is a result of `read_plots`, or any DataFrame whose column `target` is to be mapped.
     In both, columns called id, group, date, stratum and fold mean what they do in `plots.csv`.
+    `weight` is the key of [plots]; a result of `read_plots` keeps the weights it was read with.
     Positions always come from the geometry. `status` counts only in a result of `read_plots`.
     """
     if not isinstance(frame, pd.DataFrame):
@@ -108,8 +111,13 @@ def as_plots(
     listed = frame.attrs.get("predictors", []) if was_read else []
     predictors = [name for name in listed if name in frame and name != column]
     fold_column = labels.pop("fold", None)
+    if weight is None and was_read and {"weight", "status"} <= set(frame):
+        outside_sample = ~(frame["status"].isin([USED, OUTLIER]) & frame.get("measured", True))
+        weight, frame = "weight", frame.assign(weight=frame["weight"].mask(outside_sample, 1.0))
+    weights = weight if isinstance(weight, str) and weight in frame else None
     keys = {
-        "path": _with_geometry(frame, [*labels, fold_column, column, *predictors]),
+        "path": _with_geometry(frame, [*labels, fold_column, column, weights, *predictors]),
+        "weight": weight,
         "target": column,
         # A sum over a tree list may pass the limit that is set on each value in a plot file.
         "unit": None if recorded else unit,
@@ -120,7 +128,10 @@ def as_plots(
     file = replace(read_plot_file(settings, options), unit=unit)
     if was_read:
         file = _with_earlier_columns(file, frame.reset_index(drop=True), need_target)
-    return finish_plots(file, settings, recorded.get("target") or column or "biomass", need_target)
+    plots = finish_plots(file, settings, recorded.get("target") or column or "biomass", need_target)
+    if was_read and "unequal_polygons" in frame.attrs:  # circles of several radii are not stands
+        return replace(plots, unequal_polygons=frame.attrs["unequal_polygons"])
+    return plots
 
 
 def _unreserved(name: str) -> str:

@@ -200,7 +200,7 @@ def _zonal_sums(
 
 def _check_coverage(ids: pd.Series, usable: Mask, kept: Mask, zonal: ZonalSums) -> None:
     """Check that the usable plots on the map have a prediction, since the others are left out."""
-    on_map = usable & np.isin(np.arange(len(ids)), zonal.plots["plot"])
+    on_map = usable & np.isin(np.arange(len(ids)), zonal.plots.dropna()["plot"])
     if not on_map.any():
         raise InputError(
             "No plot lies on a mapped pixel of the area. Check the coordinate systems of the "

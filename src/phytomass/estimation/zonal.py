@@ -24,7 +24,7 @@ SUMS = [
     "at_lower_bound",  # hectares
     "pixels",  # the number that are mapped
 ]
-PIXEL_COLUMNS = ["@zone", "@priority", "@weight", "@estimate", "@x", "@y"]
+PIXEL_COLUMNS = ["@zone", "@priority", "@weight", "@estimate", "@remote", "@x", "@y"]
 PIXELS_OF_WHOLE, PIXELS_OF_ZONE, MIN_PIXELS_OF_ZONE, PIXELS_OF_ALL_ZONES = 2000, 300, 20, 60_000
 TILES_BETWEEN_THINNINGS = 16
 
@@ -46,7 +46,10 @@ class ZonalSums:
     """All that the estimators need to know of a map."""
 
     sums: pd.DataFrame  # `SUMS` for each `zone` and `stratum`
-    plots: pd.DataFrame  # each `plot` on a mapped pixel of each `zone`, with its `stratum`
+    remote: pd.DataFrame  # the part of `sums` that is far from every plot in feature space
+    # Each `plot` in each `zone`, with the `stratum` and the `estimate` of its pixel (NaN if it is
+    # unmapped), and whether that pixel is `applicable`.
+    plots: pd.DataFrame
     pixels: pd.DataFrame  # a random sample of each zone: `PIXEL_COLUMNS`, and any extra columns
     crs: str  # of the pixels' `@x` and `@y`
     has_applicability: bool
@@ -62,6 +65,14 @@ class ZonalSums:
     @property
     def sampled_estimates(self) -> Array:
         return np.asarray(self.pixels["@estimate"].to_numpy())
+
+    def without_remote(self) -> "ZonalSums":
+        """Take the ground that is far from every plot in feature space out of the population."""
+        keys = ["zone", "stratum"]
+        sums = self.sums.set_index(keys).sub(self.remote.set_index(keys), fill_value=0)
+        sums = sums.mask(sums["pixels"].eq(0).to_numpy()[:, None] & (sums.columns != "area"), 0.0)
+        pixels = self.pixels[~self.pixels["@remote"]]
+        return replace(self, sums=sums.reset_index(), remote=self.remote[:0], pixels=pixels)
 
     def of_plots(self, kept: Mask) -> "ZonalSums":
         """Forget the plots that are not `kept`, and number the others from 0."""
@@ -86,9 +97,10 @@ class ZonalAccumulator:
     ) -> TileSums:
         """Sum the pixels of a tile that are `inside` the population.
 
-        `bands` has "estimate", which is NaN where it is unmapped, and may have "applicable".
-        `extra` has a row for each mapped pixel, in order. The rows of the sampled pixels are kept
-        for the map's replicates, and the estimators do not read them.
+        `bands` has "estimate", which is NaN where it is unmapped, and may have "applicable" and
+        "remote", which is 1 far from every plot in feature space. `extra` has a row for each mapped
+        pixel, in order. The rows of the sampled pixels are kept for the map's replicates, and the
+        estimators do not read them.
         """
         tile = _Tile(window, inside.ravel(), bands, lower_bound)
         strata = np.full(inside.size, NO_STRATUM)
@@ -98,15 +110,20 @@ class ZonalAccumulator:
         sums, found, sampled = [], [], []
         for zone, members in self._zones(tile):
             for stratum in np.unique(strata[members]) if self.strata else [NO_STRATUM]:
-                sums.append((zone, stratum, *tile.sums(members[strata[members] == stratum])))
+                part = members[strata[members] == stratum]
+                sums.append((zone, stratum, False, *tile.sums(part)))
+                if len(remote := part[tile.remote[part]]):
+                    sums.append((zone, stratum, True, *tile.sums(remote)))
             here = np.isin(plot_pixels, members)
-            found.append([np.full(here.sum(), zone), plots[here], strata[plot_pixels[here]]])
+            found.append([np.full(here.sum(), zone), plots[here], plot_pixels[here]])
             chosen = tile.sample(members, PIXELS_OF_WHOLE if zone == WHOLE else PIXELS_OF_ZONE)
             sampled.append([np.full(len(chosen), zone), chosen])
         zones, chosen = np.concatenate(sampled, axis=1)
+        plot_zones, plots, under = np.concatenate(found, axis=1)
+        at_plots = {"estimate": tile.estimate[under], "applicable": ~tile.inapplicable[under]}
         return TileSums(
-            _columns(pd.DataFrame(sums, columns=["zone", "stratum", *SUMS])),
-            dict(zip(["zone", "plot", "stratum"], np.concatenate(found, axis=1), strict=True)),
+            _columns(pd.DataFrame(sums, columns=["zone", "stratum", "remote", *SUMS])),
+            {"zone": plot_zones, "plot": plots, "stratum": strata[under]} | at_plots,
             {"@zone": zones} | tile.describe(chosen, extra),
             "applicable" in bands,
         )
@@ -123,9 +140,11 @@ class ZonalAccumulator:
                 pixels = [_thin(pixels)]
         if not sums:
             raise InputError("No pixel has its centre in the area. Give a larger area.")
-        merged = pd.concat(sums).groupby(["zone", "stratum"], as_index=False).sum()
+        merged = pd.concat(sums).groupby(["zone", "stratum", "remote"], as_index=False).sum()
+        remote = merged.pop("remote").astype(bool)
         return ZonalSums(
-            sums=merged,
+            sums=merged[~remote].reset_index(drop=True),
+            remote=merged[remote].reset_index(drop=True),
             plots=pd.concat(plots).sort_values(["zone", "plot"], ignore_index=True),
             pixels=_thin(pixels),
             crs=crs,
@@ -141,13 +160,13 @@ class ZonalAccumulator:
             yield zone, members[tile.inside[members]]
 
     def _plots_on(self, tile: "_Tile") -> tuple[Array, Array]:
-        """Return the numbers of the plots on mapped pixels of the tile, and those pixels."""
+        """Return the numbers of the plots inside the population, and their pixels."""
         window = tile.window
         rows, columns = (self.plots - [window.first_row, window.first_column]).T
         near = (rows >= 0) & (rows < window.rows) & (columns >= 0) & (columns < window.columns)
         plots = np.flatnonzero(near)
         flat = rows[plots] * window.columns + columns[plots]
-        return plots[tile.mapped[flat]], flat[tile.mapped[flat]]
+        return plots[tile.inside[flat]], flat[tile.inside[flat]]
 
 
 @dataclass(frozen=True, eq=False)
@@ -171,6 +190,11 @@ class _Tile:
     def inapplicable(self) -> Mask:
         band = self.bands.get("applicable")
         return np.zeros_like(self.mapped) if band is None else np.asarray(band.ravel() == 0)
+
+    @cached_property
+    def remote(self) -> Mask:
+        band = self.bands.get("remote")
+        return np.zeros_like(self.mapped) if band is None else np.asarray(band.ravel() == 1)
 
     @cached_property
     def hectares(self) -> Array:
@@ -214,6 +238,7 @@ class _Tile:
             "@priority": self.priority[chosen],
             "@weight": self.hectares[chosen],
             "@estimate": self.estimate[chosen],
+            "@remote": self.remote[chosen],
             "@x": x,
             "@y": y,
         }

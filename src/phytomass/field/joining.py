@@ -27,6 +27,8 @@ def join_plot_files(plot_files: Sequence[PlotFile], files: Sequence[PlotFileSett
     for column, key in _ALL_OR_NONE.items():
         if len({column in plot_file.rows for plot_file in plot_files}) > 1:
             raise InputError(f"Only some of the joined plot files have {key}. Give all or none.")
+    if len({file.weight is None for file in files if file.measured}) > 1:
+        raise InputError("Only some of the files of measured plots have weight. Give all or none.")
     parts = [
         _converted(plot_file, plot_files[0], origin).assign(origin=origin, measured=file.measured)
         for plot_file, file, origin in zip(plot_files, files, origins, strict=True)

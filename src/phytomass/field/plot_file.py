@@ -15,6 +15,7 @@ from phytomass.field.predictors import choose_predictors, is_glob, read_predicto
 from phytomass.field.quadrats import average_quadrats
 from phytomass.field.settings import MAX_PLOTS, PlotFileSettings
 from phytomass.field.targets import read_target
+from phytomass.field.weights import OWN_AREA, read_weights, with_weights
 from phytomass.io.input_table import InputTable
 from phytomass.io.table_files import read_table
 from phytomass.io.text import unify_spelling
@@ -52,6 +53,9 @@ def read_plot_file(settings: PlotFileSettings, options: SharedOptions) -> PlotFi
         reserved = _named_columns(settings, options)
         names = choose_predictors(table, options.predictors, settings.target, reserved)
         predictors = read_predictors(table, names, options.categorical)
+    if settings.weight is not None:
+        with problems.gather():
+            weights = read_weights(table, settings.weight)
     geometry = None
     with problems.gather():
         geometry = _read_geometry(table, settings)
@@ -62,18 +66,22 @@ def read_plot_file(settings: PlotFileSettings, options: SharedOptions) -> PlotFi
             values = read_target(table, target, settings, areas, options.allow_negative)
     problems.raise_any()
     rows = pd.concat([rows, geometry], axis="columns").assign(target=values)
+    if settings.weight is not None:
+        rows["weight"] = weights
     unit = "Mg/ha" if settings.expansion else (settings.unit or "").strip()
     plot_file = PlotFile(rows, predictors, unit)
-    return _with_footprints(
-        _averaged(plot_file, table) if settings.quadrats else plot_file, settings
-    )
+    if settings.quadrats:
+        plot_file = _averaged(plot_file, table)
+    rows = with_weights(plot_file.rows, settings.weight, table.name)
+    return _with_footprints(replace(plot_file, rows=rows), settings)
 
 
 def _named_columns(settings: PlotFileSettings, options: SharedOptions) -> list[object]:
     """List the values of the keys that can name a column, except the target."""
     geometry = [settings.x, settings.y, settings.radius, settings.area]
     labels = [settings.id, settings.group, settings.date, settings.stratum, options.fold_column]
-    return [*geometry, *labels, *settings.keep]
+    weight = None if settings.weight == OWN_AREA else settings.weight
+    return [*geometry, *labels, weight, *settings.keep]
 
 
 def _read(settings: PlotFileSettings, options: SharedOptions) -> InputTable:

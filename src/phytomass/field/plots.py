@@ -21,10 +21,11 @@ from phytomass.field.targets import check_amounts, conversion_factor, screen_out
 from phytomass.field.tree_matching import list_visits
 from phytomass.field.tree_sums import PLOT_UNITS, sum_trees
 from phytomass.field.trees import TreeList, read_trees
+from phytomass.field.weights import has_unequal_polygons
 from phytomass.io.settings import source_name
 
 COLUMNS = ["id", "x", "y", "target", "status"]
-OPTIONAL_COLUMNS = ["group", "date", "stratum", "fold", "origin", "measured"]
+OPTIONAL_COLUMNS = ["group", "date", "stratum", "weight", "fold", "origin", "measured"]
 NO_TARGET, NO_COORDINATES = "no target", "no coordinates"
 _TREE_TARGETS = {"kg": "biomass", "m3": "volume", "m2": "basal area"}
 
@@ -40,6 +41,7 @@ class Plots:
     target: Target
     files: tuple[Path, ...]
     reports: dict[str, pd.DataFrame]  # further tables to write, such as each tree's status
+    unequal_polygons: bool = False  # the plots were given as polygons that differ in area
 
 
 def load_plots(
@@ -88,6 +90,7 @@ def finish_plots(
         target=Target(target_name, Unit.parse(file.unit), lower_bound),
         files=(),
         reports=file.reports,
+        unequal_polygons=has_unequal_polygons(rows),
     )
 
 

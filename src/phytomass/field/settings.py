@@ -64,6 +64,9 @@ class PlotFileSettings(FileSettings):
     """The column of survey dates. A row is then one visit, and visits to a plot share a fold."""
     stratum: str | None = None
     """The column of strata, for a stratified design."""
+    weight: str | Literal[1] | None = None
+    """A column in proportion to the area that each plot stands for, "area" for the polygons' own
+    areas, or 1 for equal weights. By default they are equal, within each stratum of a design."""
     keep: dict[str, Codes] = Field(default_factory=dict)
     """Use only plots with these values in these columns, as in { surveyed = ["yes"] }."""
     origin: str | None = None

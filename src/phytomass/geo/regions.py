@@ -37,6 +37,10 @@ class PolygonRegions:
     def name(self, code: int) -> str:
         return self.names[code]
 
+    def coarsened(self, step: int) -> "PolygonRegions":
+        """Return the regions on pixels that are `step` times wider, from the same origin."""
+        return PolygonRegions(self.names, shapely.transform(self.shapes, lambda xy: xy / step))
+
     def members(self, window: Grid) -> Iterator[tuple[int, Array]]:
         """Yield each region that has pixels in the window, with their flat indices."""
         box = pixel_box(window)

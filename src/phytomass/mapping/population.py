@@ -1,6 +1,7 @@
 """The population: the ground that the map and its totals describe."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
+from math import ceil, floor
 
 import numpy as np
 import shapely
@@ -25,6 +26,14 @@ class Population:
     def outline(self) -> shapely.Geometry:
         """The area's polygon, in columns and rows from the grid's origin."""
         return pixel_box(self.grid) if self.area is None else self.area.shapes[0]
+
+    def coarsened(self, step: int) -> "Population":
+        """Return the same ground on pixels that are `step` times wider."""
+        top, left, bottom, right = np.divide(self.grid.edges, step)
+        edges = floor(top), floor(left), ceil(bottom), ceil(right)
+        width, height = self.grid.pixel
+        grid = replace(self.grid, pixel=(width * step, height * step)).with_edges(*edges)
+        return replace(self, grid=grid, area=self.area.coarsened(step) if self.area else None)
 
     def pixels(self, window: Grid) -> tuple[Mask, Mask]:
         """Return the pixels of the population, and those of the area that the mask lacks."""

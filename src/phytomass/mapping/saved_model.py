@@ -74,10 +74,17 @@ class SavedModel:
 
     def predict(self, X: pd.DataFrame) -> dict[str, Array]:
         """Return the float32 values of each map band, for every row of `X`."""
+        bands = self.predict_for_totals(X)
+        return {name: bands[name] for name in MAP_BANDS}
+
+    def predict_for_totals(self, X: pd.DataFrame) -> dict[str, Array]:
+        """Also return "remote", which is 1 for rows that are far from every plot."""
         encoded = self.fitted.encode(X)
         estimate = self.fitted.predict(X, encoded)
         dissimilarity = self.applicability.dissimilarity_index(encoded)
-        applicable = (dissimilarity <= 1) & ~self.fitted.unknown_class(X)
+        unknown_class = self.fitted.unknown_class(X)
+        applicable = (dissimilarity <= 1) & ~unknown_class
+        remote = (dissimilarity > self.applicability.remote_limit) | unknown_class
         lower, upper = self.intervals.around(estimate, dissimilarity)
-        values = np.array([estimate, lower, upper, applicable], np.float32)
-        return dict(zip(MAP_BANDS, values, strict=True))
+        values = np.array([estimate, lower, upper, applicable, remote], np.float32)
+        return dict(zip([*MAP_BANDS, "remote"], values, strict=True))

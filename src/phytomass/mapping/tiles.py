@@ -77,10 +77,11 @@ class TileTask:
 
     def _predict(self, window: Grid, inside: Mask) -> tuple[dict[str, Array], pd.DataFrame]:
         """Return each band, and the model's inputs at the mapped pixels."""
-        bands = {band: np.full(window.shape, np.nan, np.float32) for band in MAP_BANDS}
+        names = [*MAP_BANDS, "remote"]
+        bands = {band: np.full(window.shape, np.nan, np.float32) for band in names}
         mapped, inputs = self._inputs(window, inside) if inside.any() else (inside, pd.DataFrame())
         if len(inputs):
-            for band, values in self.model.predict(inputs).items():
+            for band, values in self.model.predict_for_totals(inputs).items():
                 bands[band][mapped] = values
         return bands, inputs
 

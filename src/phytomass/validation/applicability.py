@@ -13,6 +13,7 @@ from phytomass.validation.nearest import NearestPlots
 MAX_PLOTS = 4000  # of more plots, a random sample is used, for the threshold and for the map
 BLOCK_ROWS = 2048  # few enough to stay in the processor's cache
 MAX_DISSIMILARITY = 100.0  # it keeps the interval of an extreme pixel finite
+MIN_REMOTE_DISSIMILARITY = 2.0
 
 
 @dataclass(frozen=True)
@@ -51,6 +52,15 @@ class Applicability:
 
         found = in_blocks(distances, features, BLOCK_ROWS)
         return np.nan_to_num(found, nan=MAX_DISSIMILARITY).clip(max=MAX_DISSIMILARITY)
+
+    @cached_property
+    def remote_limit(self) -> float:
+        """The DI above which a point is far from every plot, and not only past the threshold.
+
+        Such a point is also further from its nearest plot than plots are from one another.
+        """
+        mean_distance = pdist(self.plots[:500]).mean() if len(self.plots) > 1 else 0.0
+        return float(np.clip(mean_distance, MIN_REMOTE_DISSIMILARITY, MAX_DISSIMILARITY - 1))
 
     @cached_property
     def _nearest(self) -> NearestPlots:

@@ -6,12 +6,14 @@ from typing import Literal
 
 from phytomass.core.errors import InputError, Problems
 from phytomass.core.fingerprint import code_version, digest, stamp
+from phytomass.estimation.sample import Sample
 from phytomass.estimation.zones import Regions, read_regions
 from phytomass.field.plots import Plots, load_plots
 from phytomass.mapping.map_writer import check_aggregate
 from phytomass.mapping.raster_prediction import NO_STRATA_RASTER
 from phytomass.mapping.scheduling import check_scheduler
 from phytomass.mapping.study_area import StudyArea, read_boundary
+from phytomass.training.sampling import build_sample
 from phytomass.workflow.study import Study
 
 Command = Literal["plots", "features", "fit", "run"]
@@ -24,6 +26,7 @@ class StudyInputs:
     area: StudyArea | None
     zones: Regions | None
     strata: Regions | None
+    sample: Sample | None = None  # for the commands that fit a model
 
     @classmethod
     def open(
@@ -45,13 +48,17 @@ class StudyInputs:
             with problems.gather():
                 zones = _zones(study, area)
             with problems.gather():
-                strata = _strata(study, area)
-            with problems.gather():
                 _check_map(study, area)
+        if study.sources and (command == "run" or (command == "fit" and study.totals.strata)):
+            with problems.gather():
+                strata = _strata(study, area)
         with problems.gather():
             check_scheduler(scheduler)
         problems.raise_any()
-        return cls(study, plots, area, zones, strata)
+        sample = None
+        if plots is not None and command in ("fit", "run"):
+            sample = build_sample(plots, study.design, area.population if area else None, strata)
+        return cls(study, plots, area, zones, strata, sample)
 
     @property
     def files(self) -> list[str]:

@@ -10,6 +10,7 @@ from pydantic import Field, PrivateAttr, model_validator
 
 from phytomass.core.errors import InputError
 from phytomass.core.settings import Settings, key_name
+from phytomass.estimation.sample import Design
 from phytomass.estimation.settings import TotalsSettings
 from phytomass.features.settings import FeatureSettings
 from phytomass.field.settings import PlotSettings, TreeSettings
@@ -73,7 +74,7 @@ class Study(Settings):
         return self._path
 
     @property
-    def design(self) -> str | None:
+    def design(self) -> Design | None:
         return self.plots.design if self.plots else None
 
     @property

@@ -1,0 +1,94 @@
+"""Build the sample from all the plots of the field data, before any model is fitted."""
+
+import numpy as np
+import pandas as pd
+
+from phytomass.core import journal
+from phytomass.core.arrays import Array
+from phytomass.core.columns import LOCATION
+from phytomass.core.errors import InputError
+from phytomass.core.status import OUTLIER, USED
+from phytomass.estimation.sample import Design, Sample
+from phytomass.estimation.zonal import ZonalAccumulator, ZonalSums
+from phytomass.estimation.zones import Regions
+from phytomass.field.plots import Plots
+from phytomass.geo.projection import LocalProjection
+from phytomass.geo.regions import PolygonRegions
+from phytomass.mapping.population import MAX_PIXELS_READ, Population
+from phytomass.splitters.groups import connected_groups, pair_key
+
+TILE_SIZE = 1024  # pixels
+
+
+def build_sample(
+    plots: Plots,
+    design: Design | None,
+    population: Population | None = None,
+    strata: Regions | None = None,
+) -> Sample:
+    """Make the sample of every measured plot, whether or not it has imagery.
+
+    With a `population`, plots in one of its pixels are one sampling unit, because they are held
+    out together. With `strata` too, the weights of each stratum's plots add up to its area.
+    """
+    if design and plots.unequal_polygons and "weight" not in plots.table:
+        raise InputError(
+            "The plots are polygons of unequal area, so their weights depend on how they were "
+            'drawn. Set [plots] weight = "area" if each had the same chance, as from a register of '
+            "stands. Set weight = 1 if they were chosen by random points or a grid, which select "
+            "large polygons more often. Or name a column of weights."
+        )
+    table = plots.table
+    rows = table[table["status"].isin([USED, OUTLIER]) & table.get("measured", True)]
+    visits = rows.filter(["id", "x", "y", "date"]).assign(
+        observed=rows["target"], weight=rows.get("weight", 1.0), plot=_plot_codes(rows)
+    )
+    if "stratum" in rows:
+        visits["stratum_name"] = rows["stratum"]
+    shared, projection = [visits["plot"], rows.get("group")], None
+    if plots.crs is not None and len(rows):
+        x, y = rows["x"].to_numpy(), rows["y"].to_numpy()
+        projection = LocalProjection.around(x, y, plots.crs)
+        visits[LOCATION] = projection.project(x, y, plots.crs)
+        shared.append(pair_key(visits[LOCATION].to_numpy()))
+        if population:
+            shared.append(pair_key(population.grid.pixels_under(x, y, plots.crs)))
+    keys = [key for key in shared if key is not None]
+    visits["sampling_unit"] = connected_groups(len(rows), *keys)
+    sample = Sample(visits, design, projection, plots.crs)
+    if population and strata and projection:
+        return sample.weighted_by_strata(_stratum_sums(sample, population, strata))
+    if design == "stratified" and "weight" not in table:
+        journal.warn(
+            "The areas of the strata are not known, so every plot has the same weight in the "
+            "accuracy. If the strata were sampled at different rates, set [plots] weight."
+        )
+    return sample
+
+
+def _plot_codes(rows: pd.DataFrame) -> Array:
+    """Number the plots. Rows are visits to one plot if they share an id or, if dated, a place."""
+    keys = [rows["id"]]
+    if "date" in rows and rows["x"].notna().all():
+        # Rows at one place on one day are separate plots that were given their cluster's position.
+        order = rows.groupby(["x", "y", "date"], dropna=False).cumcount()
+        alone = order.groupby([rows["x"], rows["y"]]).transform("max") == 0
+        keys.append(rows.groupby(["x", "y"]).ngroup().where(alone))
+    return connected_groups(len(rows), *keys)
+
+
+def _stratum_sums(sample: Sample, population: Population, strata: Regions) -> ZonalSums:
+    """Measure the strata within the population. A large grid is read with larger pixels."""
+    step = int(np.ceil(np.sqrt(population.grid.size / MAX_PIXELS_READ)))
+    population = population.coarsened(step)
+    grid = population.grid
+    if isinstance(strata, PolygonRegions):
+        strata = strata.coarsened(step)
+    accumulator = ZonalAccumulator(None, strata, sample.pixels(grid))
+    tiles = (
+        accumulator.sum_tile(window, inside, {"estimate": np.where(inside, 0.0, np.nan)}, 0.0)
+        for window in grid.tiles(TILE_SIZE)
+        for inside in [population.pixels(window)[0]]
+        if inside.any()
+    )
+    return accumulator.merge(tiles, grid.crs, population.outline)
