@@ -1,6 +1,6 @@
 """Hold reported errors, intervals and totals against a map whose every cell is known.
 
-    python -m benchmarks.calibration DESIGN DRAWS [RECIPE]
+    python -m benchmarks.calibration.amazon DESIGN DRAWS [RECIPE]
 
 Plots are drawn from the eastern Amazon biomass grid under PHYTOMASS_TEST_DATA, as one of:
 random (500 cells, declared), clusters (25 random blocks of 20 cells, declared), and clustered
