@@ -101,6 +101,18 @@ def test_values_beyond_the_training_plots_are_flagged_and_said_to_be_low(tmp_pat
     assert read_model(report.folder / "model").predict(beyond)["applicable"].tolist() == [1, 0]
 
 
+def test_a_change_has_no_relative_error_and_its_largest_losses_are_flagged(tmp_path):
+    signal = np.linspace(0, 1, 60)
+    study = studies.table_study(60, a=signal, v=400 * signal - 300, half=(signal > 0.5) * 1)
+    study["plots"]["allow_negative"] = True
+    report = studies.run(study | {"validation": {"fold_column": "half"}}, tmp_path)
+    assert report.findings.assessment.predictions["predicted"].min() < 0
+    assert "%" not in report.summary[0]
+    assert "Low values are overestimated" in report.summary[2]
+    assert not re.search("MAPE|÷ mean", report.text("accuracy"))
+    assert "were set to" not in report.text("methods")
+
+
 def test_a_run_without_a_report_needs_no_matplotlib():
     code = "import sys, phytomass.workflow.reporting; sys.exit('matplotlib' in sys.modules)"
     assert subprocess.run([sys.executable, "-c", code], check=False).returncode == 0

@@ -83,7 +83,7 @@ def _field_data(findings: Findings) -> Iterator[str]:
         sample += f", surveyed {date_span(used['date'].min(), used['date'].max())}"
     yield f"We modelled {labelled(findings.target.name, findings.unit)} from {sample}."
     if unused := len(findings.plots) - len(used):
-        yield f"Another {unused:,} could not be used."
+        yield f"We could not use {counted(unused, 'other plot')}."
     if plots:
         yield from _plot_values(plots)
     if findings.tree_settings:

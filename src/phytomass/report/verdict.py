@@ -69,7 +69,7 @@ def _compared_with_mean(findings: Findings) -> str:
             f"{subject} improves little on {mean}. Its error is only {percent(improvement)} "
             "lower, so it shows the differences between places poorly."
         )
-    return f"This error is {percent(improvement)} lower than that of {mean}."
+    return f"This error is {percent(improvement)} lower than the error from {mean}."
 
 
 def _compared_with_forest(findings: Findings) -> str:

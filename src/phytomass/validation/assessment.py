@@ -82,7 +82,7 @@ class Assessment:
     @property
     def n_groups(self) -> int:
         """The number of groups of plots. Cross-validation never splits a group."""
-        return self.X[GROUP].nunique()
+        return int(self.X[GROUP].nunique())
 
     @cached_property
     def spacing(self) -> Spacing | None:

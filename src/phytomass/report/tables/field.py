@@ -62,10 +62,10 @@ def date_gap_table(findings: Findings) -> ReportTable | None:
     columns = [
         Column.text("Source", "source"),
         Column.text("Dates of scenes", "scenes"),
-        Column.text("Gap measured to", "to"),
+        Column.text("Gap to", "to"),
         Column("Median gap (days)", "median_days", whole_number),
         Column("Longest gap (days)", "longest_days", whole_number),
-        Column("Plots with a gap over a year", "plots_over_a_year", whole_number),
+        Column("Gaps over a year", "plots_over_a_year", whole_number),
     ]
     return ReportTable.of(
         f"The plots were surveyed {date_span(surveyed.min(), surveyed.max())}",
