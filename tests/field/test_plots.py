@@ -138,13 +138,6 @@ def test_volume_to_biomass(write, notes):
         plots(path, expansion=expansion)
 
 
-def test_the_outlier_screen_is_off_unless_asked_for(notes):
-    frame = pd.DataFrame({"id": range(20), "agb": [900, *range(100, 119)]})
-    assert set(plots(frame).table["status"]) == {"used"}
-    assert list(plots(frame, outliers=3).table["status"]) == ["outlier"] + ["used"] * 19
-    assert "left out 1 plots: 0" in notes.warnings[0]
-
-
 def test_joined_files_take_the_first_crs_and_unit(write):
     first = write("id,agb,lon,lat,type\n1,100,15,45,oak\n")
     second = write("n;kg;e;nord;type\n1;50000;500000;0,5;pine\n2;1;;;pine\n", "stands.csv")

@@ -36,7 +36,7 @@ def totalling(findings, **values):
 def test_the_error_is_that_of_the_held_out_predictions(mapped):
     predictions = mapped.findings.assessment.predictions
     rmse = np.sqrt(((predictions["predicted"] - predictions["observed"]) ** 2).mean())
-    assert f"in one pixel is {rmse:.3g} Mg/ha" in mapped.summary[0]
+    assert f"over an area the size of one plot is {rmse:.3g} Mg/ha" in mapped.summary[0]
     assert all(" ".join(line.split()) in mapped.text("verdict") for line in mapped.summary)
 
 

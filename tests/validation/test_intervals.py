@@ -1,5 +1,6 @@
 import numpy as np
 import pytest
+from scipy.stats import norm
 
 from phytomass.validation.intervals import Intervals, cross_calibrated
 
@@ -9,6 +10,31 @@ def simulated(count, seed):
     predicted, dissimilarity = rng.uniform(10, 400, count), rng.uniform(0, 2, count)
     spread = 0.1 * (predicted + 50) * np.sqrt(1 + dissimilarity)
     return predicted + spread * (rng.gamma(4, 0.5, count) - 2), predicted, dissimilarity
+
+
+def test_equal_weights_change_no_interval():
+    known = simulated(77, 0)
+    weighted = Intervals.calibrate(*known, 0.9, weights=np.full(77, 0.37))
+    assert weighted == Intervals.calibrate(*known, 0.9)
+
+
+def test_weighted_intervals_hold_over_the_area_and_not_over_the_plots():
+    # A fifth of the area has small errors, and four fifths of the plots.
+    rng, spread = np.random.default_rng(0), np.repeat([10, 50], [240, 60])
+    weights, held = np.repeat([0.2 / 240, 0.8 / 60], [240, 60]), []
+    for _ in range(100):
+        observed = 500 + rng.normal(0, spread)
+        found = Intervals.calibrate(observed, np.full(300, 500), np.zeros(300), 0.9, 0, weights)
+        bounds = np.ravel(found.around(np.array([500.0]), np.zeros(1)))
+        held.append(np.diff(norm.cdf(bounds, 500, [[10], [50]]))[:, 0] @ [0.2, 0.8])
+    assert 0.89 < np.mean(held) < 0.94
+
+
+def test_intervals_of_a_map_that_reads_low_keep_their_level():
+    observed = np.random.default_rng(0).normal(200, 10, 1000)
+    found = Intervals.calibrate(observed, np.full(1000, 150), np.zeros(1000), 0.9)
+    bounds = np.ravel(found.around(np.array([150.0]), np.zeros(1)))
+    assert bounds[0] == 150 and 0.88 < np.diff(norm.cdf(bounds, 200, 10))[0] < 0.92
 
 
 def test_intervals_hold_at_low_and_high_biomass_and_on_unfamiliar_ground():

@@ -5,6 +5,14 @@ from sklearn import metrics
 from phytomass.validation.metrics import accuracy
 
 
+def test_a_weight_counts_as_that_many_copies_of_a_plot():
+    observed, predicted, copies = np.array([0, 90, 200.0]), np.array([20, 70, 260.0]), [1, 4, 2]
+    weighted = accuracy(observed, predicted, np.array(copies))
+    repeated = accuracy(observed.repeat(copies), predicted.repeat(copies))
+    for name in repeated.keys() - {"n", "rpd"}:
+        assert np.isclose(weighted[name], repeated[name])
+
+
 def test_r2_is_not_a_squared_correlation():
     scores = accuracy([100, 200, 300], [50, 100, 150])
     assert scores["r2"] == pytest.approx(-0.75)

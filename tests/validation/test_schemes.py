@@ -2,13 +2,21 @@ import numpy as np
 import pandas as pd
 
 from phytomass.core.columns import GROUP
+from phytomass.validation.plot_roles import PlotRoles
 from phytomass.validation.schemes import CVPlanner
 from phytomass.validation.settings import ValidationSettings
 
 
 def periods(days, groups):
     X = pd.DataFrame({GROUP: groups})
-    planner = CVPlanner(ValidationSettings(also=["periods"]), X, np.zeros(len(X)), 0, None)
+    planner = CVPlanner(
+        ValidationSettings(also=["periods"]),
+        X,
+        np.zeros(len(X)),
+        0,
+        None,
+        PlotRoles(np.ones(len(X))),
+    )
     return planner.extra_schemes(pd.Series(pd.to_datetime(days)), None)
 
 

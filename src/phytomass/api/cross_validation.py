@@ -17,8 +17,13 @@ from phytomass.api.training_data import aligned_features, training_data
 from phytomass.core.cache import Cache
 from phytomass.core.errors import InputError, listing
 from phytomass.estimation.replicates import Replicates
+from phytomass.estimation.sample import Design, Sample
+from phytomass.estimation.zones import RegionsLike, read_regions
+from phytomass.field.plots import Plots
+from phytomass.mapping.study_area import StudyArea
 from phytomass.recipes import with_recipe
 from phytomass.training.plot_features import PlotFeatures
+from phytomass.training.sampling import build_sample
 from phytomass.training.settings import TrainingSettings
 from phytomass.training.trainer import Trainer
 from phytomass.validation.any_regressor import cross_validate_regressor
@@ -52,6 +57,8 @@ def cross_validate(
     *,
     target: str | None = None,
     unit: str | None = None,
+    weight: str | int | None = None,
+    strata: RegionsLike | None = None,
     cv: Any = None,
     seed: int = 0,
     settings: Mapping[str, Any] | None = None,
@@ -63,6 +70,9 @@ def cross_validate(
     `model` is the name of a recipe, such as "auto" or "rf", or a scikit-learn regressor.
     `features` and `plots` must have the same index. `plots` is a result of `read_plots`, or any
     DataFrame with `target` naming its column to predict, in `unit`.
+
+    The metrics and the prediction intervals use the plots' sampling weights. `weight` is the key
+    of [plots]. For a stratified sample, give the polygons or the class raster of the `strata`.
 
     The folds are those of a study: kNNDM if the plots have positions, and groups are never split.
     `validation_keys` are keys of [validation], such as `strategy`, `folds` and `level`. Or give
@@ -77,7 +87,7 @@ def cross_validate(
     1.0
     """
     training = _training_settings(model, settings or {}, seed, validation_keys)
-    checked = as_plots(plots, target=target, unit=unit)
+    checked = as_plots(plots, target=target, unit=unit, weight=weight)
     data, origin = training_data(aligned_features(features, plots), checked)
     if cv is not None:
         if {"strategy", "folds"} & validation_keys.keys():
@@ -86,10 +96,12 @@ def cross_validate(
     elif "fold" in data.table and training.validation.strategy != "auto":
         data = replace(data, table=data.table.drop(columns="fold"))
     with limited_resources(workers) as threads:
-        trainer = Trainer.prepare(training, data, origin.area if origin else None, threads)
+        area = origin.area if origin else None
+        sample = _sample(checked, plots.attrs.get("design"), area, strata)
+        trainer = Trainer.prepare(training, data, area, sample, threads)
         index = plots.index[data.values.index]
         if isinstance(model, str):
-            return _of_recipe(trainer, origin, plots.attrs.get("design"), index, threads)
+            return _of_recipe(trainer, origin, sample.design, index, threads)
         return _of_regressor(model, trainer, index, threads)
 
 
@@ -113,6 +125,20 @@ def _training_settings(
     tables = with_recipe({**settings, **given})
     tables.pop("features", None)
     return TrainingSettings.parse(tables)
+
+
+def _sample(
+    plots: Plots, design: Design | None, area: StudyArea | None, strata: RegionsLike | None
+) -> Sample:
+    if strata is None:
+        return build_sample(plots, design, area.population if area else None)
+    if area is None or design not in (None, "stratified"):
+        raise InputError(
+            "strata= needs a stratified sample, with features from extract_features. "
+            "Otherwise, name a column of sampling weights with weight=."
+        )
+    regions = read_regions(strata, area.grid, "the column 'name'", None, None, "stratum")
+    return build_sample(plots, "stratified", area.population, regions)
 
 
 def _fold_labels(cv: Any, plots: pd.DataFrame, data: PlotFeatures) -> pd.Series:
@@ -170,17 +196,11 @@ def _of_regressor(
 ) -> CrossValidation:
     planner, used = trainer.planner, trainer.data.used
     schemes = [planner.headline(), *planner.extra_schemes(used.get("date"), used.get("origin"))]
-    level, lower_bound = planner.settings.level, trainer.data.plots.target.lower_bound
+    lower_bound = trainer.data.plots.target.lower_bound
     fitted, tables = cross_validate_regressor(
-        regressor,
-        planner.X,
-        planner.y,
-        schemes,
-        level=level,
-        lower_bound=lower_bound,
-        workers=workers,
+        regressor, planner, schemes, lower_bound=lower_bound, workers=workers
     )
-    predictions = headline_predictions(tables[0], used).set_axis(index[schemes[0].tested])
+    predictions = headline_predictions(tables[0], used).set_axis(index[tables[0]["row"]])
     return CrossValidation(
         predictions, metric_table(tables, used.filter(["stratum", "origin", "measured"])), fitted
     )

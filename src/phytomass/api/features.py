@@ -72,7 +72,7 @@ def extract_features(
         )
     checked = replace(checked, predictors=checked.predictors[[]])
     with limited_resources(workers) as threads:
-        area = StudyArea.open(settings, read_boundary(settings.map), checked.footprints)
+        area = StudyArea.for_training(settings, read_boundary(settings.map), checked)
         data = PlotFeatures.extract(checked, area, threads, Cache())
     table = data.values.reindex(checked.table.index).set_axis(plots.index)
     table = table.astype({f.name: "Int64" for f in data.features if f.categorical})

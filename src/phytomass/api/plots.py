@@ -47,7 +47,7 @@ def read_plots(
     The result has one row for every input plot. Its columns are those of `plots.csv`, then the
     predictors, then each plot's footprint as the geometry. Only plots whose `status` is "used"
     go into a model or a total. `attrs` holds the name of the `target`, its `unit` and
-    `lower_bound`, the sampling `design` and the names of the `predictors`.
+    `lower_bound`, the sampling `design`, the limit for `outliers` and the `predictors`.
 
     >>> table = pd.DataFrame({"plot": ["A", "B"], "agb": [120.5, 80.0]})
     >>> plots = read_plots(table, id="plot", target="agb", unit="Mg/ha")
@@ -74,6 +74,7 @@ def read_plots(
         "unit": target.unit.label,
         "lower_bound": None if target.lower_bound == NO_LOWER_BOUND else target.lower_bound,
         "design": settings.design if settings else None,
+        "outliers": plots.outliers,
         "predictors": list(predictors),
         "unequal_polygons": plots.unequal_polygons,
     }
@@ -121,6 +122,7 @@ def as_plots(
         "target": column,
         # A sum over a tree list may pass the limit that is set on each value in a plot file.
         "unit": None if recorded else unit,
+        "outliers": recorded.get("outliers"),
         "allow_negative": recorded.get("lower_bound", 0) is None,
     }
     settings = PlotSettings.parse(keys | labels)

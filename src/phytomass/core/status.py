@@ -1,5 +1,5 @@
 """The status of a plot, quadrat or tree: either `USED`, or the reason why it is left out."""
 
 USED = "used"
-OUTLIER = "outlier"
+OUTLIER = "outlier"  # left out of the final model, but still scored and in the sample
 NO_PREDICTOR_VALUES = "no predictor values"

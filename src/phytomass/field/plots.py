@@ -17,7 +17,7 @@ from phytomass.field.joining import join_plot_files
 from phytomass.field.plot_file import PlotFile, SharedOptions, read_plot_file
 from phytomass.field.predictors import warn_of_leakage
 from phytomass.field.settings import PlotFileSettings, PlotSettings, TreeSettings
-from phytomass.field.targets import check_amounts, conversion_factor, screen_outliers
+from phytomass.field.targets import check_amounts, conversion_factor
 from phytomass.field.tree_matching import list_visits
 from phytomass.field.tree_sums import PLOT_UNITS, sum_trees
 from phytomass.field.trees import TreeList, read_trees
@@ -42,6 +42,7 @@ class Plots:
     files: tuple[Path, ...]
     reports: dict[str, pd.DataFrame]  # further tables to write, such as each tree's status
     unequal_polygons: bool = False  # the plots were given as polygons that differ in area
+    outliers: float | None = None  # the limit of the outlier screen, in standard deviations
 
 
 def load_plots(
@@ -91,6 +92,7 @@ def finish_plots(
         files=(),
         reports=file.reports,
         unequal_polygons=has_unequal_polygons(rows),
+        outliers=settings.outliers if settings and need_target else None,
     )
 
 
@@ -162,8 +164,6 @@ def _with_status(
         journal.decide(
             f"There are no totals, because {named if plot_file.unit else 'unit is not set'}."
         )
-    if plots.outliers is not None:
-        rows = screen_outliers(rows, plots.outliers)
     warn_of_leakage(plot_file.predictors.reset_index(drop=True), rows["target"])
     return _with_visits_grouped(rows, by_position=plots.id is None and "fold" not in rows)
 

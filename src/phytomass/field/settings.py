@@ -98,7 +98,7 @@ class PlotSettings(PlotFileSettings):
     design: Literal["random", "systematic", "stratified"] | None = None
     """How the plots were placed, if they are a probability sample. `group` is then the cluster."""
     outliers: Annotated[float, Field(ge=1, le=100)] | None = None
-    """Leave out plots over this many standard deviations from the mean target. Off by default."""
+    """Do not train on plots over this many standard deviations from the mean. Off by default."""
     allow_negative: bool = False
     """True if the target can be below zero, as a measured change can."""
     join: list[PlotFileSettings] = Field(default_factory=list, max_length=100)

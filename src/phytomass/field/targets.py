@@ -6,7 +6,7 @@ import pandas as pd
 from phytomass.core import journal
 from phytomass.core.arrays import Array
 from phytomass.core.errors import InputError, listing
-from phytomass.core.status import OUTLIER, USED
+from phytomass.core.status import USED
 from phytomass.core.units import Unit
 from phytomass.field.expansion import expand
 from phytomass.field.settings import PlotFileSettings
@@ -78,15 +78,3 @@ def check_amounts(plots: pd.DataFrame, unit: str, source: str) -> None:
         raise InputError(finding)
     if (amounts > limit).any():
         journal.warn(finding)
-
-
-def screen_outliers(plots: pd.DataFrame, deviations: float) -> pd.DataFrame:
-    """Mark as outliers the used plots that are far from the mean. The test is applied once."""
-    target = plots["target"].where(plots["status"] == USED)
-    far = (target - target.mean()).abs() > deviations * target.std()
-    if far.any():
-        journal.warn(
-            f"The outlier screen ({deviations:g} standard deviations) left out {far.sum()} plots: "
-            f"{listing(plots['id'][far])}. Accuracy and totals do not cover plots like these."
-        )
-    return plots.assign(status=plots["status"].mask(far, OUTLIER))

@@ -29,8 +29,13 @@ def _add_target(model: Json) -> None:
         fields[part]["fields"]["lower_bound"] = 0.0
 
 
+def _to_format_2(model: Json) -> None:
+    _add_target(model)
+    model["fields"]["plot_area"] = None
+
+
 # Each function changes a model of the format that is its key into one of the next format.
-UPGRADES: dict[int, Callable[[Json], None]] = {1: _add_target}
+UPGRADES: dict[int, Callable[[Json], None]] = {1: _to_format_2}
 FORMAT_VERSION = max(UPGRADES) + 1
 
 

@@ -52,7 +52,7 @@ MODEL_TYPES = TypeTable(
     _stored(
         "SavedModel",
         SavedModel,
-        "target recipe fitted intervals applicability imagery",
+        "target recipe fitted intervals applicability imagery plot_area",
         placeless_intervals="non_spatial_intervals",
         training_inputs="training_fingerprint",
         frame="projection",

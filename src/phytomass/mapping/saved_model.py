@@ -19,6 +19,12 @@ from phytomass.validation.intervals import Intervals
 MAX_INAPPLICABLE_SHARE = 0.2  # of the predictions; above it, the user is warned
 
 
+def support_phrase(plot_area: float | None) -> str:
+    """Name the area that an error refers to, from the area of a plot in m²."""
+    size = "" if plot_area is None else f" ({plot_area:,.10g} m²)"
+    return f"an area the size of one plot{size}"
+
+
 @dataclass(frozen=True)
 class ImageryRecord:
     """How the features of a model were computed from rasters."""
@@ -50,6 +56,12 @@ class SavedModel:
     imagery: ImageryRecord | None
     projection: LocalProjection | None
     reference_plots: ReferencePlots | None
+    plot_area: float | None = None  # m²; errors and intervals refer to an area of this size
+
+    @property
+    def support(self) -> str:
+        """A phrase that names the area that the RMSE and the prediction intervals refer to."""
+        return support_phrase(self.plot_area)
 
     def without_location(self) -> Self:
         """Return the model with no spatial term and no plot positions, and matching intervals."""

@@ -2,7 +2,7 @@
 
 import datetime as dt
 from collections.abc import Collection
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Self
 
 import geopandas as gpd
@@ -13,6 +13,8 @@ import shapely
 from phytomass.core import journal
 from phytomass.core.errors import InputError, listing
 from phytomass.core.fingerprint import digest, stamp
+from phytomass.core.status import USED
+from phytomass.field.plots import Plots
 from phytomass.geo.grid import Grid
 from phytomass.geo.projection import LONLAT, transformer
 from phytomass.geo.regions import PolygonRegions, densified
@@ -20,6 +22,7 @@ from phytomass.imagery.alignment import choose_grid
 from phytomass.imagery.source import Source
 from phytomass.imagery.sources import open_sources
 from phytomass.io.vectors import read_polygons
+from phytomass.mapping.dates import sources_read_by_date
 from phytomass.mapping.population import Population
 from phytomass.mapping.settings import ImagerySettings, MapSettings
 from phytomass.mapping.training_fingerprint import imagery_fingerprint
@@ -33,6 +36,23 @@ class StudyArea:
     settings: ImagerySettings
     sources: dict[str, Source]
     population: Population
+    read_by_map_date: tuple[str, ...] = ()  # the sources that vary in time only for [map] date
+
+    @classmethod
+    def for_training(
+        cls, settings: ImagerySettings, boundary: gpd.GeoSeries | None, plots: Plots | None
+    ) -> Self:
+        """Open the sources for a new model, so that a mapped date chooses its scenes."""
+        footprints = plots.footprints if plots else None
+        with journal.recording() as notes:
+            area = cls.open(settings, boundary, footprints)
+        surveyed = plots.table[plots.table["status"] == USED].get("date") if plots else None
+        if changed := sources_read_by_date(settings, area.predictors, surveyed):
+            settings = settings.model_copy(update={"sources": settings.sources | changed})
+            area = cls.open(settings, boundary, footprints)
+            return replace(area, read_by_map_date=tuple(changed))
+        journal.replay(notes.decisions, notes.warnings)
+        return area
 
     @classmethod
     def open(

@@ -54,6 +54,7 @@ class TileTask:
     def tags(self) -> dict[str, str]:
         """The metadata of the map."""
         tags = {"target": self.model.target.name, "interval_level": str(self.model.intervals.level)}
+        tags["interval_support"] = f"the mean over {self.model.support}"
         return tags | ({"date": str(self.date)} if self.date else {})
 
     def __call__(self, window: Grid) -> Tile:

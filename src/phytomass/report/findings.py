@@ -60,6 +60,13 @@ class Findings:
         return self.plots[self.plots["status"] == USED].reset_index(drop=True)
 
     @property
+    def has_measured_plots(self) -> bool:
+        """Whether any plot was measured in the field, and not only estimated."""
+        if "measured" in self.used:
+            return bool(self.used["measured"].any())
+        return self.plot_settings is None or self.plot_settings.measured
+
+    @property
     def unit(self) -> str:
         """The target's unit, as the user wrote it."""
         return self.target.unit.label

@@ -12,6 +12,7 @@ from phytomass.field.settings import PlotSettings, TreeSettings
 from phytomass.imagery.compositing import CompositeSource
 from phytomass.imagery.sensors.registry import SENSORS
 from phytomass.imagery.source import Source
+from phytomass.mapping.saved_model import support_phrase
 from phytomass.report.findings import Findings, MapFindings
 from phytomass.report.model_methods import model_sentences
 from phytomass.report.tables.field import date_span, scene_dates
@@ -104,7 +105,11 @@ def _plot_values(plots: PlotSettings) -> Iterator[str]:
             "coefficients tabulated for the forest type (Li et al. 2016)."
         )
     if plots.outliers:
-        yield f"Plots more than {plots.outliers:g} standard deviations from the mean were removed."
+        yield (
+            f"Each model was fitted without the plots that were more than {plots.outliers:g} "
+            "standard deviations from the mean of its training plots. This screen was repeated in "
+            "each fold, and the screened plots still counted in the accuracy and the totals."
+        )
 
 
 def _allometry(findings: Findings, trees: TreeSettings) -> Iterator[str]:
@@ -182,13 +187,21 @@ def _validation(findings: Findings) -> Iterator[str]:
     (name, folds), *others = assessment.folds.items()
     scheme = SCHEME_DESCRIPTIONS[name].format(folds=folds.max() + 1, tested=(folds >= 0).sum())
     yield f"Accuracy was measured by {scheme}, with all held-out predictions pooled."
+    if assessment.is_weighted:
+        yield "The metrics and the prediction intervals used the plots' sampling weights."
+    if findings.has_measured_plots and not findings.used.filter(["measured"]).all(axis=None):
+        yield (
+            "Plots that were not measured in the field were used only for training, and never at "
+            "the place of a held-out plot."
+        )
     if assessment.n_groups < len(folds):
         yield f"The plots formed {assessment.n_groups:,} groups, and no group was split."
     if others:
         yield f"Accuracy was also measured by {joined(scheme_name(other) for other, _ in others)}."
     yield (
         f"Conformal {findings.level} prediction intervals were calibrated on held-out residuals. "
-        "They widen with the size of the estimate and with the dissimilarity index (DI)."
+        "They widen with the size of the estimate and with the dissimilarity index (DI). The "
+        f"errors and the intervals refer to the mean over {support_phrase(assessment.plot_area)}."
     )
 
 

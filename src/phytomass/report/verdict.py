@@ -5,6 +5,7 @@ from collections.abc import Iterator
 import pandas as pd
 
 from phytomass.estimation.totals import MODEL_ASSISTED
+from phytomass.mapping.saved_model import support_phrase
 from phytomass.models.candidates import MEAN, PLAIN_FOREST
 from phytomass.report.distances import distance_warning
 from phytomass.report.findings import MIN_REPORTED_GAPS, Findings, MapFindings
@@ -23,6 +24,7 @@ SIMULATED = "SIMULATED data: these results do not describe a real place."
 MIN_IMPROVEMENT, MIN_CLEAR_IMPROVEMENT = 0.01, 0.15
 MIN_USEFUL_R2 = 0.2
 MIN_HELD_OUT_PLOTS = 30
+MAX_PIXELS_IN_PLOT = 1.2  # up to this, a pixel is about the size of a plot
 
 
 def verdict(findings: Findings) -> list[str]:
@@ -42,12 +44,27 @@ def _typical_error(findings: Findings) -> str:
     error = amount(scores["rmse"], findings.unit)
     if not findings.allows_negative and pd.notna(scores["rmse_percent"]):
         error += f", which is {percent(scores['rmse_percent'] / 100)} of the mean"
-    return (
-        f"The typical error of {findings.target.name} in one "
-        f"{'pixel' if findings.map else 'prediction'} is {error}. This is the RMSE at "
-        f"{counted(scores['n'], 'held-out plot')}, measured by "
+    assessment = findings.assessment
+    sentences = [
+        f"The typical error of {findings.target.name} over {support_phrase(assessment.plot_area)} "
+        f"is {error}. This is the RMSE at {counted(scores['n'], 'held-out plot')}, measured by "
         f"{scheme_name(scores['validation'])}. R² is {two_decimals(scores['r2'])}."
-    )
+    ]
+    if assessment.is_weighted:
+        sentences.append("Each plot is weighted by the area that it stands for.")
+    if findings.map and findings.grid and assessment.plot_area:
+        pixel = findings.grid.pixel_size() ** 2
+        if assessment.plot_area > MAX_PIXELS_IN_PLOT * pixel:
+            sentences.append(
+                f"A single pixel ({rounded(pixel)} m²) is smaller than a plot, so its error can be "
+                "much larger, and the prediction intervals do not hold for it."
+            )
+    if not findings.has_measured_plots:
+        sentences.append(
+            "No plot was measured in the field, so this figure and the intervals show only the "
+            "agreement with other estimates. The true error is unknown."
+        )
+    return " ".join(sentences)
 
 
 def _compared_with_mean(findings: Findings) -> str:

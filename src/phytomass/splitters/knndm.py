@@ -24,6 +24,7 @@ from phytomass.splitters.locations import (
     projection_around,
 )
 from phytomass.splitters.prediction_points import points_across_hull, points_in_shapes
+from phytomass.splitters.sites import few_sites
 
 MAX_SAMPLED_PLOTS = 1000  # the distribution of distances is estimated from this many plots
 MAX_CELLS = 3000  # the memory of Ward's method grows with the square of this
@@ -34,7 +35,8 @@ class KNNDM(KFolds):
     """Cross-validation by k-fold nearest-neighbour distance matching (Linnenbrink et al. 2024).
 
     The folds are chosen so that held-out plots are as far from the training plots as the pixels
-    of the map are. Plots that are not clustered get random folds.
+    of the map are. Plots that are not clustered get random folds. If the plots are in fewer sites
+    than there are folds, each site is one fold.
 
     `X` is a GeoDataFrame, or a DataFrame with the columns `@east` and `@north` in ground metres.
     `prediction_points` describes the area to be mapped, which by default is the convex hull of the
@@ -90,6 +92,10 @@ class KNNDM(KFolds):
             return random_folds
         cell_of_group = _cells(group_means(points, groups), generator)
         cells = cell_of_group[groups]
+        centres, sizes = group_means(points, cells), np.bincount(cells)
+        sites = few_sites(centres, sizes, self.n_splits, float(np.median(map_distances)))
+        if sites is not None:
+            return np.asarray(sites[cell_of_group])
         to_cells = _distances_to_cells(points[sampled], points, cells)
 
         def mismatch(folds: Array) -> float:
@@ -97,7 +103,7 @@ class KNNDM(KFolds):
             nearest = to_cells.min(axis=1, where=in_other_fold, initial=np.inf)
             return float(wasserstein_distance(nearest, map_distances))
 
-        best = min(_candidate_folds(points, cells, self.n_splits), key=mismatch, default=None)
+        best = min(_candidate_folds(centres, sizes, self.n_splits), key=mismatch, default=None)
         return random_folds if best is None else np.asarray(best[cell_of_group])
 
 
@@ -150,9 +156,8 @@ def _distances_to_cells(origins: Array, points: Array, cells: Array) -> Array:
     return np.concatenate(rows, dtype=np.float32)
 
 
-def _candidate_folds(points: Array, cells: Array, n_splits: int) -> Iterator[Array]:
+def _candidate_folds(centres: Array, sizes: Array, n_splits: int) -> Iterator[Array]:
     """Yield the fold of each cell, for cuts of a Ward dendrogram from coarse to fine."""
-    centres, sizes = group_means(points, cells), np.bincount(cells)
     if len(centres) - 2 < n_splits:
         return
     centred = centres - centres.mean(axis=0)

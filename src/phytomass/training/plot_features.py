@@ -12,7 +12,7 @@ from phytomass.core.arrays import Array
 from phytomass.core.cache import Cache
 from phytomass.core.errors import InputError, listing
 from phytomass.core.fingerprint import digest
-from phytomass.core.status import NO_PREDICTOR_VALUES, USED
+from phytomass.core.status import NO_PREDICTOR_VALUES, OUTLIER, USED
 from phytomass.features.descriptors import Feature
 from phytomass.features.sampling import sample_plots
 from phytomass.features.settings import FeatureSettings
@@ -20,6 +20,7 @@ from phytomass.features.stack import FeatureStack
 from phytomass.field.plots import Plots
 from phytomass.geo.grid import Grid
 from phytomass.mapping.study_area import StudyArea
+from phytomass.validation.plot_roles import is_outlier
 
 
 @dataclass(frozen=True, eq=False)
@@ -63,6 +64,13 @@ class PlotFeatures:
     def status_counts(self) -> str:
         """A phrase such as "78 used, 2 off the rasters"."""
         return listing(f"{n} {status}" for status, n in self.table["status"].value_counts().items())
+
+    def plot_table(self) -> pd.DataFrame:
+        """Return the table of plots.csv, which marks the outliers that the final model omits."""
+        target = self.table.loc[self.values.index, "target"]
+        screened = target.index[is_outlier(target.to_numpy(float), self.plots.outliers)]
+        status = self.table["status"].mask(self.table.index.isin(screened), OUTLIER)
+        return self.table.assign(status=status)
 
     def feature_table(self) -> pd.DataFrame:
         """Return the table of features.csv."""
@@ -108,8 +116,8 @@ def _sample(
     def compute() -> dict[str, Any]:
         with journal.recording() as notes:
             stack = plan_stack(area, plots)
-            _require_dates(stack, usable)
-            samples = sample_plots(stack, footprints, usable.get("date"), workers=workers)
+            dates = _sampling_dates(stack, area, usable)
+            samples = sample_plots(stack, footprints, dates, workers=workers)
         return {
             "state": stack.state,
             "values": samples.values.to_numpy(),
@@ -119,7 +127,7 @@ def _sample(
         }
 
     outlines = shapely.get_coordinates(footprints.to_numpy(), return_index=True)
-    places = str(plots.crs), outlines, list(area.predictors)
+    places = str(plots.crs), outlines, list(area.predictors), str(area.settings.map.date)
     found = cache.remember(digest(area.cache_key(), places, usable.filter(["date"])), compute)
     journal.replay(*found["notes"])
     stack = FeatureStack(found["state"], area.predictors, area.grid)
@@ -128,13 +136,18 @@ def _sample(
     return stack, values, pd.DataFrame(status, usable.index)
 
 
-def _require_dates(stack: FeatureStack, plots: pd.DataFrame) -> None:
-    if stack.varies_in_time and "date" not in plots:
-        names = listing(name for name, source in stack.sources.items() if source.varies_in_time)
+def _sampling_dates(stack: FeatureStack, area: StudyArea, plots: pd.DataFrame) -> pd.Series | None:
+    """Return the day on which the sources are read at each plot."""
+    if "date" in plots or not stack.varies_in_time:
+        return plots.get("date")
+    varying = [name for name, source in stack.sources.items() if source.varies_in_time]
+    if names := [name for name in varying if name not in area.read_by_map_date]:
         raise InputError(
-            f"The source {names} varies in time. Name the survey dates with [plots] date, "
-            'or give the source composite = "median".'
+            f"The source {listing(names)} varies in time. Name the survey dates with [plots] "
+            'date, or give the source composite = "median".'
         )
+    journal.decide("The plots have no dates, so they are taken to be of [map] date.")
+    return pd.Series(pd.Timestamp(area.settings.map.date), plots.index)
 
 
 def _refuse_shared_names(columns: pd.DataFrame, sampled: pd.DataFrame) -> None:

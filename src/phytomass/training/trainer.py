@@ -3,15 +3,17 @@
 from dataclasses import dataclass, replace
 from typing import Self
 
-import numpy as np
 import pandas as pd
 
 from phytomass.core import journal
 from phytomass.core.arrays import Array
 from phytomass.core.cache import Cache
 from phytomass.core.columns import GROUP, LOCATION, STRATUM
+from phytomass.core.errors import listing
 from phytomass.core.fingerprint import digest
+from phytomass.estimation.sample import Sample
 from phytomass.geo.projection import LONLAT, LocalProjection, transformer
+from phytomass.mapping.dates import date_mismatch
 from phytomass.mapping.replicates import FoldReplicates, fold_features
 from phytomass.mapping.saved_model import ImageryRecord, ReferencePlots, SavedModel
 from phytomass.mapping.study_area import StudyArea
@@ -20,6 +22,7 @@ from phytomass.models.candidates import Candidate, plan_candidates
 from phytomass.models.fitted_model import FittedModel
 from phytomass.training.design_matrix import design_matrix
 from phytomass.training.plot_features import PlotFeatures
+from phytomass.training.roles import plot_area, plot_roles
 from phytomass.training.settings import TrainingSettings
 from phytomass.validation import scores
 from phytomass.validation.assessment import Assessment
@@ -47,12 +50,23 @@ class Trainer:
 
     @classmethod
     def prepare(
-        cls, settings: TrainingSettings, data: PlotFeatures, area: StudyArea | None, workers: int
+        cls,
+        settings: TrainingSettings,
+        data: PlotFeatures,
+        area: StudyArea | None,
+        sample: Sample,
+        workers: int,
     ) -> Self:
         X, projection = design_matrix(data, area, settings, workers)
         y = data.used["target"].to_numpy(float)
         points = _prediction_points(area, projection)
-        planner = CVPlanner(settings.validation, X, y, settings.seed, points)
+        roles = plot_roles(data, area, sample)
+        planner = CVPlanner(settings.validation, X, y, settings.seed, points, roles)
+        _note_outliers(planner, data.used["id"])
+        if area and (
+            mismatch := date_mismatch(area.settings.map.date, area.predictors.values(), data.table)
+        ):
+            journal.warn(mismatch)
         return cls(settings, data, area, planner, projection)
 
     def train(
@@ -69,7 +83,7 @@ class Trainer:
         if for_totals:
             supporting.append(planner.scheme("random" if design else planner.default_strategy))
         validator = CrossValidator(
-            self._candidates(), planner.X, planner.y, calibration.folds(rows)
+            self._candidates(), planner.X, planner.y, calibration.folds(rows), planner.final_rows
         )
         key = digest(
             self.settings.model_dump_json(),
@@ -111,9 +125,9 @@ class Trainer:
         self, validator: CrossValidator, fitted: list[Candidate], held_out: list[HeldOutPredictions]
     ) -> Assessment:
         X, settings, used = validator.X, self.settings.validation, self.data.used
-        lower_bound = self.data.plots.target.lower_bound
+        lower_bound, roles = self.data.plots.target.lower_bound, self.planner.roles
         tables = [
-            scores.prediction_table(validator, each, settings.level, lower_bound)
+            scores.prediction_table(validator, each, roles.weights, settings.level, lower_bound)
             for each in held_out
         ]
         headline = tables[0][tables[0]["delivered"]]
@@ -132,12 +146,16 @@ class Trainer:
             comparisons=pd.concat(tests, ignore_index=True) if tests else None,
             frame=self.projection,
             prediction_points=self.planner.prediction_points,
+            plot_area=plot_area(self.data, roles.scored),
+            all_folds=held_out[0].scheme.folds(len(X)),
         )
 
     def _saved_model(
         self, validator: CrossValidator, fitted: FittedModel, held_out: HeldOutPredictions
     ) -> SavedModel:
-        target, y, level = self.data.plots.target, validator.y, self.settings.validation.level
+        target, level = self.data.plots.target, self.settings.validation.level
+        scored = self.planner.roles.scored
+        y, weights = validator.y[scored], self.planner.roles.weights[scored]
         if len(y) < min_plots(level):
             journal.warn(
                 f"{level:.0%} prediction intervals need at least {min_plots(level)} plots. With "
@@ -145,8 +163,10 @@ class Trainer:
             )
 
         def intervals(predicted: Array) -> Intervals:
-            dissimilarity = held_out.dissimilarity
-            return Intervals.calibrate(y, predicted, dissimilarity, level, target.lower_bound)
+            dissimilarity = held_out.dissimilarity[scored]
+            return Intervals.calibrate(
+                y, predicted[scored], dissimilarity, level, target.lower_bound, weights
+            )
 
         imagery, fingerprint = self._training_inputs(fitted)
         return SavedModel(
@@ -155,11 +175,12 @@ class Trainer:
             fitted=fitted,
             intervals=intervals(held_out.predicted(0)),
             non_spatial_intervals=intervals(held_out.non_spatial),
-            applicability=validator.applicability(fitted, np.arange(len(y))),
+            applicability=validator.applicability(fitted, validator.final_rows),
             training_fingerprint=fingerprint,
             imagery=imagery,
             projection=self.projection if fitted.uses_location else None,
             reference_plots=None if imagery else self._reference_plots(fitted),
+            plot_area=plot_area(self.data, scored),
         )
 
     def _training_inputs(self, fitted: FittedModel) -> tuple[ImageryRecord | None, str]:
@@ -193,6 +214,15 @@ class Trainer:
         }
         longitude, latitude = to_degrees(*chosen[LOCATION].to_numpy().T)
         return ReferencePlots(longitude, latitude, values)
+
+
+def _note_outliers(planner: CVPlanner, ids: pd.Series) -> None:
+    if len(screened := ids.drop(planner.final_rows)):
+        journal.warn(
+            f"The outlier screen ({planner.roles.outliers:g} standard deviations) left these plots "
+            f"out of the final model: {listing(screened)}. They still count in the accuracy and in "
+            "the totals."
+        )
 
 
 def _prediction_points(area: StudyArea | None, projection: LocalProjection | None) -> Array | None:

@@ -13,21 +13,20 @@ from phytomass.core.parallel import thread_map
 from phytomass.models.ensemble.regressor import Ensemble
 from phytomass.models.gaussian_process.regressor import GaussianProcess
 from phytomass.models.training import Split
-from phytomass.validation.schemes import CVScheme
+from phytomass.validation.schemes import CVPlanner, CVScheme
 from phytomass.validation.scores import with_intervals
 
 
 def cross_validate_regressor(
     regressor: Any,
-    X: pd.DataFrame,
-    y: Array,
+    planner: CVPlanner,
     schemes: Sequence[CVScheme],
     *,
-    level: float,
     lower_bound: float,
     workers: int,
 ) -> tuple[Any, list[pd.DataFrame]]:
     """Return a clone fitted on all plots, and the held-out predictions of each scheme."""
+    X, y, level, weights = planner.X, planner.y, planner.settings.level, planner.roles.weights
     # Other regressors would take the reserved columns for predictors.
     inputs = X if isinstance(regressor, Ensemble | GaussianProcess) else predictors(X)
 
@@ -40,7 +39,8 @@ def cross_validate_regressor(
     for scheme in schemes:
         predicted = scheme.pooled(thread_map(predict, scheme.splits, workers, "Cross-validating"))
         table = with_intervals(
-            scheme, X, y, predicted, np.zeros(len(predicted)), level, lower_bound
+            scheme, X, y, predicted, np.zeros(len(predicted)), weights, level, lower_bound
         )
         tables.append(table.assign(model=type(regressor).__name__, features="all", delivered=True))
-    return clone(regressor).fit(inputs, y), tables
+    rows = planner.final_rows
+    return clone(regressor).fit(inputs.iloc[rows], y[rows]), tables

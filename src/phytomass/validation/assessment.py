@@ -36,6 +36,8 @@ class Assessment:
     comparisons: pd.DataFrame | None  # paired tests
     frame: LocalProjection | None  # of the location columns
     prediction_points: Array | None  # in that projection, across the area to be mapped
+    plot_area: float | None = None  # m², the median of the scored plots; None if they are points
+    all_folds: Array | None = None  # the headline's folds, with those of plots that only train
 
     @property
     def final_model(self) -> ModelPipeline:
@@ -80,6 +82,11 @@ class Assessment:
         return folds
 
     @property
+    def is_weighted(self) -> bool:
+        """Whether the plots have unequal weights in the metrics."""
+        return "weight" in self.predictions
+
+    @property
     def n_groups(self) -> int:
         """The number of groups of plots. Cross-validation never splits a group."""
         return int(self.X[GROUP].nunique())
@@ -90,7 +97,8 @@ class Assessment:
         if not has_location(self.X):
             return None
         folds = self.folds[self.headline["validation"]]
-        return Spacing.measure(self.X, folds, self.prediction_points)
+        others = folds if self.all_folds is None else self.all_folds
+        return Spacing.measure(self.X, others, self.prediction_points, scored=folds >= 0)
 
     @cached_property
     def importances(self) -> pd.DataFrame:

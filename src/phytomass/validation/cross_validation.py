@@ -56,6 +56,7 @@ class CrossValidator:
     X: pd.DataFrame
     y: Array
     threshold_folds: Array  # each plot's fold, for the threshold of the area of applicability
+    final_rows: Array  # the plots that the final models are fitted on
 
     def run(
         self,
@@ -73,12 +74,12 @@ class CrossValidator:
         """
         splits = {digest(split): split for p in [*compared, *supporting] for split in p.splits}
         to_compare, to_keep = _split_names(compared), _split_names(supporting)
-        key = digest(key, self.X, self.y, self.threshold_folds)
+        key = digest(key, self.X, self.y, self.threshold_folds, self.final_rows)
         final: list[tuple[ModelPipeline, journal.Journal]] = []
 
         def run_split(name: str | None) -> FoldResult | None:
             if name is None:
-                final.extend(self._fit(np.arange(len(self.y)), True).values())
+                final.extend(self._fit(self.final_rows, True).values())
                 return None
             job = name in to_compare, name in to_keep
             return cache.remember(digest(key, name, job), lambda: self._test(splits[name], *job))

@@ -7,6 +7,7 @@ import numpy as np
 from scipy.optimize import minimize
 
 from phytomass.core.arrays import Array
+from phytomass.validation.metrics import effective_size
 
 # The plots cannot show how errors grow outside their own range, so some growth is assumed.
 MIN_DISSIMILARITY_POWER = 0.25
@@ -39,13 +40,20 @@ class Intervals:
         dissimilarity: Array,
         level: float,
         lower_bound: float = 0.0,
+        weights: Array | None = None,
     ) -> "Intervals":
-        """Fit the spread and the quantiles. The `predicted` values must be held out."""
-        residuals, offset = observed - predicted, float(np.mean(np.abs(observed))) / 4 or 1.0
+        """Fit the spread and the quantiles. The `predicted` values must be held out.
+
+        With the plots' sampling `weights`, the level holds over the area and not over the plots.
+        """
+        weights = np.ones(len(observed)) if weights is None else weights / weights.max()
+        residuals = observed - predicted
+        offset = float(np.average(np.abs(observed), weights=weights)) / 4 or 1.0
         minimum = float(np.percentile(dissimilarity, 25))
         terms = np.column_stack([np.abs(predicted) + offset, 1 + dissimilarity.clip(minimum)])
-        powers = _spread_powers(np.abs(residuals), np.log(terms))
-        low, high = _conformal_quantiles(residuals / np.exp(np.log(terms) @ powers), level)
+        powers = _spread_powers(np.abs(residuals), np.log(terms), weights)
+        scores = residuals / np.exp(np.log(terms) @ powers)
+        low, high = _conformal_quantiles(scores, weights, level)
         return cls(
             level, offset, minimum, float(powers[0]), float(powers[1]), low, high, lower_bound
         )
@@ -65,13 +73,15 @@ def cross_calibrated(
     folds: Array,
     level: float,
     lower_bound: float = 0.0,
+    weights: Array | None = None,
 ) -> tuple[Array, Array]:
     """Return each plot's bounds, calibrated only on the plots of the other folds."""
     folds = np.unique(folds, return_inverse=True)[1] % MAX_CALIBRATION_FOLDS
+    weights = np.ones(len(observed)) if weights is None else weights
     lower, upper = np.full((2, len(observed)), np.nan)
     for own in (folds == fold for fold in np.unique(folds) if folds.any()):
         others = Intervals.calibrate(
-            observed[~own], predicted[~own], dissimilarity[~own], level, lower_bound
+            observed[~own], predicted[~own], dissimilarity[~own], level, lower_bound, weights[~own]
         )
         lower[own], upper[own] = others.around(predicted[own], dissimilarity[own])
     return lower, upper
@@ -82,10 +92,10 @@ def min_plots(level: float) -> int:
     return math.ceil(round(level / (1 - level), 9))
 
 
-def _spread_powers(sizes: Array, terms: Array) -> Array:
+def _spread_powers(sizes: Array, terms: Array, weights: Array) -> Array:
     """Fit the powers by maximum likelihood for Laplace errors, with the scale profiled out."""
-    centred = terms - terms.mean(axis=0)
-    sizes = sizes / (sizes.mean() or 1) + 1e-9
+    centred = terms - np.average(terms, axis=0, weights=weights)
+    sizes = (sizes / (sizes.mean() or 1) + 1e-9) * weights
 
     def loss(powers: Array) -> tuple[float, Array]:
         scaled = sizes * np.exp(-centred @ powers)
@@ -95,12 +105,30 @@ def _spread_powers(sizes: Array, terms: Array) -> Array:
     return np.asarray(minimize(loss, [0.5, 0.5], jac=True, bounds=bounds, method="L-BFGS-B").x)
 
 
-def _conformal_quantiles(scores: Array, level: float) -> tuple[float, float]:
+def _conformal_quantiles(scores: Array, weights: Array, level: float) -> tuple[float, float]:
     """Calibrate each tail separately if there are enough plots, and otherwise both together."""
-    count = len(scores)
-    if count >= min_plots((1 + level) / 2):
-        rank, ordered = math.ceil(round((1 + level) / 2 * (count + 1), 9)), np.sort(scores)
-        return min(float(ordered[-rank]), 0.0), max(float(ordered[rank - 1]), 0.0)
-    rank = min(math.ceil(round(level * (count + 1), 9)), count)
-    size = float(np.sort(np.abs(scores))[rank - 1])
-    return -size, size
+    tail = (1 + level) / 2
+    if round(effective_size(weights), 9) < min_plots(tail):
+        size = _conformal_quantile(np.abs(scores), weights, level)
+        return -size, size
+    below, above = (_conformal_quantile(side, weights, tail) for side in (-scores, scores))
+    # An interval always contains its estimate. If a map is so biased that one bound would pass the
+    # estimate, that tail misses less than its share, and the other tail may miss the rest.
+    if below < 0:
+        missed = np.average(scores < 0, weights=weights)
+        return 0.0, max(_conformal_quantile(scores, weights, level + missed), 0.0)
+    if above < 0:
+        missed = np.average(scores > 0, weights=weights)
+        return -max(_conformal_quantile(-scores, weights, level + missed), 0.0), 0.0
+    return -below, above
+
+
+def _conformal_quantile(scores: Array, weights: Array, level: float) -> float:
+    """Return the weighted quantile at level * (n + 1) / n, for the effective sample size n.
+
+    With equal weights, this is the score of rank ceil(level * (n + 1)), or else the largest.
+    """
+    order, size = np.argsort(scores), effective_size(weights)
+    ranks = np.cumsum(weights[order]) * size / weights.sum()
+    position = np.searchsorted(ranks.round(9), round(level * (size + 1), 9))
+    return float(scores[order[min(int(position), len(scores) - 1)]])

@@ -5,34 +5,48 @@ import numpy as np
 from phytomass.core.arrays import Array
 
 
-def accuracy(observed: Array, predicted: Array) -> dict[str, float]:
+def accuracy(observed: Array, predicted: Array, weights: Array | None = None) -> dict[str, float]:
     """Return every accuracy metric. A metric that is undefined for these values is NaN.
 
     R² is 1 - SSE/SST, not a squared correlation. Bias is predicted minus observed. MAPE leaves
     out plots observed as 0. LCCC is Lin's concordance, and RPD the standard deviation of the
-    observations over the RMSE.
+    observations over the RMSE. Every mean is weighted by the plots' sampling `weights`.
     """
     observed, predicted = np.asarray(observed, float), np.asarray(predicted, float)
-    error = predicted - observed
-    mse, nonzero = np.mean(error**2), observed != 0
-    rmse, count = np.sqrt(mse), len(observed)
-    covariance = np.mean((observed - observed.mean()) * (predicted - predicted.mean()))
+    weights = np.ones(len(observed)) if weights is None else np.asarray(weights, float)
+
+    def mean(values: Array) -> float:
+        return float(np.average(values, weights=weights))
+
+    error, nonzero = predicted - observed, observed != 0
+    mse, bias, size = mean(error**2), mean(error), effective_size(weights)
+    # A weighted mean of equal values can differ from them by rounding.
+    centred, centred_predicted = (v - v[0] - mean(v - v[0]) for v in (observed, predicted))
+    rmse, variance = mse**0.5, mean(centred**2)
+    relative = np.abs(np.divide(error, observed, out=np.zeros(len(error)), where=nonzero))
+    spread = variance + mean(centred_predicted**2) + bias**2
     return {
-        "n": count,
-        "r2": 1 - _ratio(mse, observed.var()),
-        "rmse": float(rmse),
-        "rmse_percent": 100 * _ratio(rmse, observed.mean()),
-        "mae": float(np.abs(error).mean()),
-        "mape": 100 * _ratio(np.abs(error[nonzero] / observed[nonzero]).sum(), nonzero.sum()),
-        "bias": float(error.mean()),
-        "lccc": _ratio(2 * covariance, observed.var() + predicted.var() + error.mean() ** 2),
-        "rpd": _ratio(np.sqrt(_ratio(observed.var() * count, count - 1)), rmse),
+        "n": len(observed),
+        "r2": 1 - _ratio(mse, variance),
+        "rmse": rmse,
+        "rmse_percent": 100 * _ratio(rmse, mean(observed)),
+        "mae": mean(np.abs(error)),
+        "mape": 100 * _ratio(mean(relative), mean(nonzero)),
+        "bias": bias,
+        "lccc": _ratio(2 * mean(centred * centred_predicted), spread),
+        "rpd": _ratio(np.sqrt(_ratio(variance * size, size - 1)), rmse),
     }
 
 
-def coverage(observed: Array, lower: Array, upper: Array) -> float:
-    """Return the share of the observations that are inside their intervals."""
-    return float(np.mean((lower <= observed) & (observed <= upper)))
+def coverage(observed: Array, lower: Array, upper: Array, weights: Array | None = None) -> float:
+    """Return the weighted share of the observations that are inside their intervals."""
+    return float(np.average((lower <= observed) & (observed <= upper), weights=weights))
+
+
+def effective_size(weights: Array) -> float:
+    """Return Kish's effective sample size, which is the number of plots if weights are equal."""
+    relative = weights / weights.max()
+    return float(relative.sum() ** 2 / (relative**2).sum())
 
 
 def _ratio(numerator: float | np.number, denominator: float | np.number) -> float:

@@ -1,6 +1,6 @@
 """Cross-validation schemes: which plots are held out in each fold."""
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 
 import numpy as np
@@ -20,6 +20,7 @@ from phytomass.splitters import (
     RandomFolds,
     SpatialFolds,
 )
+from phytomass.validation.plot_roles import PlotRoles
 from phytomass.validation.settings import ValidationSettings
 
 INNER_FOLDS, COMPARISON_FOLDS, DEFAULT_FOLDS = 5, 5, 10
@@ -58,6 +59,12 @@ class CVPlanner:
     y: Array
     seed: int
     prediction_points: Array | None  # ground metres, across the area to be mapped
+    roles: PlotRoles
+
+    @property
+    def final_rows(self) -> Array:
+        """The rows that the final model is fitted on."""
+        return self.roles.training_rows(self.y, np.arange(len(self.y)))
 
     @property
     def strategy(self) -> str:
@@ -82,6 +89,10 @@ class CVPlanner:
                 f"There are too few plots: one fold would leave only {smallest} for training. "
                 "Add plots, or use a finer [plots] group or more [validation] folds."
             )
+        if not self._is_scored(scheme):
+            raise InputError(
+                "The held-out plots include no measured plot. Choose another [validation] strategy."
+            )
         return scheme
 
     def inner_splitter(self) -> Folds:
@@ -93,7 +104,7 @@ class CVPlanner:
         return self._splitter(self.strategy, INNER_FOLDS)
 
     def scheme(self, name: str, folds: int | None = None) -> CVScheme:
-        return CVScheme(name, tuple(self._splitter(name, folds).split(self.X, self.y)))
+        return self._scheme_of(name, self._splitter(name, folds).split(self.X, self.y))
 
     def extra_schemes(self, dates: pd.Series | None, origins: pd.Series | None) -> list[CVScheme]:
         """Return the schemes under `also` that are possible with these plots."""
@@ -102,7 +113,12 @@ class CVPlanner:
             if name == self.strategy:
                 continue
             scheme = self._extra_scheme(name, dates, origins)
-            if scheme and scheme.splits and _smallest_training_set(scheme) >= MIN_TRAINING_PLOTS:
+            if (
+                scheme
+                and scheme.splits
+                and self._is_scored(scheme)
+                and _smallest_training_set(scheme) >= MIN_TRAINING_PLOTS
+            ):
                 schemes.append(scheme)
             else:
                 need = "survey dates" if name == "periods" else "coordinates"
@@ -145,7 +161,15 @@ class CVPlanner:
             )
             for (part, _), test in tests.items()
         ]
-        return CVScheme(name, tuple(splits))
+        return self._scheme_of(name, splits)
+
+    def _scheme_of(self, name: str, splits: Iterable[Split]) -> CVScheme:
+        """Screen the training rows of each split, without looking at its held-out values."""
+        screen = self.roles.training_rows
+        return CVScheme(name, tuple((screen(self.y, train, test), test) for train, test in splits))
+
+    def _is_scored(self, scheme: CVScheme) -> bool:
+        return bool(self.roles.scored[scheme.tested].any())
 
     def _splitter(self, name: str, folds: int | None) -> Folds:
         return {

@@ -18,9 +18,13 @@ CLASSES = 5
 
 
 def prediction_table(
-    validator: CrossValidator, held_out: HeldOutPredictions, level: float, lower_bound: float
+    validator: CrossValidator,
+    held_out: HeldOutPredictions,
+    weights: Array,
+    level: float,
+    lower_bound: float,
 ) -> pd.DataFrame:
-    """Return a row for each candidate and held-out plot. `row` is the plot's position in `X`."""
+    """Return a row for each candidate and scored plot. `row` is the plot's position in `X`."""
     tables = []
     for position, candidate in enumerate(validator.candidates):
         # The dissimilarity index is known only for the final model.
@@ -31,6 +35,7 @@ def prediction_table(
             validator.y,
             held_out.predicted(position),
             dissimilarity,
+            weights,
             level,
             lower_bound,
         )
@@ -45,28 +50,47 @@ def with_intervals(
     y: Array,
     predicted: Array,
     dissimilarity: Array,
+    weights: Array,
     level: float,
     lower_bound: float,
 ) -> pd.DataFrame:
-    """Return one model's held-out predictions with their prediction intervals."""
-    rows = scheme.tested
+    """Return one model's held-out predictions with their prediction intervals.
+
+    `weights` has a value for each row of `X`. Rows whose weight is 0 are left out.
+    """
+    scored = weights[scheme.tested] > 0
+    rows, predicted, dissimilarity = scheme.tested[scored], predicted[scored], dissimilarity[scored]
     folds, observed = scheme.folds(len(y))[rows], y[rows]
     # A holdout has no other folds to calibrate on, so its groups calibrate one another.
-    parts = folds if folds.any() else X[GROUP].to_numpy()[rows]
-    lower, upper = cross_calibrated(observed, predicted, dissimilarity, parts, level, lower_bound)
+    parts = folds if np.ptp(folds) else X[GROUP].to_numpy()[rows]
+    lower, upper = cross_calibrated(
+        observed, predicted, dissimilarity, parts, level, lower_bound, weights[rows]
+    )
     values = {"observed": observed, "predicted": predicted, "lower": lower, "upper": upper}
-    return pd.DataFrame({"validation": scheme.name, "row": rows, "fold": folds, **values})
+    return pd.DataFrame(
+        {"validation": scheme.name, "row": rows, "fold": folds, **values, "weight": weights[rows]}
+    )
 
 
 def headline_predictions(predictions: pd.DataFrame, plots: pd.DataFrame) -> pd.DataFrame:
-    """Return the table of predictions.csv, in which the plots' own folds keep their labels."""
+    """Return the table of predictions.csv, in which the plots' own folds keep their labels.
+
+    If the plots' weights differ, it has the column `weight`, with a mean of 1.
+    """
     tested = plots.iloc[predictions["row"]].reset_index(drop=True)
     columns = ["fold", "observed", "predicted", "lower", "upper"]
     values = predictions[columns].reset_index(drop=True)
     if "fold" in tested:
         labels = tested["fold"].groupby(values["fold"])
         values["fold"] = labels.transform(lambda fold: fold.mode().iloc[0])
-    return pd.concat([tested["id"], values, tested.filter(["date"])], axis=1)
+    table = pd.concat([tested["id"], values, tested.filter(["date"])], axis=1)
+    weights = predictions["weight"].to_numpy()
+    return table.assign(weight=weights / weights.mean()) if are_unequal(weights) else table
+
+
+def are_unequal(weights: Array) -> bool:
+    """Return whether sampling weights differ by more than rounding."""
+    return bool(np.ptp(weights) > 1e-9 * weights.max())
 
 
 def metric_table(predictions: Sequence[pd.DataFrame], subsets: pd.DataFrame) -> pd.DataFrame:
@@ -115,6 +139,8 @@ def paired_tests(predictions: pd.DataFrame, groups: pd.Series) -> pd.DataFrame:
         error=(predictions["predicted"] - predictions["observed"]).abs(),
         group=groups.to_numpy()[predictions["row"]],
     )
+    # Each group's mean error is scaled by its mean weight, which is 1 if weights are equal.
+    errors["error"] *= errors["weight"] / errors.groupby("group")["weight"].mean().mean()
     delivered = errors[errors["delivered"]].groupby("group")["error"].mean()
     rows = []
     for (model, features), part in errors[~errors["delivered"]].groupby(
@@ -141,13 +167,14 @@ def _subsets(
 ) -> Iterator[tuple[str, pd.DataFrame]]:
     for column, labels in subsets.items():
         for label, part in predictions.groupby(labels.to_numpy()[predictions["row"]]):
-            if MIN_IN_SUBSET <= len(part) < len(predictions):
+            # A subset may be all the scored plots, if the plots with other labels only train.
+            if len(part) >= MIN_IN_SUBSET and (labels != label).any():
                 yield f"{name}, {column} = {label}", part
 
 
 def _scores(part: pd.DataFrame) -> dict[str, float]:
-    observed, predicted, lower, upper = (
-        part[["observed", "predicted", "lower", "upper"]].to_numpy().T
+    observed, predicted, lower, upper, weights = (
+        part[["observed", "predicted", "lower", "upper", "weight"]].to_numpy().T
     )
-    held = np.nan if np.isnan(lower).any() else coverage(observed, lower, upper)
-    return {**accuracy(observed, predicted), "coverage": held}
+    held = np.nan if np.isnan(lower).any() else coverage(observed, lower, upper, weights)
+    return {**accuracy(observed, predicted, weights), "coverage": held}

@@ -6,7 +6,7 @@ import numpy as np
 import pandas as pd
 from scipy.spatial.distance import cdist
 
-from phytomass.core.arrays import Array
+from phytomass.core.arrays import Array, Mask
 from phytomass.core.columns import LOCATION
 from phytomass.splitters import KNNDM
 
@@ -23,10 +23,18 @@ class Spacing:
     from_map: Array  # without a map, from points in the convex hull of the plots
 
     @classmethod
-    def measure(cls, X: pd.DataFrame, folds: Array, prediction_points: Array | None) -> "Spacing":
+    def measure(
+        cls,
+        X: pd.DataFrame,
+        folds: Array,
+        prediction_points: Array | None,
+        scored: Mask | None = None,
+    ) -> "Spacing":
         """Measure the distances. `folds` gives the fold that holds out each row of `X`, or -1."""
         points = X[LOCATION].to_numpy()
-        shuffled = np.random.default_rng(0).permutation(np.flatnonzero(folds >= 0))
+        shuffled = np.random.default_rng(0).permutation(
+            np.flatnonzero(folds >= 0 if scored is None else scored)
+        )
         sample = shuffled[:MAX_MEASURED_PLOTS]
         nearest = np.empty((2, len(sample)))
         for position, plot in enumerate(sample):

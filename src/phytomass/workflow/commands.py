@@ -90,7 +90,7 @@ def _extract_features(job: Job, inputs: StudyInputs) -> PlotFeatures | None:
             data = PlotFeatures.extract(inputs.plots, inputs.area, job.workers, cache)
             cache.prune()
         job.tables[outputs.FEATURES.name] = data.feature_table()
-    job.tables[outputs.PLOTS.name] = data.table
+    job.tables[outputs.PLOTS.name] = data.plot_table()
     job.tables |= {f"{name}.csv": table for name, table in inputs.plots.reports.items()}
     return data
 
@@ -127,11 +127,12 @@ def _fit_and_map(job: Job, inputs: StudyInputs, data: PlotFeatures) -> list[str]
 
 def _train(job: Job, inputs: StudyInputs, data: PlotFeatures, for_totals: bool) -> TrainingResult:
     study = job.study
+    assert inputs.sample is not None  # the commands that fit a model have one
     with job.stage("validation"):
         cache = job.folder.cache("folds")
-        trained = Trainer.prepare(study.training, data, inputs.area, job.workers).train(
-            for_totals=for_totals, design=study.design, workers=job.workers, cache=cache
-        )
+        trained = Trainer.prepare(
+            study.training, data, inputs.area, inputs.sample, job.workers
+        ).train(for_totals=for_totals, design=study.design, workers=job.workers, cache=cache)
         cache.prune()
         job.model = trained.model.without_location() if study.confidential else trained.model
         write_model(job.model, job.folder.staged(outputs.MODEL))

@@ -9,6 +9,7 @@ from phytomass.core.fingerprint import code_version, digest, stamp
 from phytomass.estimation.sample import Sample
 from phytomass.estimation.zones import Regions, read_regions
 from phytomass.field.plots import Plots, load_plots
+from phytomass.mapping.dates import date_mismatch
 from phytomass.mapping.map_writer import check_aggregate
 from phytomass.mapping.raster_prediction import NO_STRATA_RASTER
 from phytomass.mapping.scheduling import check_scheduler
@@ -43,12 +44,12 @@ class StudyInputs:
             with problems.gather():
                 boundary = read_boundary(study.map)
             with problems.gather():
-                area = StudyArea.open(study.imagery, boundary, plots.footprints if plots else None)
+                area = StudyArea.for_training(study.imagery, boundary, plots)
         if command == "run" and study.sources:
             with problems.gather():
                 zones = _zones(study, area)
             with problems.gather():
-                _check_map(study, area)
+                _check_map(study, area, plots)
         if study.sources and (command == "run" or (command == "fit" and study.totals.strata)):
             with problems.gather():
                 strata = _strata(study, area)
@@ -101,12 +102,14 @@ def _check_predictors(study: Study, plots: Plots | None, problems: Problems) -> 
         problems.add("The plots need coordinates, to find their pixels. Give [plots] x, y and crs.")
 
 
-def _check_map(study: Study, area: StudyArea | None) -> None:
+def _check_map(study: Study, area: StudyArea | None, plots: Plots | None) -> None:
     if study.model.strata is True:
         raise InputError(NO_STRATA_RASTER)
     if area is None:
         return
     check_aggregate(area)
+    if plots and (mismatch := date_mismatch(study.map.date, area.predictors.values(), plots.table)):
+        raise InputError(mismatch)
     for source in area.predictors.values():
         if source.varies_in_time and study.map.date:  # refused if the source lacks that month
             source.read(area.grid.window(0, 0, 1, 1), source.bands, study.map.date)

@@ -7,7 +7,7 @@ import pandas as pd
 from phytomass.core import journal
 from phytomass.core.columns import GROUP, LOCATION
 from phytomass.estimation.sample import ReferenceSample, Season
-from phytomass.estimation.totals import MODEL_BASED, totals_table
+from phytomass.estimation.totals import totals_table
 from phytomass.estimation.zonal import ZonalSums
 from phytomass.mapping.study_area import StudyArea
 from phytomass.training.plot_features import PlotFeatures
@@ -36,7 +36,7 @@ def study_totals(
         Season(study.totals.season_days, date or study.map.date, scene_dates),
     )
     journal.decide(f"Totals are of {area.description}.")
-    table = totals_table(
+    return totals_table(
         zonal,
         sample,
         trained.model.target,
@@ -44,7 +44,3 @@ def study_totals(
         level=study.validation.level,
         carbon_fraction=study.totals.carbon_fraction,
     )
-    screened = study.plots and study.plots.outliers
-    if sample.design and screened and table["estimator"].iloc[0] != MODEL_BASED:
-        journal.warn("Screening outliers from a probability sample biases its totals.")
-    return table

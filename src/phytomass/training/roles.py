@@ -1,0 +1,64 @@
+"""Decide which plots score a model, and find the size of the area that its errors refer to."""
+
+import numpy as np
+import shapely
+
+from phytomass.core import journal
+from phytomass.core.arrays import Array, Mask
+from phytomass.core.errors import InputError
+from phytomass.estimation.sample import Sample
+from phytomass.mapping.study_area import StudyArea
+from phytomass.splitters.locations import projected
+from phytomass.training.plot_features import PlotFeatures
+from phytomass.validation.plot_roles import PlotRoles
+
+MIN_SCORED_PLOTS = 5
+SAME_PLACE_METRES = 30.0  # without rasters; with them, it is the size of a pixel
+
+
+def plot_roles(data: PlotFeatures, area: StudyArea | None, sample: Sample) -> PlotRoles:
+    """Weight the measured plots as the sample does. The others may only train the model."""
+    used, outliers = data.used, data.plots.outliers
+    measured = used["measured"].to_numpy(bool) if "measured" in used else np.ones(len(used), bool)
+    if not measured.any():  # the verdict says that the true error is then unknown
+        return PlotRoles(np.ones(len(used)), outliers)
+    weights = sample.weights(data.values.index)
+    if (count := np.count_nonzero(weights)) < MIN_SCORED_PLOTS:
+        raise InputError(
+            f"Only {count} plots can show the error of the map. Plots with measured = false or "
+            "with a weight of 0 can only train the model. Add measured plots: at least "
+            f"{MIN_SCORED_PLOTS} are needed, and 30 or more are advisable."
+        )
+    if measured.all():
+        return PlotRoles(weights, outliers)
+    journal.decide(
+        f"The {(~measured).sum():,} plots with measured = false train the model. Only the "
+        f"{measured.sum():,} measured plots score it and calibrate its prediction intervals."
+    )
+    distance = area.grid.pixel_size() if area else SAME_PLACE_METRES
+    return PlotRoles(weights, outliers, _overlaps(data, measured, distance))
+
+
+def plot_area(data: PlotFeatures, scored: Mask) -> float | None:
+    """Return the median ground area of the scored plots in m², or None if they are points."""
+    if (shapes := _shapes(data)) is None:
+        return None
+    area = float(np.nanmedian(shapely.area(shapes[scored])))
+    return float(f"{area:.3g}") if area > 0 else None
+
+
+def _overlaps(data: PlotFeatures, measured: Mask, distance: float) -> Array:
+    """Pair each measured plot with the unmeasured plots within `distance` metres of its edge."""
+    if (shapes := _shapes(data)) is None:
+        return np.empty((0, 2), int)
+    field, other = np.flatnonzero(measured), np.flatnonzero(~measured)
+    first, second = shapely.STRtree(shapes[other]).query(shapes[field], "dwithin", distance)
+    return np.column_stack([field[first], other[second]])
+
+
+def _shapes(data: PlotFeatures) -> Array | None:
+    """Return the footprints of the used plots in ground metres."""
+    footprints = data.plots.footprints
+    if footprints is None or footprints.loc[data.values.index].isna().all():
+        return None
+    return projected(footprints.loc[data.values.index])
