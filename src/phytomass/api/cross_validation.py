@@ -59,6 +59,7 @@ def cross_validate(
     unit: str | None = None,
     weight: str | int | None = None,
     strata: RegionsLike | None = None,
+    stratum_name: str | None = None,
     cv: Any = None,
     seed: int = 0,
     settings: Mapping[str, Any] | None = None,
@@ -72,7 +73,8 @@ def cross_validate(
     DataFrame with `target` naming its column to predict, in `unit`.
 
     The metrics and the prediction intervals use the plots' sampling weights. `weight` is the key
-    of [plots]. For a stratified sample, give the polygons or the class raster of the `strata`.
+    of [plots]. For a stratified sample, give the polygons or the class raster of the `strata`;
+    `stratum_name` is the column that names the polygons.
 
     The folds are those of a study: kNNDM if the plots have positions, and groups are never split.
     `validation_keys` are keys of [validation], such as `strategy`, `folds` and `level`. Or give
@@ -97,7 +99,7 @@ def cross_validate(
         data = replace(data, table=data.table.drop(columns="fold"))
     with limited_resources(workers) as threads:
         area = origin.area if origin else None
-        sample = _sample(checked, plots.attrs.get("design"), area, strata)
+        sample = _sample(checked, plots.attrs.get("design"), area, strata, stratum_name)
         trainer = Trainer.prepare(training, data, area, sample, threads)
         index = plots.index[data.values.index]
         if isinstance(model, str):
@@ -128,7 +130,11 @@ def _training_settings(
 
 
 def _sample(
-    plots: Plots, design: Design | None, area: StudyArea | None, strata: RegionsLike | None
+    plots: Plots,
+    design: Design | None,
+    area: StudyArea | None,
+    strata: RegionsLike | None,
+    stratum_name: str | None,
 ) -> Sample:
     if strata is None:
         return build_sample(plots, design, area.population if area else None)
@@ -137,7 +143,7 @@ def _sample(
             "strata= needs a stratified sample, with features from extract_features. "
             "Otherwise, name a column of sampling weights with weight=."
         )
-    regions = read_regions(strata, area.grid, "the column 'name'", None, None, "stratum")
+    regions = read_regions(strata, area.grid, "stratum_name", stratum_name, None, "stratum")
     return build_sample(plots, "stratified", area.population, regions)
 
 
