@@ -4,6 +4,7 @@ from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 from os import PathLike
 from pathlib import Path
+from typing import TypeAlias
 
 import geopandas as gpd
 import numpy as np
@@ -40,7 +41,7 @@ class ClassRegions:
 
 
 Regions = PolygonRegions | ClassRegions
-RegionsLike = str | PathLike[str] | gpd.GeoDataFrame | gpd.GeoSeries
+RegionsLike: TypeAlias = str | PathLike[str] | gpd.GeoDataFrame | gpd.GeoSeries
 
 
 def names_by_code(regions: Regions | None, found: Iterable[int]) -> dict[int, str] | None:
