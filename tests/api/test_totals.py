@@ -12,7 +12,6 @@ import xarray as xr
 from affine import Affine
 from odc.geo.geobox import GeoBox
 from odc.geo.xr import wrap_xr
-from scipy import stats
 
 import phytomass
 from phytomass import InputError, estimate_totals
@@ -45,16 +44,15 @@ def read_plots(site, **keys):
 
 
 def textbook(site, values, predicted=None, factor=1):
-    """The difference estimator's mean and 90% confidence interval."""
+    """The difference estimator's mean and standard error."""
     at_plots = values[site.plots["row"], site.plots["column"]]
     residuals = site.plots["agb"] - (at_plots if predicted is None else predicted)
     mean = values.mean() + residuals.mean()
-    limits = stats.t.interval(0.9, len(residuals) - 1, mean, residuals.sem() * np.sqrt(factor))
-    return pytest.approx([mean, *limits], rel=1e-5)
+    return pytest.approx([mean, residuals.sem() * np.sqrt(factor)], rel=1e-5)
 
 
 def means(table):
-    return table.loc[0, ["mean", "mean_lower", "mean_upper"]].tolist()
+    return [table["mean"][0], np.hypot(table["se_sampling"][0], table["se_model"][0])]
 
 
 def test_another_makers_map_is_corrected_by_plot_minus_map(site, values, path):
@@ -191,7 +189,7 @@ def test_the_totals_of_a_run_can_be_estimated_again_from_its_outputs(site):
     assert table.loc[0, same].tolist() == pytest.approx(results.totals.loc[0, same].tolist(), 1e-5)
     with pytest.raises(InputError, match="too narrow"):
         estimate_totals(results.map["estimate"], read_plots(site))
-    widths = [np.ptp(means(each)) for each in (table, results.totals)]
+    widths = [means(each)[1] for each in (table, results.totals)]
     assert 1 < widths[0] / widths[1] < np.sqrt(2)
 
 
@@ -239,8 +237,7 @@ def test_globbiomass_in_washington_matches_the_r_package_survey(data):
     whole = estimate_totals(coarse, plots).iloc[0]
     assert whole["n_plots"] == 6563
     assert whole["mean"] - whole["map_mean"] == pytest.approx(-13.101, abs=1e-3)
-    error = (whole["mean_upper"] - whole["mean"]) / stats.t.ppf(0.95, 6562)
-    assert error == pytest.approx(1.533, abs=1e-3)
+    assert whole["se_sampling"] == pytest.approx(1.533, abs=1e-3)
     # The oracle counts each pixel by its share inside the state, which small pixels approach.
     fine = coarse.odc.reproject(coarse.odc.geobox.zoom_out(1 / 40), resampling="nearest")
     state = estimate_totals(fine, plots, area=counties).iloc[0]

@@ -3,9 +3,9 @@ import pandas as pd
 import pytest
 from scipy.ndimage import gaussian_filter
 
+from phytomass.estimation.design import sample_mean
 from phytomass.estimation.difference import dependence_factor
 from phytomass.estimation.model_based import ResidualVariogram, jackknife_error
-from phytomass.estimation.sample import sample_mean
 
 
 def test_intervals_of_cluster_samples_hold_the_truth():

@@ -16,7 +16,9 @@ from phytomass.core import journal
 from phytomass.core.columns import LOCATION
 from phytomass.core.target import NO_LOWER_BOUND, Target
 from phytomass.core.units import Unit
-from phytomass.estimation.sample import ReferenceSample, Season
+from phytomass.estimation.reference import ReferenceSample
+from phytomass.estimation.sample import Sample
+from phytomass.estimation.season import Season
 from phytomass.estimation.totals import NO_INTERVAL, totals_table
 from phytomass.estimation.zonal import ZonalAccumulator
 from phytomass.geo.grid import Grid
@@ -62,14 +64,16 @@ def totals(values, pixels, observed, predicted, design, replicates=None, **optio
     points = PROJECTION.project(*GRID.centres(*pixels.T), GRID.crs)
     units = pd.DataFrame(points, columns=LOCATION)
     units["sampling_unit"] = options.get("clusters", units.index)
-    plots = pd.DataFrame({"target": observed})
-    independent = options.get("independent", False)
-    sample = ReferenceSample.of(
-        plots, units, predicted, design, PROJECTION, Season(45), independent=independent
+    visits = units.assign(observed=observed, weight=1.0, plot=units.index)
+    visits = visits.assign(**options.get("columns", {}))
+    sample = ReferenceSample(
+        Sample(visits, design, PROJECTION, GRID.crs),
+        pd.Series(predicted, visits.index),
+        options.get("season", Season(45)),
+        options.get("independent", False),
     )
-    zonal = zonal_sums(
-        values, ZonalAccumulator(options.get("zones"), options.get("strata"), pixels)
-    )
+    accumulator = ZonalAccumulator(options.get("zones"), options.get("strata"), pixels)
+    zonal = zonal_sums(values, accumulator, **options.get("bands", {}))
     target = options.get("target", BIOMASS)
     with journal.recording():
         return totals_table(zonal, sample, target, replicates, level=0.9, carbon_fraction=0.47)
@@ -77,6 +81,16 @@ def totals(values, pixels, observed, predicted, design, replicates=None, **optio
 
 def interval(row, name="mean"):
     return [row[f"{name}_lower"], row[f"{name}_upper"]]
+
+
+def t_interval(row, degrees):
+    """The symmetric interval of a row's standard errors. The row's own interval must hold it."""
+    limits = stats.t.interval(
+        0.9, degrees, row["mean"], np.hypot(row["se_sampling"], row["se_model"])
+    )
+    assert 1 - 1e-9 < np.ptp(interval(row)) / np.ptp(limits) < 1.1
+    assert np.isclose(interval(row), limits).any()  # only the side of the longer tail is moved
+    return list(limits)
 
 
 @pytest.fixture
@@ -92,7 +106,7 @@ def test_an_independent_map_gets_the_textbook_interval(checked):
     values, _, observed, predicted = checked
     whole = totals(*checked, "random", independent=True).iloc[0]
     t_test = stats.ttest_1samp(observed - predicted + values.mean(), 0)
-    assert interval(whole) == pytest.approx(t_test.confidence_interval(0.9))
+    assert t_interval(whole, 59) == pytest.approx(list(t_test.confidence_interval(0.9)))
     assert interval(whole, "total") == pytest.approx(np.multiply(interval(whole), 324), rel=1e-4)
 
 
@@ -106,16 +120,18 @@ def test_held_out_residuals_are_widened_by_the_models_share_of_the_error(checked
     whole = totals(*checked, "random", replicates).iloc[0]
     error = stats.sem(residuals) * np.sqrt(factor)
     expected = stats.t.interval(0.9, 59, values.mean() + residuals.mean(), error)
-    assert interval(whole) == pytest.approx(expected)
+    assert t_interval(whole, 59) == pytest.approx(list(expected))
+    assert whole["se_sampling"] == pytest.approx(stats.sem(residuals))
 
 
-def test_clusters_get_the_cluster_robust_interval_of_statsmodels(checked):
+def test_clusters_get_the_cluster_robust_error_of_statsmodels(checked):
     values, _, observed, predicted = checked
     clusters = np.random.default_rng(1).integers(0, 14, 60)
     whole = totals(*checked, "random", independent=True, clusters=clusters).iloc[0]
     model = sm.OLS(observed - predicted + values.mean(), np.ones(60))
     fit = model.fit(cov_type="cluster", cov_kwds={"groups": clusters}, use_t=True)
-    assert interval(whole) == pytest.approx(fit.conf_int(0.1)[0])
+    assert [whole["mean"], whole["se_sampling"]] == pytest.approx([fit.params[0], fit.bse[0]])
+    assert 1 < np.ptp(interval(whole)) / np.ptp(fit.conf_int(0.1)) < 1.15
 
 
 def test_two_equal_strata_get_welchs_interval(checked):
@@ -124,7 +140,9 @@ def test_two_equal_strata_get_welchs_interval(checked):
     whole = totals(*checked, "stratified", independent=True, strata=strata).iloc[0]
     halves, west = (observed - predicted) / 2, pixels[:, 1] < 30
     welch = stats.ttest_ind(halves[west], -halves[~west], equal_var=False)
-    assert interval(whole) == pytest.approx(np.add(welch.confidence_interval(0.9), values.mean()))
+    assert t_interval(whole, welch.df) == pytest.approx(
+        np.add(welch.confidence_interval(0.9), values.mean())
+    )
 
 
 def test_the_model_based_interval_of_a_constant_map_is_that_of_a_mean():
@@ -137,7 +155,8 @@ def test_the_model_based_interval_of_a_constant_map_is_that_of_a_mean():
     whole = totals(values, random_pixels(rng, FOLDS), observed, exact, None, replicates).iloc[0]
     assert whole["estimator"] == "model-based"
     expected = stats.ttest_1samp(observed, 0).confidence_interval(0.9)
-    assert interval(whole) == pytest.approx(expected, rel=1e-5)
+    assert whole["se_model"] == pytest.approx(stats.sem(observed), rel=1e-5)
+    assert 1 - 1e-5 < np.ptp(interval(whole)) / np.ptp(expected) < 1.5
 
 
 def test_the_model_based_interval_of_a_linear_model_is_that_of_least_squares():
@@ -193,12 +212,25 @@ def test_the_targets_lower_bound_limits_estimates(checked):
     assert floored.whole["at_lower_bound"] == pytest.approx((values < 120).sum() * 0.09, rel=1e-4)
 
 
-def test_gaps_widen_the_interval_by_the_spread_of_the_pixels(checked):
+def test_plots_in_gaps_estimate_the_gaps(checked):
     values, pixels, observed, predicted = checked
-    values[:15] = np.nan
+    hidden = pixels[:, 0] < 15
+    values[:15], predicted[hidden] = np.nan, np.nan
+    observed[hidden] += 90
     whole = totals(*checked, "random", independent=True).iloc[0]
-    residuals = (observed - predicted)[pixels[:, 0] >= 15]
-    error = np.hypot(324 * stats.sem(residuals), 81 * np.nanstd(values))
+    expected = whole["total"] + 81 * observed[hidden].mean()
+    assert whole["total_with_gaps"] == pytest.approx(expected, rel=1e-4)
+    assert whole[["gaps_from", "n_plots_in_gaps"]].tolist() == ["plots", hidden.sum()]
+    error = np.hypot(243 * whole["se_sampling"], 81 * stats.sem(observed[hidden]))
+    assert 1.645 < np.ptp(interval(whole, "total_with_gaps")) / 2 / error < 1.85
+
+
+def test_gaps_without_plots_widen_the_interval_by_the_spread_of_the_plots(checked):
+    values = checked[0]
+    pixels, observed, predicted = (each[checked[1][:, 0] >= 15] for each in checked[1:])
+    values[:15] = np.nan
+    whole = totals(values, pixels, observed, predicted, "random", independent=True).iloc[0]
+    error = np.hypot(324 * stats.sem(observed - predicted), 81 * observed.std(ddof=1))
     half_width = np.ptp(interval(whole, "total_with_gaps")) / 2
     assert half_width == pytest.approx(stats.norm.ppf(0.95) * error, rel=0.005)
 

@@ -25,12 +25,14 @@ def test_a_random_sample_corrects_the_map_by_its_mean_residual(site):
     mean = read_map(site.out)[0].mean() + errors.mean()
     assert whole["mean"] == pytest.approx(mean, rel=1e-5)
     # Residuals depend on one another, which at most doubles the variance of their mean.
-    assert 1 < (whole["mean_upper"] - mean) / (stats.t.ppf(0.95, 79) * errors.sem()) < 2**0.5
+    assert 1 < np.hypot(whole["se_sampling"], whole["se_model"]) / errors.sem() < 2**0.5
     assert whole["area_ha"] == pytest.approx(3600 * PIXEL_HA, rel=1e-4)
     assert whole["total"] == pytest.approx(mean * 0.01 * 324, rel=1e-4)
     assert whole["co2"] == pytest.approx(whole["total"] * 0.47 * 44 / 12)
     plots_only = stats.t.interval(0.9, 79, site.plots["agb"].mean(), site.plots["agb"].sem())
-    assert [whole["plots_mean_lower"], whole["plots_mean_upper"]] == pytest.approx(plots_only)
+    assert [whole["plots_mean_lower"], whole["plots_mean_upper"]] == pytest.approx(
+        plots_only, rel=0.003
+    )
     assert whole[["estimator", "n_plots", "total_unit"]].tolist() == ["model-assisted", 80, "Mg"]
 
 
@@ -93,7 +95,8 @@ def test_cloud_and_ground_off_the_rasters_are_unmapped_not_forgotten(site):
     area = write_boxes(site.folder / "area.gpkg", {"a": (0, 0, 60, 70)})
     whole = phytomass.run(site.study(map={"area": area}), site.out).totals.iloc[0]
     assert whole["unmapped_ha"] == pytest.approx((360 + 600) * PIXEL_HA, rel=1e-4)
-    assert whole["total_with_gaps"] == pytest.approx(whole["mean"] * 4200 * PIXEL_HA, rel=1e-4)
+    in_gaps = site.plots["agb"][site.plots["row"] < 6].mean() * whole["unmapped_ha"]
+    assert whole["total_with_gaps"] == pytest.approx(whole["total"] + in_gaps, rel=1e-4)
     spread = whole["total_with_gaps_upper"] / whole["total_with_gaps"]
     assert spread > whole["total_upper"] / whole["total"]
 

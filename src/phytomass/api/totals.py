@@ -6,7 +6,6 @@ from tempfile import TemporaryDirectory
 from typing import Any, get_args
 
 import geopandas as gpd
-import numpy as np
 import pandas as pd
 from pydantic import Field
 
@@ -14,24 +13,24 @@ from phytomass.api.held_out import match_predictions, refuse_spatial_folds
 from phytomass.api.map_raster import MapLike, MapRaster
 from phytomass.api.plots import as_plots
 from phytomass.core import journal
-from phytomass.core.arrays import Array, Mask
 from phytomass.core.columns import LOCATION
 from phytomass.core.errors import InputError, listing, suggestion
 from phytomass.core.status import USED
+from phytomass.estimation.reference import ReferenceSample
 from phytomass.estimation.replicates import Replicates
-from phytomass.estimation.sample import Design, ReferenceSample, Season
+from phytomass.estimation.sample import Design, Sample
+from phytomass.estimation.season import Season
 from phytomass.estimation.settings import TotalsSettings
 from phytomass.estimation.totals import totals_table
 from phytomass.estimation.zonal import ZonalAccumulator, ZonalSums
 from phytomass.estimation.zones import RegionsLike, polygons_of, read_regions
 from phytomass.field.plots import Plots
 from phytomass.geo.grid import Grid
-from phytomass.geo.projection import LocalProjection
 from phytomass.geo.regions import PolygonRegions
 from phytomass.imagery.handles import reading_rasters
 from phytomass.mapping.population import Population
 from phytomass.mapping.study_area import grid_over, merged_boundary
-from phytomass.splitters.groups import connected_groups, pair_key
+from phytomass.training.sampling import build_sample
 
 TILE_SIZE = 1024  # pixels
 MAX_SHARE_WITHOUT_PREDICTION = 0.1
@@ -55,6 +54,7 @@ def estimate_totals(
     independent: bool = False,
     target: str | None = None,
     unit: str | None = None,
+    weight: str | int | None = None,
     map_unit: str | None = None,
     band: str | int | None = None,
     date: dt.date | str | None = None,
@@ -69,7 +69,8 @@ def estimate_totals(
 
     `plots` comes from `read_plots`, or is any GeoDataFrame with the column `target` in `unit`.
     `design` is "random", "systematic" or "stratified", and by default the one that `read_plots`
-    recorded. With a design, the map is corrected by the difference estimator.
+    recorded. With a design, the map is corrected by the difference estimator. `weight` is the key
+    of [plots]: a column, "area" or 1.
 
     If the map was fitted on these plots, give their held-out `predictions`, and if possible the
     `replicates` of `cross_validate`. Otherwise the residuals are plot minus map. A map made by
@@ -80,33 +81,27 @@ def estimate_totals(
     table, such as `zone_name` and `carbon_fraction`.
     """
     options = _Options.parse({"level": level, "date": date, **keys})
-    field = _located(as_plots(plots, target=target, unit=unit))
+    field = _located(as_plots(plots, target=target, unit=unit, weight=weight))
     design = _checked_design(design or plots.attrs.get("design"), strata, replicates)
     with TemporaryDirectory(prefix="phytomass-") as folder, reading_rasters():
         raster = MapRaster.open(map, Path(folder), band, map_unit, field.target.unit)
         _check_origin(raster, predictions is not None, replicates is not None, independent)
         population = _population(raster.source.grid, area)
-        accumulator = _accumulator(population.grid, field, zones, strata, options)
+        # Plots in one pixel are held out together, so they are then one sampling unit.
+        sample = build_sample(field, design, None if predictions is None else population)
+        accumulator = _accumulator(population.grid, sample, zones, strata, options)
         zonal = _zonal_sums(raster, population, accumulator, field.target.lower_bound)
+        _require_plots_on_map(zonal)
         if predictions is None:
-            matched = pd.DataFrame({"predicted": raster.plot_means(field.footprints)})
+            predicted = pd.Series(raster.plot_means(field.footprints))
         else:
             matched = match_predictions(predictions, field.table.set_axis(plots.index))
-    usable = (field.table["status"] == USED).to_numpy()
-    kept = usable & np.isfinite(matched["predicted"].to_numpy(float))
-    _check_coverage(field.table["id"], usable, kept, zonal)
-    if design and not usable.all():
-        reasons = listing(field.table["status"][~usable].unique())
-        journal.warn(
-            f"{(~usable).sum()} of the {len(usable)} plots are not used ({reasons}). "
-            "Leaving plots out of a probability sample can bias the totals."
-        )
-    season = Season(options.season_days, options.date or raster.date)
-    pixels = None if predictions is None else accumulator.plots
-    sample = _sample(field, matched, kept, pixels, design, season)
+            predicted = _checked_predictions(matched, field, sample, zonal)
+    _warn_of_nonresponse(field, sample)
+    season = Season.of(options, options.date or raster.date)
     return totals_table(
-        zonal.of_plots(kept),
-        sample,
+        zonal,
+        ReferenceSample(sample, predicted, season, independent=predictions is None),
         field.target,
         replicates,
         level=options.level,
@@ -170,18 +165,17 @@ def _population(grid: Grid, area: RegionsLike | None) -> Population:
 
 def _accumulator(
     grid: Grid,
-    plots: Plots,
+    sample: Sample,
     zones: RegionsLike | None,
     strata: RegionsLike | None,
     options: TotalsSettings,
 ) -> ZonalAccumulator:
     zone_keys = "zone_name", options.zone_name, options.zone_layer, None
     stratum_keys = "stratum_name", options.stratum_name, options.stratum_layer, None
-    x, y = plots.table[["x", "y"]].to_numpy().T
     return ZonalAccumulator(
         None if zones is None else read_regions(zones, grid, *zone_keys),
         None if strata is None else read_regions(strata, grid, *stratum_keys),
-        grid.pixels_under(x, y, plots.crs),
+        sample.pixels(grid),
     )
 
 
@@ -198,46 +192,40 @@ def _zonal_sums(
     return accumulator.merge(tiles, grid.crs, population.outline)
 
 
-def _check_coverage(ids: pd.Series, usable: Mask, kept: Mask, zonal: ZonalSums) -> None:
-    """Check that the usable plots on the map have a prediction, since the others are left out."""
-    on_map = usable & np.isin(np.arange(len(ids)), zonal.plots.dropna()["plot"])
-    if not on_map.any():
+def _require_plots_on_map(zonal: ZonalSums) -> None:
+    if zonal.plots["estimate"].isna().all():
         raise InputError(
             "No plot lies on a mapped pixel of the area. Check the coordinate systems of the "
             "plots, the map and the area."
         )
-    lacking = ids[on_map & ~kept]
-    count = f"{len(lacking)} of the {on_map.sum()} plots on the map have no prediction"
-    if len(lacking) > MAX_SHARE_WITHOUT_PREDICTION * on_map.sum():
+
+
+def _checked_predictions(
+    matched: pd.DataFrame, plots: Plots, sample: Sample, zonal: ZonalSums
+) -> pd.Series:
+    """Check that the predictions are held out in a way that the sample's design can use."""
+    visits = sample.visits.join(matched)
+    on_map = visits.iloc[zonal.plots.dropna()["plot"].unique()]
+    on_map = on_map[plots.table["status"][on_map.index] == USED]
+    lacking = on_map["id"][on_map["predicted"].isna()]
+    count = f"{len(lacking)} of the {len(on_map)} plots on the map have no prediction"
+    if len(lacking) > MAX_SHARE_WITHOUT_PREDICTION * len(on_map):
         raise InputError(
-            f"{count}: {listing(lacking)}. The others may not represent the area. Give a held-out "
-            "prediction for every plot, or a map that covers at least half of each."
+            f"{count}: {listing(lacking)}. The map may have been fitted on them. Give a held-out "
+            "prediction for every plot, or the map's own value for a plot that did not train it."
         )
     if len(lacking):
-        journal.warn(f"{count}, and are left out: {listing(lacking)}.")
+        journal.warn(f"{count}, so the map's own value is used for them: {listing(lacking)}.")
+    if sample.design and "fold" in matched:
+        tested = visits.dropna(subset="predicted")
+        refuse_spatial_folds(tested["fold"], tested["sampling_unit"], tested[LOCATION].to_numpy())
+    return matched["predicted"]
 
 
-def _sample(
-    plots: Plots,
-    matched: pd.DataFrame,
-    kept: Mask,
-    pixels: Array | None,
-    design: Design | None,
-    season: Season,
-) -> ReferenceSample:
-    """Make the sample of the `kept` plots. `pixels` is None if the map is independent of them."""
-    used, matched = (table[kept].reset_index(drop=True) for table in (plots.table, matched))
-    x, y = used[["x", "y"]].to_numpy().T
-    projection = LocalProjection.around(x, y, plots.crs)
-    points = projection.project(x, y, plots.crs)
-    shared = [pair_key(points), *([used["group"]] if "group" in used else [])]
-    if pixels is not None:  # plots in one pixel are held out together, so they count as one unit
-        shared.append(pair_key(pixels[kept]))
-    units = pd.DataFrame(points, columns=LOCATION)
-    units["sampling_unit"] = connected_groups(len(used), *shared)
-    if design and "fold" in matched:
-        refuse_spatial_folds(matched["fold"], units["sampling_unit"], points)
-    predicted = matched["predicted"].to_numpy(float)
-    return ReferenceSample.of(
-        used, units, predicted, design, projection, season, independent=pixels is None
-    )
+def _warn_of_nonresponse(plots: Plots, sample: Sample) -> None:
+    statuses = plots.table["status"].drop(sample.visits.index)
+    if sample.design and len(lost := statuses[statuses != USED]):
+        journal.warn(
+            f"{len(lost)} of the {len(plots.table)} plots are not used ({listing(lost.unique())}). "
+            "Leaving plots out of a probability sample can bias the totals."
+        )

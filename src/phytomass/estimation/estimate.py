@@ -1,4 +1,4 @@
-"""An estimate with its variance, and its confidence interval."""
+"""An estimate with its variance in parts, and its confidence interval."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -12,22 +12,44 @@ from phytomass.core.arrays import Array
 @dataclass(frozen=True)
 class Estimate:
     mean: float
-    variance: float  # NaN if it is unknown
-    degrees_of_freedom: float = np.inf
+    sampling_variance: float = 0.0  # from the choice of plots, under a sampling design
+    degrees_of_freedom: float = np.inf  # of the whole variance
+    model_variance: float = 0.0  # from the model, and from its assumptions; NaN if it is unknown
+    skewness: float = 0.0  # of the estimator, which is much less than that of the plots
+
+    @property
+    def variance(self) -> float:
+        return self.sampling_variance + self.model_variance
 
     def interval(self, level: float) -> Array:
-        """Return the mean and the two limits of its confidence interval, from Student's t."""
-        quantile = stats.t.ppf((1 + level) / 2, self.degrees_of_freedom)
-        half_width = quantile * np.sqrt(self.variance)
-        return np.array([self.mean, self.mean - half_width, self.mean + half_width])
+        """Return the mean and the two limits of its confidence interval.
+
+        The limits are from Student's t. A sample that misses a long tail gives both a low mean
+        and a low variance, so the limit on that side is moved out by Hall's (1992) transformation.
+        """
+        quantiles = stats.t.ppf((1 + level) / 2, self.degrees_of_freedom) * np.array([1, -1])
+        if abs(skewness := self.skewness) > 1e-6:
+            corrected = 3 / skewness * (np.cbrt(1 + skewness * (quantiles - skewness / 6)) - 1)
+            quantiles = np.array([max(quantiles[0], corrected[0]), min(quantiles[1], corrected[1])])
+        return np.asarray(self.mean - np.r_[0, quantiles * np.sqrt(self.variance)])
 
 
 def weighted_sum(parts: Sequence[Estimate], weights: Sequence[float]) -> Estimate:
     """Add independent estimates, with Satterthwaite's degrees of freedom."""
-    means, variances, degrees = np.array(
-        [(part.mean, part.variance, part.degrees_of_freedom) for part in parts]
+    means, sampling, degrees, model, skewness = np.array(
+        [
+            (p.mean, p.sampling_variance, p.degrees_of_freedom, p.model_variance, p.skewness)
+            for p in parts
+        ]
     ).T
-    variances = variances * np.square(weights)
-    denominator = np.sum(variances**2 / degrees)
-    combined = variances.sum() ** 2 / denominator if denominator else np.inf
-    return Estimate(float(means @ np.asarray(weights)), variances.sum(), combined)
+    squares = np.square(weights)
+    variances = (sampling + model) * squares
+    denominator, variance = np.sum(variances**2 / degrees), variances.sum()
+    third_moment = np.sum(np.sign(weights) * skewness * variances**1.5)
+    return Estimate(
+        float(means @ np.asarray(weights)),
+        float(sampling @ squares),
+        variance**2 / denominator if denominator else np.inf,
+        float(model @ squares),
+        third_moment / variance**1.5 if variance > 0 else 0.0,
+    )

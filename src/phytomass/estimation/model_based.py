@@ -1,6 +1,6 @@
 """The model-based estimator: the mean of the map, with the model's error (Ståhl et al. 2016)."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 from scipy.spatial.distance import pdist
@@ -10,6 +10,7 @@ from phytomass.estimation.estimate import Estimate, weighted_sum
 from phytomass.geo.variogram import Variogram, empirical_lags, fit_lags
 
 MAX_PAIRED_POINTS = 1000
+USUAL_INAPPLICABLE_SHARE = 0.05  # about this share of held-out plots is past the threshold too
 
 
 @dataclass(frozen=True, eq=False)
@@ -24,13 +25,46 @@ class ZonePixels:
 
 
 def model_based_estimate(
-    map_mean: float, pixels: ZonePixels, fold_shares: Array, residuals: "ResidualVariogram"
+    map_mean: float,
+    pixels: ZonePixels,
+    fold_shares: Array,
+    residuals: "ResidualVariogram",
+    mean_residual: Estimate,
+    extrapolation: Estimate,
 ) -> Estimate:
-    """Give the mean of a map two errors: that of the fitted model, and the mean residual."""
+    """Correct the mean of a map for the bias that validation measured, and add up its errors.
+
+    They are the errors of the fitted model, of the zone's own residuals and of `extrapolation`.
+    """
     count = pixels.zone_pixel_count
     model = jackknife_error(pixels.replicated, pixels.weights, fold_shares, count)
+    # However stable the model is, the plots cannot fix its level better than their own mean error.
+    if mean_residual.variance > model.variance:
+        model = Estimate(0.0, 0.0, mean_residual.degrees_of_freedom, mean_residual.variance)
+    model = replace(model, skewness=mean_residual.skewness)
     residual = residuals.error_of_mean(pixels.points, pixels.zone_hectares, count)
-    return weighted_sum([Estimate(map_mean, 0.0), model, residual], [1, 1, 1])
+    parts = [Estimate(map_mean), bias_correction(mean_residual), model, residual, extrapolation]
+    return weighted_sum(parts, [1] * len(parts))
+
+
+def bias_correction(mean_residual: Estimate) -> Estimate:
+    """Shrink the mean held-out residual towards 0, by the share of it that could be chance.
+
+    This is the empirical Bayes estimate. What it leaves uncorrected counts as an error.
+    """
+    mean, variance = mean_residual.mean, mean_residual.variance
+    correction = mean - variance / mean if mean**2 > variance else 0.0
+    return Estimate(correction, model_variance=(mean - correction) ** 2)
+
+
+def extrapolation_error(inapplicable: float, missed: float, observed: Array) -> Estimate:
+    """Let the ground that validation did not test be wrong by one standard deviation of the plots.
+
+    `inapplicable` and `missed` are shares of the area: the ground that is outside the area of
+    applicability, and the ground that a declared design did not reach.
+    """
+    share = max(inapplicable - USUAL_INAPPLICABLE_SHARE, missed)
+    return Estimate(0.0, model_variance=float(share**2 * observed.var()))
 
 
 def jackknife_error(
@@ -47,7 +81,7 @@ def jackknife_error(
     sampled = replicated.shape[1]
     sampling = changes.var(axis=1) / max(sampled - 1, 1) * max(1 - sampled / pixel_count, 0)
     variance = np.mean((1 - fold_shares) / fold_shares * (shifts**2 - sampling))
-    return Estimate(0.0, max(variance, 0.0), len(fold_shares) - 1)
+    return Estimate(0.0, degrees_of_freedom=len(fold_shares) - 1, model_variance=max(variance, 0.0))
 
 
 @dataclass(frozen=True)
@@ -75,4 +109,5 @@ class ResidualVariogram:
         covariance = self.variogram.covariance(distances).mean() if distances.size else 0.0
         correlated = covariance + (self.variogram.partial_sill - covariance) / pixel_count
         independent_patches = min(1 + hectares / (self.nugget_ha or 1e-9), pixel_count)
-        return Estimate(0.0, correlated + self.variogram.nugget / independent_patches)
+        variance = correlated + self.variogram.nugget / independent_patches
+        return Estimate(0.0, model_variance=variance)

@@ -21,6 +21,7 @@ class TotalsSettings(Settings):
     stratum_layer: str | None = None
     """The layer of `strata`, where it has several."""
     season_days: int = Field(45, ge=0)
-    """If the map is of one date, only plots surveyed within this many days of it correct it."""
+    """If the map is of one date, only plots surveyed within this many days of it correct it.
+    Unless you set it, only the nearest survey round within these days is used."""
     carbon_fraction: float = Field(0.47, gt=0, lt=1)
     """Carbon as a share of dry mass. The default is that of the IPCC (2006)."""

@@ -1,7 +1,6 @@
 """The table of totals: a row for the whole mapped area, and one for each zone."""
 
 from dataclasses import dataclass
-from functools import cached_property
 from typing import Any
 
 import numpy as np
@@ -9,28 +8,27 @@ import pandas as pd
 
 from phytomass.core import journal
 from phytomass.core.arrays import Array
-from phytomass.core.columns import LOCATION
 from phytomass.core.errors import listing
 from phytomass.core.target import Target
-from phytomass.estimation import difference
-from phytomass.estimation.estimate import Estimate, weighted_sum
-from phytomass.estimation.model_based import ResidualVariogram, ZonePixels, model_based_estimate
+from phytomass.estimation import difference, gaps, unsampled_ground
+from phytomass.estimation.design import MIN_UNITS, design_mean
+from phytomass.estimation.estimate import Estimate
+from phytomass.estimation.map_errors import MapErrors
+from phytomass.estimation.reference import ReferenceSample, SelectedPlots
 from phytomass.estimation.replicates import Replicates
-from phytomass.estimation.sample import (
-    MIN_UNITS,
-    MIN_UNITS_IN_STRATUM,
-    ReferenceSample,
-    design_mean,
-)
-from phytomass.estimation.zonal import PIXEL_COLUMNS, WHOLE, ZonalSums
+from phytomass.estimation.zonal import WHOLE, ZonalSums
 
 CO2_PER_CARBON = 44 / 12
 MAX_INAPPLICABLE_SHARE = 0.5
 MODEL_ASSISTED, MODEL_BASED = "model-assisted", "model-based"
 WITHHELD = "no total: most of the area is outside applicability"
+NEEDS_MASK = "no total: a large part of the area is outside applicability, and has no plots"
+ALL_UNSAMPLED = "no total: all of this zone is far from every plot in feature space"
 NO_PIXELS = "no mapped pixel has its centre in this zone"
 PARTLY_OUTSIDE = "part of this zone lies outside the map's area, and is not counted"
-NO_INTERVAL = "no confidence interval: too few sampling units, so this is the uncorrected map"
+NO_INTERVAL = "no confidence interval: the design cannot be used, so this is the uncorrected map"
+NOT_NARROWED = "the map did not narrow the interval of the plots alone"
+MASK_REMEDY = "Limit the map to the ground that the plots sample, with a mask or an area."
 COLUMNS = [
     *("zone", "area_ha", "mean", "mean_lower", "mean_upper", "total", "total_lower", "total_upper"),
     *("estimator", "n_plots", "unmapped_ha", "unit", "total_unit", "inapplicable_share"),
@@ -40,13 +38,16 @@ COLUMNS = [
         for name in ("plots_mean", "total_with_gaps", "carbon", "co2")
         for end in ("", "_lower", "_upper")
     ),
-    "note",
+    *("note", "reason", "date", "precision_percent", "se_sampling", "se_model"),
+    *("relative_efficiency", "mean_with_gaps", "mean_with_gaps_lower", "mean_with_gaps_upper"),
+    *("gaps_from", "n_plots_in_gaps", "unsampled_ha", "unsampled_map_mean"),
 ]
+TEXTS = dict.fromkeys(["note", "reason", "date", "gaps_from"], "str")
 
 
 def totals_table(
     zonal: ZonalSums,
-    sample: ReferenceSample,
+    reference: ReferenceSample,
     target: Target,
     replicates: Replicates | None = None,
     *,
@@ -58,121 +59,117 @@ def totals_table(
     A zone gets the difference estimator if the design can be used in it. Otherwise it gets the
     model-based estimator, whose confidence interval needs `replicates`.
     """
-    rows = _RowBuilder(_MapErrors(zonal, sample, replicates), target, level, carbon_fraction)
+    withheld, left_out = _reason_for_no_total(zonal, reference), zonal.remote[:0]
+    if not withheld and unsampled_ground.has_unsampled_ground(zonal, reference.sample):
+        zonal, left_out = zonal.without_remote(), zonal.remote
+    selected = reference.select(zonal)
+    errors = MapErrors(zonal, reference, selected, replicates)
+    rows = _RowBuilder(errors, target, level, carbon_fraction, withheld)
     zones = {WHOLE: "all"} | {
         code: "all (a zone)" if name == "all" else name
         for code, name in (zonal.zone_names or {}).items()
     }
-    sums, plots = zonal.sums, sample.by_zone(zonal)
+    sums, plots = zonal.sums, selected.by_zone
     sums_of, plots_of = sums.groupby("zone").indices, plots.groupby("zone").indices
+    shared = {"unit": target.unit.label, "total_unit": target.unit.total_label}
     records = [
-        {"zone": name, "unit": target.unit.label, "total_unit": target.unit.total_label}
+        {"zone": name, "date": selected.date, **shared}
         | rows.build(zone, sums.iloc[sums_of.get(zone, [])], plots.iloc[plots_of.get(zone, [])])
         for zone, name in zones.items()
     ]
-    table = pd.DataFrame(records, index=list(zones), columns=COLUMNS).astype({"note": "str"})
+    table = pd.DataFrame(records, index=list(zones), columns=COLUMNS).astype(TEXTS)
+    table = _with_unsampled_ground(table, left_out)
     cut = zonal.zones_partly_outside
     table.loc[cut, "note"] = table.loc[cut, "note"].fillna(PARTLY_OUTSIDE)
-    _note_sample(table.loc[WHOLE], zonal, sample)
+    _note_sample(table.loc[WHOLE], reference, selected)
     if zonal.zone_names is not None:
         _note_zones(table, cut)
     return table.reset_index(drop=True)
 
 
-@dataclass(frozen=True, eq=False)
-class _MapErrors:
-    """What all zones share of the map's errors. Each part is computed when it is first needed."""
-
-    zonal: ZonalSums
-    sample: ReferenceSample
-    replicates: Replicates | None
-
-    @cached_property
-    def dependence(self) -> float:
-        if self.sample.independent:
-            return 1.0
-        if self.replicates is None:
-            return difference.MAX_DEPENDENCE_FACTOR
-        residuals = self.sample.plots["residual"].to_numpy()
-        return difference.dependence_factor(self._replicated[:, self._rows[WHOLE]], residuals)
-
-    def model_based(self, zone: int, sums: dict[str, float]) -> Estimate:
-        map_mean = sums["amount"] / sums["mapped"]
-        if self.replicates is None:
-            return Estimate(map_mean, np.nan)
-        rows = self._rows[zone]
-        weights = self.zonal.pixels["@weight"].to_numpy()[rows]
-        pixels = ZonePixels(
-            self._points[rows], weights, self._replicated[:, rows], sums["mapped"], sums["pixels"]
-        )
-        return model_based_estimate(map_mean, pixels, self.replicates.fold_shares, self._variogram)
-
-    @cached_property
-    def _rows(self) -> dict[int, Array]:
-        return dict(self.zonal.pixels.groupby("@zone").indices)
-
-    @property
-    def _centres(self) -> tuple[Array, Array, str]:
-        pixels = self.zonal.pixels
-        return pixels["@x"].to_numpy(), pixels["@y"].to_numpy(), self.zonal.crs
-
-    @cached_property
-    def _points(self) -> Array:
-        return self.sample.projection.project(*self._centres)
-
-    @cached_property
-    def _replicated(self) -> Array:
-        extra = self.zonal.pixels.drop(columns=PIXEL_COLUMNS).reset_index(drop=True)
-        return self.replicates.predict(*self._centres, extra)  # type: ignore[union-attr]
-
-    @cached_property
-    def _variogram(self) -> ResidualVariogram:
-        plots = self.sample.plots
-        return ResidualVariogram.fit(plots[LOCATION].to_numpy(), plots["residual"].to_numpy())
+def _reason_for_no_total(zonal: ZonalSums, reference: ReferenceSample) -> str | None:
+    if zonal.whole["inapplicable"] > MAX_INAPPLICABLE_SHARE * zonal.whole["mapped"]:
+        return WITHHELD
+    return (
+        NEEDS_MASK if unsampled_ground.may_have_unsampled_ground(zonal, reference.sample) else None
+    )
 
 
 @dataclass(frozen=True, eq=False)
 class _RowBuilder:
-    errors: _MapErrors
+    errors: MapErrors
     target: Target
     level: float
     carbon_fraction: float
+    withheld: str | None  # why the whole area has no total
 
     def build(self, zone: int, by_stratum: pd.DataFrame, plots: pd.DataFrame) -> dict[str, Any]:
         sums = dict(zip(by_stratum.columns, by_stratum.to_numpy(float).sum(axis=0), strict=True))
-        mapped, gaps = sums["mapped"], max(sums["area"] - sums["mapped"], 0)
-        row = {"area_ha": mapped, "n_plots": len(plots), "unmapped_ha": gaps}
+        mapped, on_map = sums["mapped"], plots[plots["estimate"].notna()]
+        row = {
+            "area_ha": mapped,
+            "n_plots": on_map["plot"].nunique(),
+            "unmapped_ha": max(sums["area"] - mapped, 0),
+            "n_plots_in_gaps": plots["plot"].nunique() - on_map["plot"].nunique(),
+        }
         if mapped == 0:
             return row | {"note": NO_PIXELS}
-        map_mean, inapplicable = sums["amount"] / mapped, sums["inapplicable"] / mapped
-        hectares = by_stratum.set_index("stratum")["mapped"]
-        if strata := self.errors.sample.sampled_strata(hectares, plots):
-            estimate = difference.difference_estimate(map_mean, strata, self.errors.dependence)
-            row |= _named("plots_mean", self._interval(design_mean(strata, "observed")))
-        else:
-            estimate = self.errors.model_based(zone, sums)
-            row["plots_mean"] = plots["observed"].mean()
-        row |= {"estimator": MODEL_ASSISTED if strata else MODEL_BASED, "map_mean": map_mean}
-        row |= _named("mean", self._interval(estimate))
+        estimate, described = self._estimate(zone, sums, by_stratum, on_map)
+        row |= described | self._mean(estimate) | {"map_mean": sums["amount"] / mapped}
+        inapplicable = sums["inapplicable"] / mapped
         if self.errors.zonal.has_applicability:
             row["inapplicable_share"] = inapplicable
-        if inapplicable > MAX_INAPPLICABLE_SHARE and (zone == WHOLE or not strata):
+        if zone == WHOLE and self.withheld:
+            return row | {"note": self.withheld}
+        if inapplicable > MAX_INAPPLICABLE_SHARE and row["estimator"] != MODEL_ASSISTED:
             return row | {"note": WITHHELD}
         if np.isnan(estimate.variance):
             row["note"] = NO_INTERVAL
-        pixel_variance = max(sums["squares"] / mapped - map_mean**2, 0)
-        return row | self._totals(estimate, mapped, gaps, pixel_variance)
+        with_gaps = estimate
+        if row["unmapped_ha"] > 1e-9 * mapped:
+            is_sample = self.errors.selected.is_probability_sample
+            with_gaps, row["gaps_from"] = gaps.mean_with_gaps(
+                estimate, by_stratum, plots, is_probability_sample=is_sample
+            )
+        row |= _named("mean_with_gaps", self._interval(with_gaps))
+        return row | self._totals(estimate, mapped, with_gaps, mapped + row["unmapped_ha"])
+
+    def _estimate(
+        self, zone: int, sums: dict[str, float], by_stratum: pd.DataFrame, plots: pd.DataFrame
+    ) -> tuple[Estimate, dict[str, Any]]:
+        """Estimate the mean of a zone's mapped ground, and describe how that was done."""
+        errors, hectares = self.errors, by_stratum.set_index("stratum")["mapped"]
+        strata, reason = errors.selected.sampled_strata(hectares, plots)
+        if not strata:
+            weights = plots["weight"]
+            mean = plots["observed"] @ weights / weights.sum() if weights.any() else np.nan
+            described = {"estimator": MODEL_BASED, "reason": reason, "plots_mean": mean}
+            return errors.model_based(zone, sums), described
+        shift = errors.refitting_shift(zone, sums["pixels"])
+        map_mean, direct = sums["amount"] / sums["mapped"], design_mean(strata, "observed")
+        estimate = difference.difference_estimate(map_mean, strata, errors.dependence, shift)
+        efficiency = direct.variance / estimate.variance if estimate.variance else np.nan
+        return estimate, _named("plots_mean", self._interval(direct)) | {
+            "estimator": MODEL_ASSISTED,
+            "reason": f"{reason}; {NOT_NARROWED}" if efficiency <= 1 else reason,
+            "relative_efficiency": efficiency,
+        }
+
+    def _mean(self, estimate: Estimate) -> dict[str, float]:
+        mean, lower, upper = interval = self._interval(estimate)
+        return _named("mean", interval) | {
+            "precision_percent": 50 * (upper - lower) / abs(mean) if mean else np.nan,
+            "se_sampling": np.sqrt(estimate.sampling_variance),
+            "se_model": np.sqrt(estimate.model_variance),
+        }
 
     def _totals(
-        self, estimate: Estimate, mapped: float, gaps: float, pixel_variance: float
+        self, estimate: Estimate, mapped: float, with_gaps: Estimate, area: float
     ) -> dict[str, float]:
         unit = self.target.unit
         if unit.total_label is None:
             return {}
         total = self._interval(estimate) * (mapped * unit.to_total_per_ha)
-        # The gaps are given the mapped mean, and may differ from it as much as one pixel does.
-        area = mapped + gaps
-        with_gaps = weighted_sum([estimate, Estimate(0.0, pixel_variance)], [1, gaps / area])
         row = _named("total", total)
         row |= _named("total_with_gaps", self._interval(with_gaps) * (area * unit.to_total_per_ha))
         if unit.is_mass:
@@ -188,22 +185,45 @@ def _named(name: str, interval: Array) -> dict[str, float]:
     return dict(zip((name, f"{name}_lower", f"{name}_upper"), interval, strict=True))
 
 
-def _note_sample(whole: pd.Series, zonal: ZonalSums, sample: ReferenceSample) -> None:
-    count = len(sample.plots)
-    if outside := count - (zonal.plots["zone"] == WHOLE).sum():
-        trained = "" if sample.independent else "trained the model, but "
+def _with_unsampled_ground(table: pd.DataFrame, left_out: pd.DataFrame) -> pd.DataFrame:
+    """Show the ground that was left out. It is still part of the share that is inapplicable."""
+    sums = left_out.groupby("zone")[["mapped", "amount"]].sum().reindex(table.index, fill_value=0.0)
+    hectares, area = sums["mapped"].astype(float), table["area_ha"]
+    inapplicable = (table["inapplicable_share"].fillna(0) * area + hectares) / (area + hectares)
+    return table.assign(
+        unsampled_ha=hectares,
+        unsampled_map_mean=sums["amount"].astype(float) / hectares,
+        inapplicable_share=table["inapplicable_share"].mask(hectares > 0, inapplicable),
+        note=table["note"].mask((hectares > 0) & (area == 0), ALL_UNSAMPLED),
+    )
+
+
+def _note_sample(whole: pd.Series, reference: ReferenceSample, selected: SelectedPlots) -> None:
+    count, design = len(reference.sample.visits), selected.design
+    if outside := count - (selected.zonal.plots["zone"] == WHOLE).sum():
         journal.decide(
-            f"{outside} of {count} plots lie outside the mapped ground. "
-            f"They {trained}do not correct the totals."
+            f"{outside} of {count} plots lie outside the area of the totals. "
+            "They are not part of its sample."
         )
-    if sample.design and whole["estimator"] == MODEL_BASED:
+    if whole["unsampled_ha"]:
         journal.warn(
-            f"The {sample.design} design cannot be used, so the total is model-based. A design "
-            f"needs {MIN_UNITS} sampling units on the map. Its strata must cover the area, with "
-            f"{MIN_UNITS_IN_STRATUM} sampling units in each."
+            f"{whole['unsampled_ha']:,.1f} ha of the map are far from every plot in feature space, "
+            f"as water or a town would be, so they are left out of the totals. {MASK_REMEDY}"
         )
-    if pd.notna(whole["note"]):
-        journal.warn(f"There is {whole['note']}.")
+    if selected.missed_share:
+        journal.warn(
+            f"The plots do not cover the mapped ground as a {design} sample would, so the total is "
+            f"model-based. {MASK_REMEDY} If the plots are in clusters or on lines, name these with "
+            "[plots] group. If they were not placed by a design, remove design."
+        )
+    elif design and whole["estimator"] == MODEL_BASED:
+        journal.warn(
+            f"The {design} design cannot be used, so the total is model-based. A design needs "
+            f"{MIN_UNITS} sampling units on the map. Its strata must cover the area, and should "
+            "have at least 2 sampling units each."
+        )
+    if pd.notna(note := whole["note"]):
+        journal.warn(f"There is {note}. {MASK_REMEDY * (note in (WITHHELD, NEEDS_MASK))}".strip())
 
 
 def _note_zones(table: pd.DataFrame, partly_outside: list[int]) -> None:

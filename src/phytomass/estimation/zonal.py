@@ -38,7 +38,7 @@ class TileSums:
     sums: Columns
     plots: Columns
     pixels: Columns
-    has_applicability: bool
+    bands: tuple[str, ...]
 
 
 @dataclass(frozen=True, eq=False)
@@ -48,11 +48,11 @@ class ZonalSums:
     sums: pd.DataFrame  # `SUMS` for each `zone` and `stratum`
     remote: pd.DataFrame  # the part of `sums` that is far from every plot in feature space
     # Each `plot` in each `zone`, with the `stratum` and the `estimate` of its pixel (NaN if it is
-    # unmapped), and whether that pixel is `applicable`.
+    # unmapped), and whether that pixel is `applicable` and `remote`.
     plots: pd.DataFrame
     pixels: pd.DataFrame  # a random sample of each zone: `PIXEL_COLUMNS`, and any extra columns
     crs: str  # of the pixels' `@x` and `@y`
-    has_applicability: bool
+    bands: tuple[str, ...]  # the names of those that the map has
     zone_names: dict[int, str] | None  # by code; None if no zones were given
     stratum_names: dict[int, str] | None
     zones_partly_outside: list[int]
@@ -63,6 +63,14 @@ class ZonalSums:
         return self.sums[self.sums["zone"] == WHOLE].sum()
 
     @property
+    def has_applicability(self) -> bool:
+        return "applicable" in self.bands
+
+    @property
+    def has_remote(self) -> bool:
+        return "remote" in self.bands
+
+    @property
     def sampled_estimates(self) -> Array:
         return np.asarray(self.pixels["@estimate"].to_numpy())
 
@@ -71,13 +79,10 @@ class ZonalSums:
         keys = ["zone", "stratum"]
         sums = self.sums.set_index(keys).sub(self.remote.set_index(keys), fill_value=0)
         sums = sums.mask(sums["pixels"].eq(0).to_numpy()[:, None] & (sums.columns != "area"), 0.0)
-        pixels = self.pixels[~self.pixels["@remote"]]
-        return replace(self, sums=sums.reset_index(), remote=self.remote[:0], pixels=pixels)
-
-    def of_plots(self, kept: Mask) -> "ZonalSums":
-        """Forget the plots that are not `kept`, and number the others from 0."""
-        plots = self.plots[kept[self.plots["plot"]]].reset_index(drop=True)
-        return replace(self, plots=plots.assign(plot=(np.cumsum(kept) - 1)[plots["plot"]]))
+        pixels, plots = self.pixels[~self.pixels["@remote"]], self.plots[~self.plots["remote"]]
+        return replace(
+            self, sums=sums.reset_index(), remote=self.remote[:0], plots=plots, pixels=pixels
+        )
 
 
 @dataclass(frozen=True, eq=False)
@@ -120,22 +125,26 @@ class ZonalAccumulator:
             sampled.append([np.full(len(chosen), zone), chosen])
         zones, chosen = np.concatenate(sampled, axis=1)
         plot_zones, plots, under = np.concatenate(found, axis=1)
-        at_plots = {"estimate": tile.estimate[under], "applicable": ~tile.inapplicable[under]}
+        at_plots = {
+            "estimate": tile.estimate[under].astype(float),
+            "applicable": ~tile.inapplicable[under],
+            "remote": tile.remote[under],
+        }
         return TileSums(
             _columns(pd.DataFrame(sums, columns=["zone", "stratum", "remote", *SUMS])),
             {"zone": plot_zones, "plot": plots, "stratum": strata[under]} | at_plots,
             {"@zone": zones} | tile.describe(chosen, extra),
-            "applicable" in bands,
+            tuple(bands),
         )
 
     def merge(self, tiles: Iterable[TileSums], crs: str, outline: shapely.Geometry) -> ZonalSums:
         """Add up the tiles of a map. `outline` is that of its area, in columns and rows."""
-        sums, plots, pixels, has_applicability = [], [], [], False
+        sums, plots, pixels = [], [], []
         for tile in tiles:
             sums.append(pd.DataFrame(tile.sums))
             plots.append(pd.DataFrame(tile.plots))
             pixels.append(pd.DataFrame(tile.pixels))
-            has_applicability = tile.has_applicability
+            bands = tile.bands
             if len(pixels) > TILES_BETWEEN_THINNINGS:
                 pixels = [_thin(pixels)]
         if not sums:
@@ -148,7 +157,7 @@ class ZonalAccumulator:
             plots=pd.concat(plots).sort_values(["zone", "plot"], ignore_index=True),
             pixels=_thin(pixels),
             crs=crs,
-            has_applicability=has_applicability,
+            bands=bands,
             zone_names=names_by_code(self.zones, set(merged["zone"]) - {WHOLE}),
             stratum_names=names_by_code(self.strata, set(merged["stratum"]) - {NO_STRATUM}),
             zones_partly_outside=partly_outside(self.zones, outline),

@@ -213,11 +213,12 @@ def _mapping(findings: Findings, mapped: MapFindings) -> Iterator[str]:
         MODEL_ASSISTED: "The model-assisted difference estimator adds the mean held-out residual "
         "to the mean of the map. Its variance follows from the sampling design (Ståhl et al. "
         "2016), plus a jackknife estimate of the dependence among the residuals.",
-        MODEL_BASED: "The model-based estimator is the mean of the map. Its variance comes from "
-        "refitting the model without each fold, and from the spatial correlation of the residuals "
-        "(Ståhl et al. 2016).",
+        MODEL_BASED: "The model-based estimator is the mean of the map, corrected for any bias "
+        "that cross-validation showed. Its variance comes from refitting the model without each "
+        "fold, and from the spatial correlation of the residuals (Ståhl et al. 2016).",
     }
     yield from (text for name, text in estimators.items() if (totals["estimator"] == name).any())
+    yield "Confidence intervals use Student's t, widened for skewness by Hall's transformation."
     if findings.target.unit.is_mass and totals["carbon"].notna().any():
         usual = " (IPCC 2006)" if findings.carbon_fraction == 0.47 else ""
         yield f"Carbon was taken as {findings.carbon_fraction:g} times the dry mass{usual}."

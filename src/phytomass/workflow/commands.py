@@ -151,15 +151,17 @@ def _train(job: Job, inputs: StudyInputs, data: PlotFeatures, for_totals: bool) 
 def _map(
     job: Job, inputs: StudyInputs, area: StudyArea, data: PlotFeatures, trained: TrainingResult
 ) -> MapFindings:
+    sample = inputs.sample
+    assert sample is not None  # a model was fitted
     with job.stage("map"):
         task = replace(
             imagery_model_task(trained.model, area, data.used.get("date")),
             projection=trained.assessment.frame,
-            accumulator=ZonalAccumulator(inputs.zones, inputs.strata, data.pixels(area.grid)),
+            accumulator=ZonalAccumulator(inputs.zones, inputs.strata, sample.pixels(area.grid)),
         )
         zonal = job.map_writer(area).write_map(task, job.tags)
     with job.stage("totals"):
-        totals = study_totals(job.study, area, data, trained, zonal, task.date)
+        totals = study_totals(job.study, area, sample, data, trained, zonal, task.date)
         job.tables[outputs.TOTALS.name] = totals
     trend = None if job.study.model.kriging == "none" else map_without_kriging(task)
     return MapFindings(job.folder.staged(outputs.MAP), task.date, totals, area.description, trend)

@@ -1,0 +1,107 @@
+"""What all zones share of a map's errors. Each part is computed when it is first needed."""
+
+from dataclasses import dataclass
+from functools import cached_property
+
+import numpy as np
+
+from phytomass.core.arrays import Array
+from phytomass.core.columns import LOCATION
+from phytomass.estimation import difference
+from phytomass.estimation.design import count_units, plots_mean
+from phytomass.estimation.estimate import Estimate
+from phytomass.estimation.model_based import (
+    ResidualVariogram,
+    ZonePixels,
+    extrapolation_error,
+    model_based_estimate,
+)
+from phytomass.estimation.reference import ReferenceSample, SelectedPlots
+from phytomass.estimation.replicates import Replicates
+from phytomass.estimation.zonal import PIXEL_COLUMNS, WHOLE, ZonalSums
+
+MIN_UNITS_FOR_BIAS = 5
+
+
+@dataclass(frozen=True, eq=False)
+class MapErrors:
+    zonal: ZonalSums
+    reference: ReferenceSample
+    selected: SelectedPlots
+    replicates: Replicates | None
+
+    @cached_property
+    def dependence(self) -> float:
+        if self.reference.independent:
+            return 1.0
+        if self.replicates is None:
+            return difference.MAX_DEPENDENCE_FACTOR
+        residuals = self.selected.tested["residual"].to_numpy()
+        return difference.dependence_factor(self._replicated[:, self._rows[WHOLE]], residuals)
+
+    def refitting_shift(self, zone: int, pixel_count: float) -> Estimate:
+        """Estimate the mean of the folds' maps minus the mean of the final map, in a zone."""
+        if self.replicates is None:
+            return Estimate(0.0)
+        rows = self._rows[zone]
+        final = self.zonal.pixels["@estimate"].to_numpy(float)[rows]
+        return difference.refitting_shift(
+            self._zone_pixels(zone, 0.0, pixel_count), final, self.replicates.fold_shares
+        )
+
+    @cached_property
+    def mean_residual(self) -> Estimate:
+        """The mean residual of the plots that describe the map or, if they are few, of all."""
+        plots = self.selected.mapped
+        if count_units(plots) < MIN_UNITS_FOR_BIAS:
+            plots = self.selected.tested
+        if not plots["weight"].any():
+            plots = plots.assign(weight=1.0)
+        return plots_mean(plots, "residual")
+
+    def model_based(self, zone: int, sums: dict[str, float]) -> Estimate:
+        map_mean, tested = sums["amount"] / sums["mapped"], self.selected.tested
+        if self.replicates is None or count_units(tested) < 2:
+            return Estimate(map_mean, model_variance=np.nan)
+        extrapolation = extrapolation_error(
+            sums["inapplicable"] / sums["mapped"],
+            self.selected.missed_share,
+            tested["observed"].to_numpy(),
+        )
+        return model_based_estimate(
+            map_mean,
+            self._zone_pixels(zone, sums["mapped"], sums["pixels"]),
+            self.replicates.fold_shares,
+            self._variogram,
+            self.mean_residual,
+            extrapolation,
+        )
+
+    def _zone_pixels(self, zone: int, hectares: float, pixel_count: float) -> ZonePixels:
+        rows = self._rows[zone]
+        weights = self.zonal.pixels["@weight"].to_numpy()[rows]
+        replicated = self._replicated[:, rows]
+        return ZonePixels(self._points[rows], weights, replicated, hectares, pixel_count)
+
+    @cached_property
+    def _rows(self) -> dict[int, Array]:
+        return dict(self.zonal.pixels.groupby("@zone").indices)
+
+    @property
+    def _centres(self) -> tuple[Array, Array, str]:
+        pixels = self.zonal.pixels
+        return pixels["@x"].to_numpy(), pixels["@y"].to_numpy(), self.zonal.crs
+
+    @cached_property
+    def _points(self) -> Array:
+        return self.reference.sample.projection.project(*self._centres)  # type: ignore[union-attr]
+
+    @cached_property
+    def _replicated(self) -> Array:
+        extra = self.zonal.pixels.drop(columns=PIXEL_COLUMNS).reset_index(drop=True)
+        return self.replicates.predict(*self._centres, extra)  # type: ignore[union-attr]
+
+    @cached_property
+    def _variogram(self) -> ResidualVariogram:
+        plots = self.selected.tested
+        return ResidualVariogram.fit(plots[LOCATION].to_numpy(), plots["residual"].to_numpy())

@@ -1,0 +1,120 @@
+"""Choose the visits that describe the day of a map."""
+
+import datetime as dt
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+
+import pandas as pd
+
+from phytomass.core import journal
+from phytomass.estimation.design import MIN_UNITS, count_units, plots_mean
+from phytomass.estimation.settings import TotalsSettings
+
+DAYS_BETWEEN_ROUNDS = 14  # a break of this length in the field work ends a survey round
+MIN_ROUND_SHARE = 0.125  # of the season's sampling units; fewer are not a round of their own
+SHORTER_SEASONS = (30, 15, 7, 3)  # days before and after
+MAX_STANDARD_SCORE = 3.0
+
+IsSample = Callable[[pd.DataFrame], bool]
+
+
+@dataclass(frozen=True)
+class Season:
+    """The period whose plots may correct the totals of a map."""
+
+    days: int  # before and after the day of the map
+    map_date: dt.date | None = None
+    scene_dates: Sequence[dt.date] = ()
+    is_fixed: bool = False  # the user set `days`, so the season is not narrowed to one round
+
+    @classmethod
+    def of(
+        cls, settings: TotalsSettings, map_date: dt.date | None, scene_dates: Sequence[dt.date] = ()
+    ) -> "Season":
+        is_fixed = "season_days" in settings.model_fields_set
+        return cls(settings.season_days, map_date, scene_dates, is_fixed)
+
+    def choose(self, visits: pd.DataFrame, is_sample: IsSample) -> tuple[pd.DataFrame, str | None]:
+        """Return the visits that count, and the day or the period that they describe.
+
+        `is_sample` says whether some of the visits still represent the whole area.
+        """
+        day = self._day(visits)
+        if "date" not in visits or visits["date"].isna().all():
+            return visits, str(day) if day else None
+        if day is None:
+            return visits, _period(visits)
+        visits = visits.assign(lag=(visits["date"] - pd.Timestamp(day)).dt.days)
+        near = visits[visits["lag"].abs() <= self.days]
+        if len(near) < len(visits) and count_units(near) < min(MIN_UNITS, count_units(visits)):
+            return _nearest_visits(near), str(day)
+        if near["plot"].nunique() < visits["plot"].nunique() and not is_sample(
+            _nearest_visits(near)
+        ):
+            chosen = _nearest_visits(visits)
+            journal.warn(
+                f"The plots that were surveyed within {self.days} days of {day} do not cover the "
+                "area. All plots are used instead, so the totals are of the whole survey period, "
+                f"{_period(chosen)}."
+            )
+            return chosen, _period(chosen)
+        chosen = _nearest_visits(near if self.is_fixed else _one_round(near, is_sample))
+        return chosen, str(day)
+
+    def _day(self, visits: pd.DataFrame) -> dt.date | None:
+        """Return the map's day. Without one, revisited plots take the day of the middle scene."""
+        if self.map_date or "date" not in visits:
+            return self.map_date
+        if not visits.duplicated("plot").any() or visits["date"].nunique() <= 1:
+            return None
+        if self.scene_dates:
+            return sorted(self.scene_dates)[len(self.scene_dates) // 2]
+        journal.warn(
+            "Plots were revisited and the map has no date, so the totals are of the mean over "
+            "all visits. For the totals of one season, set the map's date."
+        )
+        return None
+
+
+def _one_round(visits: pd.DataFrame, is_sample: IsSample) -> pd.DataFrame:
+    """Keep the nearest survey round, and only its nearest days if the others differ from them."""
+    needed = max(MIN_UNITS, MIN_ROUND_SHARE * count_units(visits))
+
+    def can_stand_alone(part: pd.DataFrame) -> bool:
+        is_large_part = len(part) < len(visits) and count_units(part) >= needed
+        return is_large_part and is_sample(_nearest_visits(part))
+
+    if visits.empty:
+        return visits
+    lags = visits["lag"].sort_values()
+    rounds = (lags.diff() >= DAYS_BETWEEN_ROUNDS).cumsum().reindex(visits.index)
+    nearest = visits[rounds == rounds[lags.abs().idxmin()]]
+    if can_stand_alone(nearest):
+        visits = nearest
+    chosen = visits
+    for days in SHORTER_SEASONS:
+        inner, current = chosen[chosen["lag"].abs() <= days], _nearest_visits(chosen)
+        if _differ(current, current["lag"].abs() <= days) and can_stand_alone(inner):
+            chosen = inner
+    return chosen
+
+
+def _differ(visits: pd.DataFrame, first: pd.Series) -> bool:
+    """Return whether the map's errors clearly differ between two groups of visits."""
+    groups = [visits[part].dropna(subset="residual") for part in (first, ~first)]
+    if min(map(count_units, groups)) < MIN_UNITS:
+        return False
+    a, b = (plots_mean(group, "residual") for group in groups)
+    return (a.mean - b.mean) ** 2 > MAX_STANDARD_SCORE**2 * (a.variance + b.variance)
+
+
+def _nearest_visits(visits: pd.DataFrame) -> pd.DataFrame:
+    """Keep each plot's visit that is nearest to the day of the map."""
+    order = visits["lag"].abs().sort_values(kind="stable").index
+    return visits.loc[order].drop_duplicates("plot").sort_index()
+
+
+def _period(visits: pd.DataFrame) -> str:
+    """Write the first and the last day as an ISO 8601 interval."""
+    first, last = (str(day.date()) for day in visits["date"].agg(["min", "max"]))
+    return first if first == last else f"{first}/{last}"
