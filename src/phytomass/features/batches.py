@@ -25,15 +25,16 @@ def pieces(boxes: Array) -> tuple[Array, Array]:
     return owner, np.c_[first, np.minimum(first + _MAX_PIECE_SIDE, boxes[owner, 2:])]
 
 
-def batches(boxes: Array, margin: int) -> Iterator[Array]:
+def batches(boxes: Array, margin: int, read_cost: int = _READ_COST) -> Iterator[Array]:
     """Yield the positions of the boxes to read in one window, with `margin` pixels around it.
 
-    Consecutive batches are near each other.
+    `read_cost` is the number of pixels that take as long to compute as one more read. Consecutive
+    batches are near each other.
     """
     pending = [np.arange(len(boxes))] if len(boxes) else []
     while pending:
         members = pending.pop()
-        if len(members) == 1 or _cheaper_as_one_window(boxes[members], margin):
+        if len(members) == 1 or _cheaper_as_one_window(boxes[members], margin, read_cost):
             yield members
             continue
         corners = boxes[members, :2]
@@ -54,10 +55,10 @@ def expand(counts: Array) -> tuple[Array, Array]:
     return owner, np.arange(len(owner)) - (np.cumsum(counts) - counts)[owner]
 
 
-def _cheaper_as_one_window(boxes: Array, margin: int) -> bool:
+def _cheaper_as_one_window(boxes: Array, margin: int, read_cost: int) -> bool:
     sides = boxes[:, 2:] - boxes[:, :2]
     whole = (boxes[:, 2:].max(axis=0) - boxes[:, :2].min(axis=0)).astype(float)
     if whole.prod() > _MAX_WINDOW_PIXELS or sides.prod(axis=1).sum() > _MAX_BOX_PIXELS:
         return False
-    separate_cost = ((sides + 2 * margin).prod(axis=1) + _READ_COST).sum()
-    return bool((whole + 2 * margin).prod() + _READ_COST <= separate_cost)
+    separate_cost = ((sides + 2 * margin).prod(axis=1) + read_cost).sum()
+    return bool((whole + 2 * margin).prod() + read_cost <= separate_cost)

@@ -10,6 +10,9 @@ from phytomass.core.parallel import thread_map
 from phytomass.features.batches import batches
 from phytomass.features.stack import FeatureStack
 
+# This is lower than for plots, because every pixel of a window is averaged over the footprint.
+_READ_COST = 64**2  # pixels
+
 
 def features_at(
     stack: FeatureStack, pixels: Array, date: dt.date | None, workers: int
@@ -25,5 +28,6 @@ def features_at(
         values[batch] = stack.compute(window, date)[0][:, *within.T].T
 
     margin = stack.margin + stack.state.footprint_radius
-    thread_map(read, list(batches(np.c_[pixels, pixels + 1], margin)), workers, "Sampling the map")
+    work = list(batches(np.c_[pixels, pixels + 1], margin, _READ_COST))
+    thread_map(read, work, workers, "Sampling the map")
     return pd.DataFrame(values, columns=[feature.name for feature in stack.features])

@@ -21,7 +21,7 @@ _STRIP_PIXELS = 2**17  # so that a strip's working arrays stay in the processor'
 
 
 @overload
-def texture(  # type: ignore[overload-overlap]
+def texture(
     array: xr.DataArray, window: int = 5, levels: int = 32, limits: Limits | None = None
 ) -> xr.DataArray: ...
 @overload

@@ -20,7 +20,7 @@ from phytomass.splitters.locations import ground_locations
 NEVER_TESTED = -1
 
 
-class Folds(BaseCrossValidator):  # type: ignore[misc]
+class Folds(BaseCrossValidator):
     """The base class of splitters that keep every group of plots in one fold.
 
     `X` may be an array, a DataFrame, or a GeoDataFrame of points or polygons in any CRS. Rows form

@@ -71,6 +71,7 @@ class KNNDM(KFolds):
         return np.asarray(KDTree(points).query(targets)[0])
 
     def _group_folds(self, X: Any, y: Any, groups: Array) -> Array:
+        targets: Array | None
         if isinstance(self.prediction_points, GeoSeries | GeoDataFrame):
             points, targets = _project_together(X, self.prediction_points)
         else:
