@@ -114,16 +114,16 @@ def test_plots_that_share_a_pixel_cannot_leak(site, strategy):
     assert results.metrics["r2"][0] < 0.4
 
 
-def test_given_folds_are_kept_unless_they_part_a_group(site):
+def test_given_folds_are_kept_unless_they_split_a_group(site):
     site.plots["fold"], site.plots["stand"] = list("abcd") * 20, np.arange(80) // 2
     study = site.study(validation={"fold_column": "fold"})
     assert phytomass.fit(study, site.out).predictions["fold"].tolist() == list("abcd") * 20
     study["plots"]["group"] = "stand"
-    with pytest.raises(InputError, match="parts plots of one group"):
+    with pytest.raises(InputError, match="split the plots of one group"):
         phytomass.fit(study, site.out)
 
 
-def test_further_protocols_are_further_rows(site):
+def test_extra_schemes_are_extra_rows(site):
     site.plots["day"] = ["2021-07-01", "2022-07-01"] * 40
     also = ["random", "spatial", "leave-one-out", "holdout", "regions", "periods"]
     study = site.study({"date": "day"}, validation={"also": also, "paired_tests": True})
