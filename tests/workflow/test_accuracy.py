@@ -60,6 +60,7 @@ def test_an_unmeasured_plot_beside_a_held_out_plot_does_not_train_its_fold(site)
     assert (found.predictions["predicted"] != found.predictions["observed"]).all()
 
 
+@pytest.mark.filterwarnings("ignore:The outlier screen")
 def test_outliers_are_screened_in_each_fold_and_are_still_scored():
     values = np.r_[900, 300, np.arange(100, 128.0)]
     table = pd.DataFrame({"agb": values})

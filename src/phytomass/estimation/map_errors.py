@@ -18,6 +18,7 @@ from phytomass.estimation.model_based import (
 )
 from phytomass.estimation.reference import ReferenceSample, SelectedPlots
 from phytomass.estimation.replicates import Replicates
+from phytomass.estimation.stored_errors import StoredErrors
 from phytomass.estimation.zonal import PIXEL_COLUMNS, WHOLE, ZonalSums
 
 MIN_UNITS_FOR_BIAS = 5
@@ -29,6 +30,7 @@ class MapErrors:
     reference: ReferenceSample
     selected: SelectedPlots
     replicates: Replicates | None
+    stored: StoredErrors | None = None  # of a saved model, which has no replicates
 
     @cached_property
     def dependence(self) -> float:
@@ -61,6 +63,11 @@ class MapErrors:
 
     def model_based(self, zone: int, sums: dict[str, float]) -> Estimate:
         map_mean, tested = sums["amount"] / sums["mapped"], self.selected.tested
+        if self.stored:
+            has_plots = count_units(self.selected.mapped) >= MIN_UNITS_FOR_BIAS
+            points, missed = self._points[self._rows[zone]], self.selected.missed_share
+            measured = self.mean_residual if has_plots else None
+            return self.stored.estimate(sums, points, measured, missed)
         if self.replicates is None or count_units(tested) < 2:
             return Estimate(map_mean, model_variance=np.nan)
         extrapolation = extrapolation_error(

@@ -16,6 +16,7 @@ from phytomass.estimation.estimate import Estimate
 from phytomass.estimation.map_errors import MapErrors
 from phytomass.estimation.reference import ReferenceSample, SelectedPlots
 from phytomass.estimation.replicates import Replicates
+from phytomass.estimation.stored_errors import StoredErrors
 from phytomass.estimation.zonal import WHOLE, ZonalSums
 
 CO2_PER_CARBON = 44 / 12
@@ -53,17 +54,18 @@ def totals_table(
     *,
     level: float,
     carbon_fraction: float,
+    stored: StoredErrors | None = None,
 ) -> pd.DataFrame:
     """Estimate the mean and total of a map in each zone, with confidence intervals.
 
     A zone gets the difference estimator if the design can be used in it. Otherwise it gets the
-    model-based estimator, whose confidence interval needs `replicates`.
+    model-based estimator, whose confidence interval needs `replicates` or `stored` errors.
     """
     withheld, left_out = _reason_for_no_total(zonal, reference), zonal.remote[:0]
     if not withheld and unsampled_ground.has_unsampled_ground(zonal, reference.sample):
         zonal, left_out = zonal.without_remote(), zonal.remote
     selected = reference.select(zonal)
-    errors = MapErrors(zonal, reference, selected, replicates)
+    errors = MapErrors(zonal, reference, selected, replicates, stored)
     rows = _RowBuilder(errors, target, level, carbon_fraction, withheld)
     zones = {WHOLE: "all"} | {
         code: "all (a zone)" if name == "all" else name

@@ -31,7 +31,7 @@ def _add_target(model: Json) -> None:
 
 def _to_format_2(model: Json) -> None:
     _add_target(model)
-    model["fields"]["plot_area"] = None
+    model["fields"] |= dict.fromkeys(["plot_area", "validation", "non_spatial_validation"])
 
 
 # Each function changes a model of the format that is its key into one of the next format.

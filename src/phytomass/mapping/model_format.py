@@ -8,6 +8,7 @@ the code that they point to. To add or remove a key, raise `FORMAT_VERSION` and 
 from phytomass.core.storage import StoredType, TypeTable
 from phytomass.core.target import Target
 from phytomass.core.units import Unit
+from phytomass.estimation.stored_errors import StoredErrors
 from phytomass.features.descriptors import Feature
 from phytomass.features.layers import (
     BandLayer,
@@ -21,6 +22,7 @@ from phytomass.features.state import FeatureDefinition, SourceLayout, StackState
 from phytomass.geo.projection import LocalProjection
 from phytomass.geo.variogram import Variogram
 from phytomass.mapping.saved_model import ImageryRecord, ReferencePlots, SavedModel
+from phytomass.mapping.validation_record import ValidationRecord
 from phytomass.models.blending import WeightedMean
 from phytomass.models.encoding import EncodedColumn, Encoding
 from phytomass.models.ensemble.oblique_trees import ObliqueTrees
@@ -52,7 +54,8 @@ MODEL_TYPES = TypeTable(
     _stored(
         "SavedModel",
         SavedModel,
-        "target recipe fitted intervals applicability imagery plot_area",
+        "target recipe fitted intervals applicability imagery plot_area validation "
+        "non_spatial_validation",
         placeless_intervals="non_spatial_intervals",
         training_inputs="training_fingerprint",
         frame="projection",
@@ -71,6 +74,12 @@ MODEL_TYPES = TypeTable(
         "level offset size_power low high lower_bound",
         familiar="min_dissimilarity",
         unfamiliarity_power="dissimilarity_power",
+    ),
+    _stored("ValidationRecord", ValidationRecord, "ids observed held_out errors"),
+    _stored(
+        "StoredErrors",
+        StoredErrors,
+        "mean variance degrees_of_freedom variogram nugget_ha target_deviation",
     ),
     # Features
     _stored(

@@ -12,6 +12,7 @@ from phytomass.core.bands import MAP_BANDS
 from phytomass.core.target import Target
 from phytomass.features.state import StackState
 from phytomass.geo.projection import LocalProjection
+from phytomass.mapping.validation_record import ValidationRecord
 from phytomass.models.fitted_model import FittedModel
 from phytomass.validation.applicability import Applicability
 from phytomass.validation.intervals import Intervals
@@ -57,6 +58,8 @@ class SavedModel:
     projection: LocalProjection | None
     reference_plots: ReferencePlots | None
     plot_area: float | None = None  # m²; errors and intervals refer to an area of this size
+    validation: ValidationRecord | None = None  # None in format 1
+    non_spatial_validation: ValidationRecord | None = None  # if there is a spatial term
 
     @property
     def support(self) -> str:
@@ -69,6 +72,8 @@ class SavedModel:
             self,
             fitted=self.fitted.without_location(),
             intervals=self.non_spatial_intervals,
+            validation=self.non_spatial_validation or self.validation,
+            non_spatial_validation=None,
             projection=None,
             reference_plots=None,
         )

@@ -18,6 +18,7 @@ from phytomass.mapping.replicates import FoldReplicates, fold_features
 from phytomass.mapping.saved_model import ImageryRecord, ReferencePlots, SavedModel
 from phytomass.mapping.study_area import StudyArea
 from phytomass.mapping.training_fingerprint import compositing_keys, table_fingerprint
+from phytomass.mapping.validation_record import ValidationRecord
 from phytomass.models.candidates import Candidate, plan_candidates
 from phytomass.models.fitted_model import FittedModel
 from phytomass.training.design_matrix import design_matrix
@@ -80,7 +81,7 @@ class Trainer:
         is_holdout = len(headline.tested) < rows
         calibration = planner.scheme(planner.default_strategy) if is_holdout else headline
         supporting = [calibration] if is_holdout else []
-        if for_totals:
+        if for_totals or design:
             supporting.append(planner.scheme("random" if design else planner.default_strategy))
         validator = CrossValidator(
             self._candidates(), planner.X, planner.y, calibration.folds(rows), planner.final_rows
@@ -94,10 +95,32 @@ class Trainer:
         fitted, held_out = validator.run(
             compared, supporting, workers=workers, cache=cache, key=key
         )
+        model = self._saved_model(validator, fitted[0].estimator.export(), held_out[calibration])
+        of_totals = held_out[supporting[-1] if supporting else calibration]
         return TrainingResult(
             self._assess(validator, fitted, [held_out[scheme] for scheme in compared]),
-            self._saved_model(validator, fitted[0].estimator.export(), held_out[calibration]),
-            self._replicates(held_out[supporting[-1]], workers) if for_totals else None,
+            self._with_records(model, of_totals),
+            self._replicates(of_totals, workers) if for_totals else None,
+        )
+
+    def _with_records(self, model: SavedModel, held_out: HeldOutPredictions) -> SavedModel:
+        """Add the held-out predictions and errors that the totals of later maps need."""
+        X, roles = self.planner.X, self.planner.roles
+        plots = X.filter(LOCATION).assign(
+            id=self.data.used["id"],
+            observed=self.planner.y,
+            weight=roles.weights,
+            sampling_unit=X[GROUP],
+            fold=held_out.scheme.folds(len(X)),
+        )
+        recorded = roles.scored | self.data.used.get("measured", True)
+
+        def record(predicted: Array) -> ValidationRecord:
+            return ValidationRecord.of(plots.assign(predicted=predicted)[recorded])
+
+        non_spatial = record(held_out.non_spatial) if model.fitted.uses_location else None
+        return replace(
+            model, validation=record(held_out.predicted(0)), non_spatial_validation=non_spatial
         )
 
     def _replicates(self, held_out: HeldOutPredictions, workers: int) -> FoldReplicates:

@@ -47,12 +47,12 @@ class StudyInputs:
                 area = StudyArea.for_training(study.imagery, boundary, plots)
         if command == "run" and study.sources:
             with problems.gather():
-                zones = _zones(study, area)
+                zones = read_zones(study, area)
             with problems.gather():
                 _check_map(study, area, plots)
         if study.sources and (command == "run" or (command == "fit" and study.totals.strata)):
             with problems.gather():
-                strata = _strata(study, area)
+                strata = read_strata(study, area)
         with problems.gather():
             check_scheduler(scheduler)
         problems.raise_any()
@@ -115,12 +115,12 @@ def _check_map(study: Study, area: StudyArea | None, plots: Plots | None) -> Non
             source.read(area.grid.window(0, 0, 1, 1), source.bands, study.map.date)
 
 
-def _zones(study: Study, area: StudyArea | None) -> Regions | None:
+def read_zones(study: Study, area: StudyArea | None) -> Regions | None:
     totals = study.totals
     return _regions(totals.zones, area, "[totals] zone_name", totals.zone_name, totals.zone_layer)
 
 
-def _strata(study: Study, area: StudyArea | None) -> Regions | None:
+def read_strata(study: Study, area: StudyArea | None) -> Regions | None:
     totals = study.totals
     if study.plots is None or study.design != "stratified":
         if totals.strata:

@@ -3,16 +3,21 @@
 from os import PathLike
 from pathlib import Path
 
+import pandas as pd
+
 from phytomass.core.errors import InputError
 from phytomass.core.fingerprint import digest, stamp
 from phytomass.core.status import USED
+from phytomass.estimation.totals import MODEL_ASSISTED
 from phytomass.io import outputs
 from phytomass.mapping.model_folder import read_model
 from phytomass.mapping.raster_prediction import open_for_model, prediction_task
 from phytomass.mapping.saved_model import SavedModel
 from phytomass.mapping.scheduling import check_scheduler
 from phytomass.mapping.table_prediction import predict_table, read_model_columns
+from phytomass.report.wording import with_interval
 from phytomass.workflow.job import Folder, Job
+from phytomass.workflow.prediction_totals import PredictionTotals
 from phytomass.workflow.results import Results
 from phytomass.workflow.study import Study, StudyLike
 
@@ -28,8 +33,9 @@ def predict(
     workers: int | None = None,
     scheduler: str | None = None,
 ) -> Results:
-    """Apply a saved `model/` to a study's rasters (`map.tif`) or table (`predictions.csv`).
+    """Apply a saved `model/` to a study's rasters or table.
 
+    Rasters give `map.tif` and `totals.csv`, and a table gives `predictions.csv`.
     On other inputs than the model was fitted on, its spatial term is dropped, unless you set
     `keep_location`. The other arguments are those of `run`.
     """
@@ -51,17 +57,40 @@ def _to_rasters(
         task = prediction_task(
             model, area, study.plots, keep_location=keep_location, workers=job.workers
         )
-    files = [*files, *area.files, *([str(study.map.area)] if study.map.area else [])]
+        totals = PredictionTotals.prepare(study, area, task)
+    named = [study.map.area, study.totals.zones, study.totals.strata, *totals.plot_files]
+    files = [*files, *area.files, *(str(file) for file in named if file)]
     map_files = outputs.names_of(outputs.Stage.MAP)
     with job.writing(out, files, _key(job, files, keep_location), map_files):
         with job.stage("map"):
-            whole = job.map_writer(area).write_map(task, job.tags).whole
+            zonal = job.map_writer(area).write_map(totals.task, job.tags)
+        with job.stage("totals"):
+            job.tables[outputs.TOTALS.name] = table = totals.table(zonal)
+        whole = zonal.whole
         share = 1 - whole["inapplicable"] / whole["mapped"]
         summary = (
             f"Mapped {model.target.name} on {whole['mapped']:,.1f} ha, of which "
             f"{share:.0%} is inside the area of applicability."
         )
-        return job.finish([summary], RECORD, map_files)
+        return job.finish([summary, _total(table.iloc[0], model)], RECORD, map_files)
+
+
+def _total(whole: pd.Series, model: SavedModel) -> str:
+    """Word the first row of `totals.csv`."""
+    name = "total" if model.target.unit.total_label else "mean"
+    note = "" if pd.isna(whole["note"]) else f' totals.csv has this note: "{whole["note"]}".'
+    if pd.isna(whole[name]):
+        return note.strip()
+    value, interval = with_interval(*whole[[name, f"{name}_lower", f"{name}_upper"]])
+    amount = f"{value} {whole['total_unit' if name == 'total' else 'unit']}".rstrip()
+    level = f"{100 * model.intervals.level:g}%"
+    sentence = f"The {name} is {amount} ({level} confidence interval {interval or 'unknown'})."
+    if whole["estimator"] == MODEL_ASSISTED:
+        return f"{sentence} {whole['n_plots']:,} sample plots correct the bias of the map.{note}"
+    return (
+        f"{sentence} This is a model-based estimate: it is valid only if the model is as accurate "
+        f"on this imagery as it was in cross-validation.{note}"
+    )
 
 
 def _to_table(

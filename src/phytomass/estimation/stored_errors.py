@@ -1,0 +1,75 @@
+"""What cross-validation showed of a model's errors, kept for the totals of later maps."""
+
+from dataclasses import dataclass, replace
+from typing import Self
+
+import numpy as np
+import pandas as pd
+
+from phytomass.core.arrays import Array
+from phytomass.core.columns import LOCATION
+from phytomass.estimation.design import sample_mean
+from phytomass.estimation.difference import MAX_DEPENDENCE_FACTOR
+from phytomass.estimation.estimate import Estimate
+from phytomass.estimation.model_based import (
+    ResidualVariogram,
+    ZonePixels,
+    extrapolation_error,
+    model_based_estimate,
+)
+from phytomass.geo.variogram import Variogram
+
+
+@dataclass(frozen=True)
+class StoredErrors:
+    """A summary of the held-out residuals. It has no plot positions."""
+
+    mean: float  # of observed minus predicted
+    variance: float  # of that mean
+    degrees_of_freedom: float
+    variogram: Variogram
+    nugget_ha: float
+    target_deviation: float  # the standard deviation of the plots' values
+
+    @classmethod
+    def summarise(cls, plots: pd.DataFrame) -> Self:
+        """Summarise a table of `observed`, `residual`, `weight` and `LOCATION`.
+
+        Residuals may be alike within a `sampling_unit` or within a spatial `fold`. The larger of
+        the two variances is kept.
+        """
+        units = [plots[name] for name in ("sampling_unit", "fold")]
+        means = [sample_mean(plots["residual"], unit, plots["weight"]) for unit in units]
+        mean = max(means, key=lambda each: each.variance)
+        spatial = ResidualVariogram.fit(plots[LOCATION].to_numpy(), plots["residual"].to_numpy())
+        return cls(
+            mean.mean,
+            float(mean.variance),
+            float(mean.degrees_of_freedom),
+            spatial.variogram,
+            float(spatial.nugget_ha),
+            float(plots["observed"].std(ddof=0)),
+        )
+
+    def estimate(
+        self, sums: dict[str, float], points: Array, measured: Estimate | None, missed: float
+    ) -> Estimate:
+        """Make the model-based estimate of a zone's mean, from its sums and some of its pixels.
+
+        `measured` is the mean residual of plots on this map, which replaces the stored one. The
+        models of the folds are not saved, so the jackknife gives way to its upper limit.
+        `missed` is the share of the ground that a declared design did not reach.
+        """
+        residual = measured or Estimate(self.mean, self.variance, self.degrees_of_freedom)
+        residual = replace(residual, sampling_variance=MAX_DEPENDENCE_FACTOR * residual.variance)
+        unchanged = np.zeros((2, len(points)))
+        pixels = ZonePixels(points, np.ones(len(points)), unchanged, sums["mapped"], sums["pixels"])
+        spread = np.array([-self.target_deviation, self.target_deviation])
+        return model_based_estimate(
+            sums["amount"] / sums["mapped"],
+            pixels,
+            np.full(2, 0.5),
+            ResidualVariogram(self.variogram, self.nugget_ha),
+            residual,
+            extrapolation_error(sums["inapplicable"] / sums["mapped"], missed, spread),
+        )

@@ -1,0 +1,142 @@
+"""The totals of a map that a saved model makes."""
+
+from dataclasses import dataclass, replace
+from pathlib import Path
+from typing import Self
+
+import numpy as np
+import pandas as pd
+
+from phytomass.core import journal
+from phytomass.core.columns import LOCATION
+from phytomass.core.errors import InputError
+from phytomass.core.status import USED
+from phytomass.core.target import Target
+from phytomass.estimation.reference import ReferenceSample
+from phytomass.estimation.sample import Sample
+from phytomass.estimation.season import Season
+from phytomass.estimation.totals import NO_INTERVAL, totals_table
+from phytomass.estimation.zonal import ZonalAccumulator, ZonalSums
+from phytomass.field.plots import Plots, load_plots
+from phytomass.field.targets import conversion_factor
+from phytomass.geo.projection import LocalProjection
+from phytomass.mapping.dates import date_mismatch
+from phytomass.mapping.study_area import StudyArea
+from phytomass.mapping.tiles import TileTask
+from phytomass.mapping.validation_record import ValidationRecord
+from phytomass.training.sampling import build_sample
+from phytomass.workflow.inputs import read_strata, read_zones
+from phytomass.workflow.study import Study
+
+OLD_MODEL = (
+    "no confidence interval: this model was saved by release 0.1.0 without its held-out errors, "
+    "so this is the uncorrected map; fit the model again"
+)
+NO_POSITIONS = (
+    "no confidence interval: the model's plots had no positions, so the spatial correlation of "
+    "its errors is unknown, and this is the uncorrected map"
+)
+
+
+@dataclass(frozen=True, eq=False)
+class PredictionTotals:
+    study: Study
+    area: StudyArea
+    task: TileTask  # with the accumulator that the totals need
+    reference: ReferenceSample
+    plot_files: tuple[Path, ...]
+
+    @classmethod
+    def prepare(cls, study: Study, area: StudyArea, task: TileTask) -> Self:
+        """Read the zones, and the plots that may correct the map, before it is made."""
+        zones, scenes = read_zones(study, area), area.predictors.values()
+        dates = [day for source in scenes for day in source.dates]
+        season = Season.of(study.totals, task.date or study.map.date, dates)
+        reference, strata = ReferenceSample(_no_plots(area), pd.Series(dtype=float), season), None
+        files: tuple[Path, ...] = ()
+        has_target = study.trees or (study.plots and study.plots.target)
+        if has_target and (record := task.model.validation):
+            # A study may still list plots that a map has no use for, so they never stop it.
+            try:
+                plots = _read_plots(study, area, task.model.target)
+                files, strata = plots.files, read_strata(study, area)
+                sample = build_sample(plots, study.design, area.population, strata)
+                fingerprint = area.fingerprint(task.stack.sources, task.date)
+                same_imagery = fingerprint == task.model.training_fingerprint
+                reference = _reference(sample, record, same_imagery, season)
+            except InputError as error:
+                strata = None
+                journal.warn(f"The study's plots do not correct the totals. {error}")
+        accumulator = ZonalAccumulator(zones, strata, reference.sample.pixels(area.grid))
+        return cls(study, area, replace(task, accumulator=accumulator), reference, files)
+
+    def table(self, zonal: ZonalSums) -> pd.DataFrame:
+        """Return the table of `totals.csv`."""
+        model = self.task.model
+        record = model.validation
+        journal.decide(f"Totals are of {self.area.description}.")
+        with journal.recording() as notes:
+            table = totals_table(
+                zonal,
+                self.reference,
+                model.target,
+                stored=record.errors if record else None,
+                level=model.intervals.level,
+                carbon_fraction=self.study.totals.carbon_fraction,
+            )
+        why = NO_INTERVAL if record and record.errors else NO_POSITIONS if record else OLD_MODEL
+        journal.replay(notes.decisions, [note.replace(NO_INTERVAL, why) for note in notes.warnings])
+        return table.assign(note=table["note"].replace(NO_INTERVAL, why))
+
+
+def _read_plots(study: Study, area: StudyArea, target: Target) -> Plots:
+    """Read the study's plots, in the unit of the model's target."""
+    settings = study.plots and study.plots.model_copy(update={"predictors": [], "categorical": []})
+    plots = load_plots(settings, study.trees)
+    if plots.footprints is None:
+        raise InputError("They need coordinates. Give [plots] x, y and crs.")
+    if mismatch := date_mismatch(study.map.date, area.predictors.values(), plots.table):
+        raise InputError(mismatch)
+    units = plots.target.unit.label, target.unit.label
+    values = plots.table["target"] * conversion_factor(*units, "comparing them with the map")
+    if not ((plots.table["status"] == USED) & plots.table.get("measured", True)).any():
+        raise InputError("None of them has a measured value.")
+    return replace(plots, table=plots.table.assign(target=values))
+
+
+def _reference(
+    sample: Sample, record: ValidationRecord, same_imagery: bool, season: Season
+) -> ReferenceSample:
+    """Give the model's own plots their held-out predictions, since the map fits them too well."""
+    held_out = record.held_out_predictions(sample.visits)
+    new = sample.visits[held_out.isna()]
+    same_ids = not new.empty and record.has_ids_of(new)
+    if not new.empty and record.has_values_of(new):
+        raise InputError(
+            "They have the values of the model's training plots, but other ids. Give them the "
+            "[plots] id that they had in training."
+        )
+    if same_imagery and same_ids:
+        raise InputError(
+            "They have the ids of the model's training plots, but other values. If they are the "
+            "same plots, fit the model again. If they are not, give them other ids."
+        )
+    if same_imagery:
+        return ReferenceSample(sample, held_out, season, independent=held_out.isna().all())
+    if new.empty:
+        raise InputError(
+            "They trained the model on other inputs, so they would pull the totals back to the "
+            "time of their survey. To correct this map, give plots that were measured for it."
+        )
+    if len(new) < len(sample.visits):
+        journal.decide("The visits that trained the model do not correct the totals of this map.")
+    is_independent = len(new) == len(sample.visits) and not same_ids
+    return ReferenceSample(replace(sample, visits=new), held_out, season, is_independent)
+
+
+def _no_plots(area: StudyArea) -> Sample:
+    grid = area.grid
+    x, y = grid.centres(np.array([grid.rows // 2]), np.array([grid.columns // 2]))
+    columns = ["id", "x", "y", "observed", "weight", "plot", "sampling_unit", *LOCATION]
+    visits = pd.DataFrame(columns=columns, dtype=float)
+    return Sample(visits, None, LocalProjection.around(x, y, grid.crs), grid.crs)
