@@ -27,7 +27,7 @@ class Draw:
 
 
 class Landscape:
-    """Biomass depends on a canopy that the image shows, on a site that it does not, and on chance."""
+    """Biomass depends on a canopy that the image shows, a site that it does not, and chance."""
 
     def __init__(self, seed, folder: Path):
         self.random, self.folder = np.random.default_rng(seed), folder

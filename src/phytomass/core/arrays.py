@@ -1,6 +1,7 @@
 """Array types, and the decorator that compiles numerical loops with numba."""
 
 from collections.abc import Callable
+from contextlib import suppress
 from typing import Any, TypeVar, cast
 
 import numba
@@ -18,5 +19,11 @@ def kernel(**options: Any) -> Callable[[Function], Function]:
 
     The compiled function releases the GIL. Division by zero gives inf or NaN, as in NumPy.
     """
-    compiler = numba.njit(cache=True, nogil=True, error_model="numpy", **options)
-    return cast("Callable[[Function], Function]", compiler)
+
+    def compile_function(function: Function) -> Function:
+        compiled = numba.njit(nogil=True, error_model="numpy", **options)(function)
+        with suppress(RuntimeError):  # no folder can be written, so each run compiles again
+            compiled.enable_caching()
+        return cast("Function", compiled)
+
+    return compile_function

@@ -21,8 +21,11 @@ def predictors(X: pd.DataFrame) -> pd.DataFrame:
     >>> list(predictors(pd.DataFrame({"ndvi": [0.7], "@east": [120.0], "@north": [80.0]})))
     ['ndvi']
     """
-    geometries = [name for name, dtype in X.dtypes.items() if dtype.name == "geometry"]
-    return X.drop(columns=[*RESERVED, *geometries], errors="ignore")
+    return without_geometry(X).drop(columns=RESERVED, errors="ignore")
+
+
+def without_geometry(X: pd.DataFrame) -> pd.DataFrame:
+    return X.drop(columns=[name for name, dtype in X.dtypes.items() if dtype.name == "geometry"])
 
 
 def has_location(X: object) -> bool:

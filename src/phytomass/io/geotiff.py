@@ -6,18 +6,13 @@ from pathlib import Path
 from typing import Any
 from xml.etree.ElementTree import Element, ElementTree, SubElement
 
-import numpy as np
 import rasterio
 import rasterio.shutil
-from affine import Affine
 from rasterio._err import CPLE_BaseError
-from rasterio.enums import Resampling
 from rasterio.errors import RasterioError
 from rasterio.io import MemoryFile
-from rasterio.vrt import WarpedVRT
 
 from phytomass.core.arrays import Array
-from phytomass.core.bands import band_units
 from phytomass.geo.grid import Grid
 
 GDAL_OPTIONS = {"GDAL_CACHEMAX": 2**27, "COG_TMP_COMPRESSION": "NONE"}
@@ -44,31 +39,13 @@ def write_map(
     path: Path,
     grid: Grid,
     tiles: Mapping[Grid, Path],
-    unit: str,
+    units: Mapping[str, str],
     tags: dict[str, str],
     workers: int,
 ) -> None:
-    with _mosaic(path, grid, tiles, band_units(unit), tags) as mosaic:
+    """Join tiles into one file. `units` gives the name and the unit of each band."""
+    with _mosaic(path, grid, tiles, units, tags) as mosaic:
         rasterio.shutil.copy(mosaic, path, num_threads=workers, **COG)
-
-
-def write_block_means(
-    path: Path, grid: Grid, tiles: Mapping[Grid, Path], unit: str, metres: float
-) -> None:
-    """Write the mean estimate of each block. Bounds cannot be averaged, so they are left out."""
-    across, down = (_snapped(metres / side) for side in grid.ground_pixel())
-    # A tenth of a pixel is taken off, so that rounding does not add a nearly empty block.
-    rows, columns = np.ceil((np.array(grid.shape) - 0.1) / (down, across)).astype(int).tolist()
-    # Padded to whole blocks, or the warp would stretch the last pixels over the missing part.
-    padded = grid.window(0, 0, int(np.ceil(rows * down)), int(np.ceil(columns * across)))
-    transform = grid.transform @ Affine.scale(across, down)
-    with (
-        _mosaic(path, padded, tiles, {"estimate": unit}, {}) as mosaic,
-        WarpedVRT(
-            mosaic, transform=transform, width=columns, height=rows, resampling=Resampling.average
-        ) as blocks,
-    ):
-        rasterio.shutil.copy(blocks, path, **COG)
 
 
 def write_features(
@@ -79,11 +56,6 @@ def write_features(
         rasterio.shutil.copy(
             mosaic, path, tiled=True, interleave="band", num_threads=workers, **options
         )
-
-
-def _snapped(pixels: float) -> float:
-    """Round to whole pixels if the difference is only that of ground and projected metres."""
-    return round(pixels) if abs(round(pixels) / pixels - 1) < 0.02 else pixels
 
 
 @contextmanager

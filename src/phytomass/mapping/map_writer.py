@@ -1,19 +1,22 @@
 """Run the tiles of a map, and write them as rasters."""
 
 import datetime as dt
+import shutil
 from collections.abc import Mapping
 from dataclasses import dataclass, replace
 
 import pandas as pd
 
 from phytomass.core import journal
+from phytomass.core.bands import MAP_BANDS, band_units
 from phytomass.core.errors import InputError
 from phytomass.core.fingerprint import digest
 from phytomass.core.target import Target
 from phytomass.estimation.zonal import ZonalSums
 from phytomass.features.stack import FeatureStack
 from phytomass.io import outputs
-from phytomass.io.geotiff import write_block_means, write_features, write_map
+from phytomass.io.block_means import write_block_means
+from phytomass.io.geotiff import write_features, write_map
 from phytomass.io.qgis_style import write_style
 from phytomass.io.results_folder import ResultsFolder
 from phytomass.mapping.saved_model import MAX_INAPPLICABLE_SHARE
@@ -21,6 +24,7 @@ from phytomass.mapping.scheduling import TileStore
 from phytomass.mapping.study_area import StudyArea
 from phytomass.mapping.tiles import FeatureTask, TileTask, tile_size
 
+DISK_BYTES_PER_VALUE = 7  # 4 in its tile, and about 3 in the compressed raster and its overviews
 PREVIEW_PIXELS = 512
 NOTABLE_SHARE = 0.005  # of the area
 
@@ -37,6 +41,7 @@ class MapWriter:
         """Stage the map, its style and its block means, and return its zonal sums."""
         grid, target, staged = self.area.grid, task.model.target, self.folder.staged
         check_aggregate(self.area)
+        self.check_disk_space(len(MAP_BANDS))
         tiles = self._tiles(task.stack, task.model, task.links, str(task.date))
         tiles.fill(task, "Mapping", self.workers, self.scheduler)
         if not (rasters := tiles.rasters()):
@@ -45,10 +50,12 @@ class MapWriter:
                 "source. Check the area, the classes that the mask keeps, and the sources' dates "
                 "and clouds."
             )
-        unit = target.unit.label
-        write_map(staged(outputs.MAP), grid, rasters, unit, {**task.tags, **tags}, self.workers)
+        unit, tags = target.unit.label, {**task.tags, **tags}
+        write_map(staged(outputs.MAP), grid, rasters, band_units(unit), tags, self.workers)
         if metres := self.area.settings.map.aggregate:
-            write_block_means(staged(outputs.AGGREGATED_MAP), grid, rasters, unit, metres)
+            write_block_means(
+                staged(outputs.AGGREGATED_MAP), staged(outputs.MAP), grid, metres, unit, tags
+            )
         zonal = task.accumulator.merge(tiles.sums(), grid.crs, self.area.population.outline)
         write_style(staged(outputs.MAP_STYLE), zonal.sampled_estimates, target)
         _note_weaknesses(zonal.whole, target, *tiles.flagged())
@@ -56,10 +63,24 @@ class MapWriter:
 
     def write_features(self, stack: FeatureStack, date: dt.date | None) -> None:
         """Stage a raster with one band for each feature."""
+        self.check_disk_space(len(stack.features))
         tiles = self._tiles(stack, str(date))
         tiles.fill(FeatureTask(stack, date), "Computing features", self.workers, self.scheduler)
         path, names = self.folder.staged(outputs.FEATURE_RASTER), [f.name for f in stack.features]
         write_features(path, self.area.grid, tiles.rasters(), names, self.workers)
+
+    def check_disk_space(self, bands: int) -> None:
+        """Refuse a raster that cannot fit. The tiles of an interrupted run count as free space."""
+        pixels = self.area.population.outline.area
+        needed = pixels * bands * DISK_BYTES_PER_VALUE
+        tiles = (self.folder.path / outputs.WORK_FOLDER).glob("tiles/*/*")
+        free = shutil.disk_usage(self.folder.path).free + sum(f.stat().st_size for f in tiles)
+        if needed > free:
+            raise InputError(
+                f"Mapping {pixels:,.0f} pixels needs about {needed / 1e9:,.1f} GB of disk space, "
+                f"but only {free / 1e9:,.1f} GB are free in {self.folder.path}. Free some space, "
+                "choose another --out, or set a smaller [map] area or a coarser [map] resolution."
+            )
 
     def _tiles(self, stack: FeatureStack, *made_by: object) -> TileStore:
         size = tile_size(stack, self.area.settings.map.tile_size)

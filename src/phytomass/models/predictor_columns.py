@@ -7,7 +7,7 @@ import pandas as pd
 from sklearn.utils.validation import check_is_fitted, validate_data
 
 from phytomass.core.arrays import Array
-from phytomass.core.columns import RESERVED, predictors
+from phytomass.core.columns import RESERVED, predictors, without_geometry
 from phytomass.core.errors import InputError
 
 
@@ -24,6 +24,7 @@ class PredictorColumnsMixin:
 
     def _validate_training_data(self, X: Any, y: Any, **options: Any) -> tuple[Array, Array]:
         """Return the matrix of predictors and the target. `options` are for `validate_data`."""
+        X = without_geometry(X) if isinstance(X, pd.DataFrame) else X
         names = X.columns if isinstance(X, pd.DataFrame) else ()
         # Zeros pass the checks on numbers, which the text of a stratum would fail.
         zeros = {name: 0.0 for name in RESERVED if name in names}

@@ -2,6 +2,7 @@
 
 from dataclasses import replace
 
+from phytomass.core.bands import MAP_BANDS
 from phytomass.core.errors import InputError
 from phytomass.estimation.zonal import ZonalAccumulator
 from phytomass.io import outputs
@@ -70,6 +71,8 @@ def _execute(
         with job.stage("inputs"):
             inputs = StudyInputs.open(job.study, command, raster, scheduler)
         with job.writing(out, inputs.files, inputs.key(), outputs.OUTPUTS):
+            if command == "run" and inputs.area:  # before the long work of fitting
+                job.map_writer(inputs.area).check_disk_space(len(MAP_BANDS))
             data = _extract_features(job, inputs)
             summary = [] if data is None else [_plot_summary(data)]
             if raster:

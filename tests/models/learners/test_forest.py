@@ -2,6 +2,7 @@ import fnmatch
 import pickle
 import tomllib
 
+import geopandas as gpd
 import numpy as np
 import pandas as pd
 import pytest
@@ -172,3 +173,13 @@ def test_candidate_counts(given, count):
 def test_bad_parameters_are_named(options):
     with pytest.raises(InputError, match=next(iter(options))):
         RandomForest(**options).fit(*planted(20, 3))
+
+
+def test_the_geometry_of_a_geodataframe_is_not_a_predictor():
+    x = np.linspace(0, 1, 30)
+    table = gpd.GeoDataFrame({"x": x}, geometry=gpd.points_from_xy(x, x))
+    with_geometry, without = (
+        RandomForest(n_estimators=10, random_state=0).fit(X, x).predict(X)
+        for X in (table, table[["x"]])
+    )
+    assert np.array_equal(with_geometry, without)
