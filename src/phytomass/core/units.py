@@ -16,6 +16,7 @@ MEGAGRAMS = {
     "lbs": 0.45359237e-3,
 }
 CUBIC_METRES = {"m3": 1.0, "ft3": 0.3048**3, "cuft": 0.3048**3}
+SQUARE_METRES = {"m2": 1.0, "ft2": 0.3048**2, "sqft": 0.3048**2}
 HECTARES = {
     "ha": 1.0,
     "hectare": 1.0,
@@ -58,6 +59,11 @@ class Unit:
     @property
     def is_mass(self) -> bool:
         return self.total_label == "Mg"
+
+
+def square_metres(area_unit: str) -> float:
+    """Return the m2 in one unit of land area, such as "ha"."""
+    return 1e4 * HECTARES[area_unit]
 
 
 def _split(label: str) -> tuple[str, str]:

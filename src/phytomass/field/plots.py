@@ -27,7 +27,7 @@ from phytomass.io.settings import source_name
 COLUMNS = ["id", "x", "y", "target", "status"]
 OPTIONAL_COLUMNS = ["group", "date", "stratum", "weight", "fold", "origin", "measured"]
 NO_TARGET, NO_COORDINATES = "no target", "no coordinates"
-_TREE_TARGETS = {"kg": "biomass", "m3": "volume", "m2": "basal area"}
+_TREE_TARGETS = {"kg": "biomass", "kg C": "carbon", "m3": "volume", "m2": "basal area"}
 
 
 @dataclass(frozen=True)

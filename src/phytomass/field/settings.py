@@ -18,6 +18,9 @@ Metres = Annotated[float, Field(gt=0, le=5000)]
 SquareMetres = Annotated[float, Field(gt=0, le=1e8)]
 Density = Annotated[float, Field(ge=0.05, le=1.5)]
 Names = Annotated[list[str], OneOrMany]
+Factor = Annotated[float, Field(gt=0, le=1e6)]
+AreaUnit = Literal["m2", "ha", "acre"]
+Diameter = Annotated[float, Field(ge=0, le=500)]
 
 
 class ExpansionSettings(Settings):
@@ -105,18 +108,35 @@ class PlotSettings(PlotFileSettings):
     """Further plot files, each a [[plots.join]] table with its own columns, CRS and unit."""
 
 
+class SubplotSettings(Settings):
+    """One of several nested or concentric subplots, each for trees from some diameter upwards."""
+
+    min_diameter: Diameter
+    """The smallest diameter measured on this subplot, in cm. Larger trees use the next subplot."""
+    radius: Metres | None = None
+    """Its radius in metres."""
+    area: SquareMetres | None = None
+    """Its area in `area_unit`, in place of a radius."""
+
+    @model_validator(mode="after")
+    def _one_size(self) -> Self:
+        if (self.radius is None) == (self.area is None):
+            raise InputError("Give each subplot either a radius or an area.")
+        return self
+
+
 class TreeSettings(FileSettings):
     """A tree list, from which the plots' biomass is computed in Mg/ha."""
 
     plot: str
     """The column that names each tree's plot."""
-    diameter: str
-    """The column of diameters at breast height, or of girths."""
-    diameter_unit: Literal["cm", "mm", "in", "m"]
+    diameter: Names = Field(default_factory=list)
+    """The column of diameters at breast height, or of girths. Two columns are averaged."""
+    diameter_unit: Literal["cm", "mm", "in", "m"] | None = None
     """The unit of that column. It is never guessed."""
     girth: bool = False
     """True if that column holds girths (circumferences)."""
-    min_diameter: Annotated[float, Field(ge=0, le=500)] | None = None
+    min_diameter: Diameter | None = None
     """Leave out trees with a diameter below this, in cm. By default all count."""
     species: str | None = None
     """The column of species names."""
@@ -133,12 +153,30 @@ class TreeSettings(FileSettings):
     default_density: Density | None = None
     """The density of trees that match no species and no genus. By default 0.5."""
     area: SquareMetres | str | None = None
-    """The m2 on which each tree was sampled: a number or a column. By default, its plot's area."""
+    """The area on which each tree was sampled: a number or a column. By default, its plot's."""
+    area_unit: AreaUnit = "m2"
+    """The unit of `area`."""
+    subplots: list[SubplotSettings] = Field(default_factory=list, max_length=20)
+    """Nested or concentric subplots, in place of `area`. A tree's diameter decides its subplot."""
+    per_hectare: Factor | str | None = None
+    """The trees per hectare that a row stands for, in place of `area`: a column or a number."""
+    per_acre: Factor | str | None = None
+    """The same, in trees per acre."""
+    basal_area_factor: Factor | str | None = None
+    """The factor of an angle count (prism), in place of `area`: a number or a column."""
+    basal_area_factor_unit: Literal["m2/ha", "ft2/acre"] = "m2/ha"
+    """The unit of that factor."""
+    count: str | None = None
+    """The column with the number of stems in each row, as in a tally by diameter class."""
     live: dict[str, Codes] = Field(default_factory=dict)
     """Count only trees with these values in these columns, as in { status = ["live"] }."""
     date: str | None = None
     """The column of survey dates, where plots were revisited."""
-    equation: str | dict[str, str]
+    amount: str | None = None
+    """The column of each tree's own mass or volume, in place of an equation."""
+    amount_unit: str | None = None
+    """The unit of that column: kg, g, t, lb, m3, dm3 or ft3. For carbon, "kg C" and so on."""
+    equation: str | dict[str, str] = Field(default_factory=dict)
     """zeng, chave, basal-area, or an expression in D (cm), H (m) and WD that gives kg. Or a table
     of these by species or genus, in which "default" applies to all other trees."""
     equation_unit: Literal["kg", "m3"] = "kg"
@@ -154,8 +192,33 @@ class TreeSettings(FileSettings):
         return given
 
     @model_validator(mode="after")
+    def _one_design(self) -> Self:
+        keys = ("area", "subplots", "per_hectare", "per_acre", "basal_area_factor")
+        if len(given := [key for key in keys if getattr(self, key)]) > 1:
+            raise InputError(f"Give only one of {' and '.join(given)}.")
+        return self
+
+    @model_validator(mode="after")
+    def _one_source_of_amounts(self) -> Self:
+        if bool(self.equation) == bool(self.amount):
+            raise InputError(
+                "Give either equation, or amount for a column of each tree's own mass or volume."
+            )
+        if bool(self.amount) != bool(self.amount_unit):
+            raise InputError('Give amount and amount_unit together, as in amount_unit = "kg".')
+        if self.needs_diameter and not self.diameter:
+            raise InputError("The key diameter is missing. Name the column of diameters.")
+        if self.diameter and not self.diameter_unit:
+            raise InputError('The key diameter_unit is missing. Give "cm", "mm", "in" or "m".')
+        return self
+
+    @property
+    def needs_diameter(self) -> bool:
+        return bool(self.equation or self.subplots or self.basal_area_factor or self.min_diameter)
+
+    @model_validator(mode="after")
     def _species_where_needed(self) -> Self:
-        tables = isinstance(self.equation, dict) or isinstance(self.wood_density, dict)
+        tables = any(isinstance(key, dict) and key for key in (self.equation, self.wood_density))
         if (tables or self.density_table or self.genus) and self.species is None:
             raise InputError(
                 "genus, or a table by species, needs the key species, naming that column."

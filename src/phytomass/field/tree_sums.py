@@ -8,11 +8,18 @@ from phytomass.core.arrays import Array
 from phytomass.core.errors import InputError, listing
 from phytomass.core.status import USED
 from phytomass.field.density import LEVELS
+from phytomass.field.tree_factors import expansion_factors
 from phytomass.field.tree_matching import plot_rows, with_tree_dates
-from phytomass.field.trees import INCOMPLETE, UNLISTED, TreeList
+from phytomass.field.tree_status import INCOMPLETE, UNLISTED
+from phytomass.field.trees import TreeList
 
-# For each unit of one tree: the unit of a plot, and the factor to it from an amount per m2.
-PLOT_UNITS = {"kg": ("Mg/ha", 10.0), "m3": ("m3/ha", 1e4), "m2": ("m2/ha", 1e4)}
+# For each unit of one tree: the unit of a plot, and the factor to it from a sum per hectare.
+PLOT_UNITS = {
+    "kg": ("Mg/ha", 1e-3),
+    "kg C": ("Mg C/ha", 1e-3),
+    "m3": ("m3/ha", 1.0),
+    "m2": ("m2/ha", 1.0),
+}
 _VISIT_COLUMNS = ("year", "date", "census", "survey", "visit")
 
 
@@ -22,28 +29,37 @@ def sum_trees(
     """Add the target to `plots` (id, area, status and perhaps date), and make the tree tables."""
     plots = with_tree_dates(plots, tree_list)
     rows = plot_rows(tree_list, plots)
-    listed = rows >= 0
-    trees = tree_list.trees.assign(status=tree_list.trees["status"].mask(~listed, UNLISTED))
+    trees = _with_factors(tree_list, plots, rows)
     used = (trees["status"] == USED).to_numpy()
-    if "area_m2" not in trees:
-        trees["area_m2"] = np.where(listed, plots["area"].to_numpy()[rows], np.nan)
-    tree_list.table.refuse(
-        used & trees["area_m2"].isna().to_numpy(),
-        "the area on which this tree was measured is unknown. Give [trees] area in m2, "
-        "or give the plots a radius, a size or polygons.",
-    )
-    per_hectare = np.where(used, trees["amount"] / trees["area_m2"], 0)
-    per_hectare *= PLOT_UNITS[tree_list.unit][1]
-    sums = np.bincount(rows[listed], per_hectare[listed], minlength=len(plots))
+    # A plot's value is the sum of amount x per_hectare over its used trees, whatever the design.
+    shares = np.where(used, trees["amount"] * trees["per_hectare"], 0)
+    shares *= PLOT_UNITS[tree_list.unit][1]
+    sums = np.bincount(rows[used], shares[used], minlength=len(plots))
     plots = _flag_incomplete(plots.assign(target=sums.astype(float)), trees, rows)
     _report_unmatched(tree_list, plots, rows)
     _warn_of_undeclared_visits(tree_list)
     reports = {"trees": trees.rename(columns={"amount": tree_list.unit})}
     if "density_level" in trees:
-        reports["wood_density"] = _density_report(trees, per_hectare)
+        reports["wood_density"] = _density_report(trees, shares)
     if tree_list.height_curves is not None:
         reports["height_curves"] = tree_list.height_curves
     return plots, reports
+
+
+def _with_factors(tree_list: TreeList, plots: pd.DataFrame, rows: Array) -> pd.DataFrame:
+    """Add `per_hectare`, the trees per hectare that each used tree stands for."""
+    listed = rows >= 0
+    trees = tree_list.trees.assign(status=tree_list.trees["status"].mask(~listed, UNLISTED))
+    if not {"area_m2", "per_hectare", "basal_area_factor"} & set(trees):
+        trees["area_m2"] = np.where(listed, plots["area"].to_numpy()[rows], np.nan)
+    used = (trees["status"] == USED).to_numpy()
+    trees["per_hectare"] = np.where(used, expansion_factors(trees), np.nan)
+    tree_list.table.refuse(
+        used & trees["per_hectare"].isna().to_numpy(),
+        "the area on which this tree was measured is unknown. Give [trees] area, per_hectare or "
+        "basal_area_factor, or give the plots an area, a radius, a size or polygons.",
+    )
+    return trees
 
 
 def _flag_incomplete(plots: pd.DataFrame, trees: pd.DataFrame, rows: Array) -> pd.DataFrame:
