@@ -52,7 +52,9 @@ def test_impossible_trees(write, row):
 def test_a_plot_without_trees_is_zero(write, notes):
     listed = {"path": write("id,seen\nA,yes\nB,yes\nC,yes\nD,no\nE,yes\n"), "keep": {"seen": "yes"}}
     path = write("plot,d\nA,10\nB,20\nE,10\nE,\nZ,10\n", "trees.csv")
-    loaded = trees(path, listed, equation="100 * D")
+    with pytest.raises(InputError, match=r"plot Z, which is not listed.*plot C has no trees"):
+        trees(path, listed, equation="100 * D")
+    loaded = trees(path, listed, equation="100 * D", skip_unlisted=True)
     assert list(loaded.table["target"]) == pytest.approx([100, 200, 0, np.nan, np.nan], nan_ok=True)
     assert list(loaded.table["status"][3:]) == [
         "filtered out",
@@ -96,13 +98,13 @@ def test_names_that_a_spreadsheet_shortened_find_their_plot(write):
     path = write("plot,d\n7,10\na1,20\n1.1,30\n", "trees.csv")
     found = targets(trees(path, {"path": write("id\n007\nA1\n1.1\n1.10\n")}))
     assert found == pytest.approx({"007": 1, "A1": 2, "1.1": 3, "1.10": 0})
-    found = targets(trees(path, {"path": write("id\n007\n7\n")}))
+    found = targets(trees(path, {"path": write("id\n007\n7\n")}, skip_unlisted=True))
     assert found == pytest.approx({"007": 0, "7": 1})
     with pytest.raises(InputError, match="No tree"):
         trees(path, {"path": write("id\nX\n")})
 
 
-def test_revisits(write, notes):
+def test_revisits(write):
     path = write("plot,d,date\nA,10,2015-06-01\nA,20,2020-06-01\nB,30,2020-06-01\n", "trees.csv")
     dated = {"date": "day", "path": write("id,day\nA,2015-06-01\nA,2020-06-01\nB,1.6.2020\n")}
     for listed in (None, dated, {"path": pd.DataFrame({"id": ["A", "B"]})}):
@@ -112,11 +114,9 @@ def test_revisits(write, notes):
     with pytest.raises(InputError, match="have no dates"):
         trees(path, dated)
     with pytest.raises(InputError, match="matches no visit to its plot"):
-        trees(path, dated | {"path": write("id,day\nB,2020-06-02\n")}, date="date")
-    trees(path)
-    assert "separate surveys" in notes.warnings[-1]
-    with pytest.raises(InputError, match="under 30 days apart"):
-        trees(write("plot,d,date\nA,10,2015-06-01\nA,20,2015-06-02\n"), date="date")
+        trees(path, dated | {"path": write("id,day\nB,2021-06-02\n")}, date="date")
+    with pytest.raises(InputError, match="separate surveys"):
+        trees(path)
 
 
 def test_equations_by_species(write):

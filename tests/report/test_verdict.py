@@ -72,7 +72,7 @@ def test_a_missing_total_is_explained(mapped):
     findings = mapped.findings
     assert WITHHELD in verdict(totalling(findings, note=WITHHELD, mean=np.nan))[-1]
     height = replace(findings, target=Target("height", Unit.parse("cm")))
-    assert "'cm' is not a mass or a volume per area" in verdict(height)[-2]
+    assert "'cm' is not a known mass, volume or basal area" in verdict(height)[-2]
     assert "`phytomass run`" in verdict(replace(findings, map=None))[-1]
     assert "no rasters" in verdict(replace(findings, map=None, grid=None))[-1]
 

@@ -40,7 +40,8 @@ def match_predictions(predictions: pd.Series | pd.DataFrame, plots: pd.DataFrame
 def _matchings(predictions: pd.DataFrame, plots: pd.DataFrame) -> Iterator[pd.DataFrame]:
     """Order the predictions as the plots are ordered: by id and date, and then by index."""
     if "id" in predictions:
-        columns = [name for name in ("id", "date") if name in predictions and name in plots]
+        keys = ("id", "date", "visit")
+        columns = [name for name in keys if name in predictions and name in plots]
         yield predictions.set_axis(_keys(predictions[columns])).reindex(_keys(plots[columns]))
     if predictions.index.is_unique and plots.index.is_unique:
         yield predictions.reindex(plots.index)

@@ -28,7 +28,7 @@ from phytomass.field.settings import PlotSettings, TreeSettings
 from phytomass.io.text import folded
 
 _RESERVED = {*COLUMNS, *OPTIONAL_COLUMNS, "geometry"}
-_LABELS = ("id", "group", "date", "stratum", "fold")
+_LABELS = ("id", "group", "date", "visit", "stratum", "fold")
 
 
 def read_plots(
@@ -92,7 +92,7 @@ def as_plots(
     """Check a table of plots as a file would be checked, and keep the order of its rows.
 
     The table is a result of `read_plots`, or any DataFrame whose column `target` is to be mapped.
-    In both, columns called id, group, date, stratum and fold mean what they do in `plots.csv`.
+    In both, columns called id, group, date, visit, stratum and fold are as in `plots.csv`.
     `weight` is the key of [plots]; a result of `read_plots` keeps the weights it was read with.
     Positions always come from the geometry. `status` counts only in a result of `read_plots`.
     """

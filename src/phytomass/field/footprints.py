@@ -2,6 +2,7 @@
 
 import geopandas as gpd
 import numpy as np
+import pandas as pd
 import shapely
 
 from phytomass.core.arrays import Array
@@ -29,6 +30,11 @@ def outlines(
     geometries = shapes.to_numpy().copy()
     geometries[resized] = shapely.polygons(np.column_stack([x, y])[:, None] + offsets)
     return gpd.GeoSeries(geometries, index=shapes.index, crs=shapes.crs)
+
+
+def sampled_areas(plots: pd.DataFrame) -> Array:
+    """Return the m2 sampled in each plot: those of the key area, or else of its footprint."""
+    return np.asarray(plots.get("sampled_area", plots["area"]))
 
 
 def ground_areas(shapes: gpd.GeoSeries) -> Array:

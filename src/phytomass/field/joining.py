@@ -39,6 +39,8 @@ def join_plot_files(plot_files: Sequence[PlotFile], files: Sequence[PlotFileSett
         rows["id"] = rows["origin"] + ":" + rows["id"]
     if "stratum" in rows:
         rows["stratum"] = pd.Series(unify_spelling(as_labels(rows["stratum"])), dtype=str)
+    if "visit" in rows:
+        rows["visit"] = rows["visit"].fillna("")
     if "group" in rows:
         rows["group"] = rows["group"].fillna("plot " + rows["id"])
     names = dict.fromkeys(name for plot_file in plot_files for name in plot_file.reports)

@@ -9,11 +9,14 @@ import pandas as pd
 from phytomass.core.arrays import Array
 from phytomass.core.errors import InputError, Problems
 from phytomass.core.status import USED
-from phytomass.field.footprints import ground_areas, outlines
+from phytomass.core.units import square_metres
+from phytomass.field.footprints import ground_areas, outlines, sampled_areas
 from phytomass.field.positions import centres, read_shapes
 from phytomass.field.predictors import choose_predictors, is_glob, read_predictors
 from phytomass.field.quadrats import average_quadrats
-from phytomass.field.settings import MAX_PLOTS, PlotFileSettings
+from phytomass.field.repeated_plots import holds_trees, one_row_per_plot
+from phytomass.field.row_crs import crs_column, refuse_unused_systems
+from phytomass.field.settings import MAX_PLOTS, PlotFileSettings, TreeSettings
 from phytomass.field.targets import read_target
 from phytomass.field.weights import OWN_AREA, read_weights, with_weights
 from phytomass.io.input_table import InputTable
@@ -30,6 +33,7 @@ class SharedOptions:
     fold_column: str | None
     need_target: bool
     allow_negative: bool
+    tree_list: TreeSettings | None = None  # set if the file may be that tree list itself
 
 
 @dataclass(frozen=True)
@@ -45,12 +49,13 @@ class PlotFile:
 def read_plot_file(settings: PlotFileSettings, options: SharedOptions) -> PlotFile:
     """Read one file, and report its independent problems together."""
     table = _read(settings, options)
+    repeated = holds_trees(table, options.tree_list)
     target = settings.target if settings.target and table.has(settings.target) else None
     problems = Problems()
     with problems.gather():
-        rows = _labels(table, settings, options.fold_column)
+        rows = _labels(table, settings, options.fold_column, repeated)
     with problems.gather():
-        reserved = _named_columns(settings, options)
+        reserved = [*_named_columns(settings, options), settings.crs]
         names = choose_predictors(table, options.predictors, settings.target, reserved)
         predictors = read_predictors(table, names, options.categorical)
     if settings.weight is not None:
@@ -59,15 +64,20 @@ def read_plot_file(settings: PlotFileSettings, options: SharedOptions) -> PlotFi
     geometry = None
     with problems.gather():
         geometry = _read_geometry(table, settings)
+        _check_unused_columns(table, settings, options, geometry)
     values = np.full(len(table), np.nan)
     if target and (geometry is not None or settings.per_plot is None):
         with problems.gather():
-            areas = values if geometry is None else geometry["area"].to_numpy()
+            areas = values if geometry is None else sampled_areas(geometry)
             values = read_target(table, target, settings, areas, options.allow_negative)
     problems.raise_any()
     rows = pd.concat([rows, geometry], axis="columns").assign(target=values)
     if settings.weight is not None:
         rows["weight"] = weights
+    if repeated:
+        dated_by_trees = options.tree_list and options.tree_list.date
+        rows = rows.drop(columns="date", errors="ignore") if dated_by_trees else rows
+        rows, predictors = one_row_per_plot(rows, predictors, table)
     unit = "Mg/ha" if settings.expansion else (settings.unit or "").strip()
     plot_file = PlotFile(rows, predictors, unit)
     if settings.quadrats:
@@ -78,8 +88,15 @@ def read_plot_file(settings: PlotFileSettings, options: SharedOptions) -> PlotFi
 
 def _named_columns(settings: PlotFileSettings, options: SharedOptions) -> list[object]:
     """List the values of the keys that can name a column, except the target."""
-    geometry = [settings.x, settings.y, settings.radius, settings.area]
-    labels = [settings.id, settings.group, settings.date, settings.stratum, options.fold_column]
+    geometry = [settings.x, settings.y, settings.utm_zone, settings.radius, settings.area]
+    labels = [
+        *(settings.id or []),
+        settings.group,
+        settings.date,
+        settings.visit,
+        settings.stratum,
+        options.fold_column,
+    ]
     weight = None if settings.weight == OWN_AREA else settings.weight
     return [*geometry, *labels, weight, *settings.keep]
 
@@ -88,7 +105,7 @@ def _read(settings: PlotFileSettings, options: SharedOptions) -> InputTable:
     named = [name for name in options.predictors if not is_glob(name)]
     target = settings.target if options.need_target else None
     table = read_table(settings, [*_named_columns(settings, options), target, *named])
-    if len(table) > MAX_PLOTS:
+    if len(table) > MAX_PLOTS and not holds_trees(table, options.tree_list):
         raise InputError(
             f"{table.name} has {len(table):,} rows, and the limit is {MAX_PLOTS:,} plots. "
             "Take a random sample of them, or, if the rows are trees, give the file under [trees]."
@@ -96,14 +113,17 @@ def _read(settings: PlotFileSettings, options: SharedOptions) -> InputTable:
     return table
 
 
-def _labels(table: InputTable, settings: PlotFileSettings, fold_column: str | None) -> pd.DataFrame:
+def _labels(
+    table: InputTable, settings: PlotFileSettings, fold_column: str | None, repeated: bool
+) -> pd.DataFrame:
     def label(column: str) -> pd.Categorical:
         return unify_spelling(table.names(column))
 
     rows = table.read_columns(
         {
-            "id": (settings.id, table.names),
+            "id": (settings.id, table.joined_names),
             "date": (settings.date, table.dates),
+            "visit": (settings.visit, label),
             "group": (settings.group, label),
             "stratum": (settings.stratum, label),
             "fold": (fold_column, label),
@@ -114,12 +134,14 @@ def _labels(table: InputTable, settings: PlotFileSettings, fold_column: str | No
             raise InputError("quadrats = true needs the key id, naming each quadrat's plot.")
         rows["id"] = np.arange(1, len(table) + 1)
     rows = rows.astype({column: str for column in rows if column != "date"})
-    if not settings.quadrats:
+    if not (settings.quadrats or repeated):
+        when = "visit" if settings.visit else "date"
         table.refuse(
-            rows.duplicated([key for key in ("id", "date") if key in rows]).to_numpy(),
-            f"is a duplicate id{' on one date' if settings.date else ''}. Give each plot its own "
-            "id, name the date column for revisits, or set quadrats = true to average the rows.",
-            settings.id,
+            rows.duplicated(list(rows.filter(["id", when]))).to_numpy(),
+            f"is a duplicate id{f' on one {when}' if when in rows else ''}. Give each plot its own "
+            'id, which may take several columns, as in id = ["site", "plot"]. For revisits, name '
+            "the date or visit column. To average the rows, set quadrats = true.",
+            settings.id[-1] if settings.id else None,
         )
     status = np.where(table.rows_with(settings.keep), USED, "filtered out")
     return rows.assign(row=table.cells.index, status=status)
@@ -134,11 +156,20 @@ def _read_geometry(table: InputTable, settings: PlotFileSettings) -> pd.DataFram
         radius[:] = settings.radius
     area = np.prod(settings.size) if settings.size else np.pi * radius**2
     geometry = pd.DataFrame({"radius": radius, "area": area})
+    if settings.area is not None:
+        geometry["sampled_area"] = table.areas(settings.area) * square_metres(settings.area_unit)
     if (shapes := read_shapes(table, settings)) is None:
         return geometry
-    return geometry.assign(
-        shape=shapes, area=geometry["area"].fillna(pd.Series(ground_areas(shapes)))
-    )
+    geometry["area"] = geometry["area"].fillna(pd.Series(ground_areas(shapes)))
+    return geometry.assign(shape=shapes)
+
+
+def _check_unused_columns(
+    table: InputTable, settings: PlotFileSettings, options: SharedOptions, geometry: pd.DataFrame
+) -> None:
+    if settings.x is not None and crs_column(table, settings) is None:
+        named = [*_named_columns(settings, options), *settings.ignore_columns]
+        refuse_unused_systems(table, geometry["shape"].array.crs, table.other_columns(named))
 
 
 def _averaged(plot_file: PlotFile, table: InputTable) -> PlotFile:

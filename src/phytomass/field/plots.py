@@ -16,16 +16,16 @@ from phytomass.core.units import Unit
 from phytomass.field.joining import join_plot_files
 from phytomass.field.plot_file import PlotFile, SharedOptions, read_plot_file
 from phytomass.field.predictors import warn_of_leakage
+from phytomass.field.repeated_plots import plots_of, same_file
 from phytomass.field.settings import PlotFileSettings, PlotSettings, TreeSettings
-from phytomass.field.targets import check_amounts, conversion_factor
-from phytomass.field.tree_matching import list_visits
+from phytomass.field.targets import check_amounts, check_unit, conversion_factor
 from phytomass.field.tree_sums import PLOT_UNITS, sum_trees
 from phytomass.field.trees import TreeList, read_trees
 from phytomass.field.weights import has_unequal_polygons
 from phytomass.io.settings import source_name
 
 COLUMNS = ["id", "x", "y", "target", "status"]
-OPTIONAL_COLUMNS = ["group", "date", "stratum", "weight", "fold", "origin", "measured"]
+OPTIONAL_COLUMNS = ["group", "date", "visit", "stratum", "weight", "fold", "origin", "measured"]
 NO_TARGET, NO_COORDINATES = "no target", "no coordinates"
 _TREE_TARGETS = {"kg": "biomass", "kg C": "carbon", "m3": "volume", "m2": "basal area"}
 
@@ -53,17 +53,20 @@ def load_plots(
     need_target: bool = True,
 ) -> Plots:
     """Read and check the field data, reporting independent problems together."""
-    files: list[PlotFileSettings] = [plots, *plots.join] if plots else []
     problems, plot_files, tree_list = Problems(), [], None
     with problems.gather():
         _check_keys(plots, trees, fold_column, need_target)
+    if plots is None and trees and trees.x:
+        plots = plots_of(trees)
+    files: list[PlotFileSettings] = [plots, *plots.join] if plots else []
     if plots:
         options = SharedOptions(
             plots.predictors, plots.categorical, fold_column, need_target, plots.allow_negative
         )
         for file in files:
             with problems.gather():
-                plot_files.append(read_plot_file(file, options))
+                own = trees if trees and file is plots and same_file(plots, trees) else None
+                plot_files.append(read_plot_file(file, replace(options, tree_list=own)))
     if trees and (need_target or plots is None):
         with problems.gather():
             tree_list = read_trees(trees)
@@ -73,6 +76,7 @@ def load_plots(
     plot_file = join_plot_files(plot_files, files) if len(plot_files) > 1 else plot_files[0]
     finished = finish_plots(plot_file, plots, _target_name(plots, tree_list), need_target)
     paths = [file.path for file in files] + ([trees.path, trees.density_table] if trees else [])
+    paths += [trees.conditions.path] if trees and trees.conditions else []
     return replace(finished, files=tuple(path for path in paths if isinstance(path, Path)))
 
 
@@ -118,9 +122,19 @@ def _check_keys(
             "allow_negative is for a measured change, but [trees] and expansion give a stock, "
             "which cannot be negative. Remove allow_negative."
         )
+    if trees and trees.x:
+        raise InputError(
+            "[trees] x and y are for a study with no [plots] table. Move them to [plots], "
+            "whose path may be the tree list."
+        )
     if trees and plots.id is None:
         raise InputError("[plots] needs the key id, to tell which plot each tree belongs to.")
     for file in plots.join if trees else [plots, *plots.join]:
+        if file.area is not None and not file.per_plot and need_target:
+            raise InputError(
+                "area divides an amount per plot, so it needs per_plot, that amount's unit. "
+                "For the plots' footprint, give radius or size."
+            )
         if need_target and file.target is None:
             raise InputError(
                 f"No target is named for {source_name(file.path)}. "
@@ -133,7 +147,9 @@ def _check_keys(
 def _from_trees(trees: TreeList, listed: PlotFile | None) -> PlotFile:
     """Compute the target of the listed plots, or of all plots in the tree list."""
     if listed is None:
-        rows = list_visits(trees).assign(area=np.nan, status=USED)
+        rows = pd.DataFrame(
+            {"id": trees.trees["plot"].cat.categories, "area": np.nan, "status": USED}
+        )
         listed = PlotFile(rows, pd.DataFrame(index=rows.index), "")
     rows, reports = sum_trees(trees, listed.rows.assign(source=listed.rows.index))
     unit = PLOT_UNITS[trees.unit][0]
@@ -159,11 +175,7 @@ def _with_status(
         return rows if plots else _with_visits_grouped(rows, by_position=False)
     if plots.target:
         check_amounts(rows, plot_file.unit, source_name(plots.path))
-    if Unit.parse(plot_file.unit).total_label is None:
-        named = f"'{plot_file.unit}' is not a known mass or volume per area"
-        journal.decide(
-            f"There are no totals, because {named if plot_file.unit else 'unit is not set'}."
-        )
+    check_unit(plot_file.unit, plots.target)
     warn_of_leakage(plot_file.predictors.reset_index(drop=True), rows["target"])
     return _with_visits_grouped(rows, by_position=plots.id is None and "fold" not in rows)
 
@@ -176,7 +188,12 @@ def _with_visits_grouped(rows: pd.DataFrame, *, by_position: bool) -> pd.DataFra
                 f"Visits to plot {listing(rows['id'][split].unique())} differ in their {label}, "
                 f"but must stay together. Give each plot one {label}."
             )
-    if "group" in rows or "date" not in rows:
+    if "x" in rows and "visit" in rows and "date" not in rows and rows["id"].duplicated().any():
+        journal.warn(
+            "The visits have no dates, so all get the same imagery, and totals are of their mean. "
+            "Name a date column too, or choose one visit with the key keep."
+        )
+    if "group" in rows or not {"date", "visit"} & set(rows):
         return rows
     plot = rows["id"]
     if by_position and "x" in rows:

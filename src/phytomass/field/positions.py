@@ -1,13 +1,16 @@
 """Read the positions of plots, and check them against their coordinate system."""
 
+from functools import partial
+
 import geopandas as gpd
 import numpy as np
 import shapely
 from pyproj import CRS
-from pyproj.exceptions import CRSError, ProjError
+from pyproj.exceptions import ProjError
 
 from phytomass.core.arrays import Array, Mask
 from phytomass.core.errors import InputError
+from phytomass.field.row_crs import crs_column, parse_crs, row_systems
 from phytomass.field.settings import PlotFileSettings
 from phytomass.geo.projection import LONLAT, transformer
 from phytomass.io.input_table import InputTable
@@ -22,6 +25,8 @@ def read_shapes(table: InputTable, settings: PlotFileSettings) -> gpd.GeoSeries 
     """Read points or polygons with a CRS. A plot, or a whole table, without them gives None."""
     if settings.x is not None and settings.y is not None:
         shapes = _points(table, settings.x, settings.y)
+        if column := crs_column(table, settings):
+            return _in_one_crs(shapes, table, column, settings)
     elif table.shapes is not None:
         shapes = table.shapes.reset_index(drop=True)
     elif table.has(EARTH_ENGINE_SHAPES):
@@ -31,7 +36,8 @@ def read_shapes(table: InputTable, settings: PlotFileSettings) -> gpd.GeoSeries 
     shapes = _points_and_polygons(shapes, table)
     if shapes.isna().all() and settings.x is None:
         return None
-    shapes = shapes.set_crs(_crs(declared_crs(shapes), settings, table.name), allow_override=True)
+    given = None if settings.crs is None else parse_crs(settings.crs)
+    shapes = shapes.set_crs(_crs(declared_crs(shapes), given, table.name), allow_override=True)
     _check_range(shapes, table)
     return shapes
 
@@ -46,15 +52,6 @@ def centres(shapes: gpd.GeoSeries) -> tuple[Array, Array]:
     return shapely.get_x(points), shapely.get_y(points)
 
 
-def parse_crs(text: str | int) -> CRS:
-    try:
-        return CRS.from_user_input(int(text) if str(text).isdecimal() else text)
-    except CRSError:
-        raise InputError(
-            f"crs = '{text}' is not a known coordinate system. Give a code such as \"EPSG:4326\"."
-        ) from None
-
-
 def earth_engine_shapes(table: InputTable) -> gpd.GeoSeries:
     """Read the GeoJSON column, which is in longitude and latitude unless it names a CRS."""
     texts = table.column(EARTH_ENGINE_SHAPES).astype(str).fillna("").str.strip()
@@ -65,10 +62,28 @@ def earth_engine_shapes(table: InputTable) -> gpd.GeoSeries:
 
 
 def _points(table: InputTable, east: str, north: str) -> gpd.GeoSeries:
-    x, y = (
-        table.read_columns({"x": (east, table.numbers), "y": (north, table.numbers)}).to_numpy().T
-    )
+    readers = {
+        "x": (east, partial(table.coordinates, hemispheres="EW")),
+        "y": (north, partial(table.coordinates, hemispheres="NS")),
+    }
+    x, y = table.read_columns(readers).to_numpy().T
     return gpd.GeoSeries(np.where(np.isnan(x + y), None, shapely.points(x, y)))
+
+
+def _in_one_crs(
+    points: gpd.GeoSeries, table: InputTable, column: str, settings: PlotFileSettings
+) -> gpd.GeoSeries:
+    """Give each point its row's CRS. If rows differ, convert all to longitude and latitude."""
+    systems = row_systems(table, column, settings, centres(points)[1])
+    if not systems:
+        raise InputError(f"{table.name} has no coordinates in the columns x and y. Name others.")
+    common = systems[0][0] if len(systems) == 1 else LONLAT
+    merged = points.to_numpy().copy()
+    for crs, rows in systems:
+        part = points[rows].set_crs(_crs(None, crs, table.name))
+        _check_range(part, table.subset(part.index))
+        merged[rows] = part.to_crs(common).to_numpy()
+    return gpd.GeoSeries(merged, crs=common)
 
 
 def _points_and_polygons(shapes: gpd.GeoSeries, table: InputTable) -> gpd.GeoSeries:
@@ -81,8 +96,7 @@ def _points_and_polygons(shapes: gpd.GeoSeries, table: InputTable) -> gpd.GeoSer
     return shapes
 
 
-def _crs(declared: CRS | None, settings: PlotFileSettings, name: str) -> CRS:
-    given = None if settings.crs is None else parse_crs(settings.crs)
+def _crs(declared: CRS | None, given: CRS | None, name: str) -> CRS:
     crs = given or declared
     if crs is None:
         raise InputError(

@@ -15,7 +15,7 @@ def average_quadrats(
     rows: pd.DataFrame, predictors: pd.DataFrame, name: str
 ) -> tuple[pd.DataFrame, pd.DataFrame, pd.DataFrame]:
     """Return the plots, their predictors, and a table with the status of each quadrat."""
-    keys = [key for key in ("id", "date") if key in rows]
+    keys = list(rows.filter(["id", "visit" if "visit" in rows else "date"]))
     plot = rows.groupby(keys, sort=False, dropna=False).ngroup()
     report = rows.assign(status=rows["status"].mask(_lacks_target(rows), "no target"))
     for label in {"group", "stratum", "fold"} & set(rows):
@@ -30,7 +30,7 @@ def average_quadrats(
     plots = report[kept].groupby(plot[kept]).first()
     plots["target"] = rows["target"][kept].groupby(plot[kept]).mean()
     if "shape" in rows:
-        plots["shape"] = _merged_shapes(gpd.GeoSeries(rows["shape"][kept]), plot[kept])
+        plots["shape"] = merged_shapes(gpd.GeoSeries(rows["shape"][kept]), plot[kept])
     means = {
         column: _mean_or_mode(values[kept], plot[kept]) for column, values in predictors.items()
     }
@@ -43,7 +43,7 @@ def _lacks_target(rows: pd.DataFrame) -> pd.Series:
     return (rows["status"] == USED) & rows["target"].isna() & rows["target"].notna().any()
 
 
-def _merged_shapes(shapes: gpd.GeoSeries, plot: pd.Series) -> gpd.GeoSeries:
+def merged_shapes(shapes: gpd.GeoSeries, plot: pd.Series) -> gpd.GeoSeries:
     """Merge each plot's points to their mean position, or its polygons to their union."""
     if (shapes.geom_type.dropna() != "Point").any():
         return gpd.GeoDataFrame(geometry=shapes).dissolve(plot.to_numpy()).geometry

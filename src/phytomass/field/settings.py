@@ -18,6 +18,7 @@ Metres = Annotated[float, Field(gt=0, le=5000)]
 SquareMetres = Annotated[float, Field(gt=0, le=1e8)]
 Density = Annotated[float, Field(ge=0.05, le=1.5)]
 Names = Annotated[list[str], OneOrMany]
+Columns = Annotated[list[str], OneOrMany, Field(min_length=1)]
 Factor = Annotated[float, Field(gt=0, le=1e6)]
 AreaUnit = Literal["m2", "ha", "acre"]
 Diameter = Annotated[float, Field(ge=0, le=500)]
@@ -35,14 +36,16 @@ class ExpansionSettings(Settings):
 class PlotFileSettings(FileSettings):
     """One file of plots."""
 
-    id: str | None = None
-    """The column that names each plot. By default, plots are numbered by row."""
+    id: Columns | None = None
+    """The column or columns that name each plot. By default, plots are numbered by row."""
     x: str | None = None
     """The column of eastings or longitudes. A vector file needs none."""
     y: str | None = None
     """The column of northings or latitudes."""
     crs: str | int | None = None
-    """The CRS of x and y, such as "EPSG:4326", or of a vector file that declares none."""
+    """The CRS of x and y, such as "EPSG:4326", or a column of them. Or that of a vector file."""
+    utm_zone: str | None = None
+    """The column of UTM zones, such as 33N. `crs` then gives only the datum, by default WGS 84."""
     target: str | None = None
     """The column to map. Leave it out where [trees] supplies the target."""
     unit: str | None = None
@@ -56,7 +59,9 @@ class PlotFileSettings(FileSettings):
     per_plot: str | None = None
     """If the target is an amount per plot or quadrat, its unit: "kg", "g" or "m3", say."""
     area: SquareMetres | str | None = None
-    """With `per_plot`, the m2 sampled: a number or a column. By default, the plot's own area."""
+    """The area sampled, for `per_plot` or [trees]: a number or a column. By default the plot's."""
+    area_unit: AreaUnit = "m2"
+    """The unit of `area`."""
     quadrats: bool = False
     """True if rows with one id and date are quadrats, to be averaged to their plot."""
     expansion: ExpansionSettings | None = None
@@ -65,6 +70,8 @@ class PlotFileSettings(FileSettings):
     """The column of groups. Plots of one group are never split between training and testing."""
     date: str | None = None
     """The column of survey dates. A row is then one visit, and visits to a plot share a fold."""
+    visit: str | None = None
+    """The column that names each visit, such as a census number, with or without a date."""
     stratum: str | None = None
     """The column of strata, for a stratified design."""
     weight: str | Literal[1] | None = None
@@ -72,6 +79,8 @@ class PlotFileSettings(FileSettings):
     areas, or 1 for equal weights. By default they are equal, within each stratum of a design."""
     keep: dict[str, Codes] = Field(default_factory=dict)
     """Use only plots with these values in these columns, as in { surveyed = ["yes"] }."""
+    ignore_columns: Names = Field(default_factory=list)
+    """Columns that look like UTM zones or CRS codes, but do not apply to x and y."""
     origin: str | None = None
     """The label of this file's plots where files are joined. By default, the file's name."""
     measured: bool = True
@@ -83,11 +92,8 @@ class PlotFileSettings(FileSettings):
             raise InputError("Give both x and y, or neither.")
         if self.radius is not None and self.size is not None:
             raise InputError("Give radius or size, not both.")
-        if self.area is not None and not self.per_plot:
-            raise InputError(
-                "area divides an amount per plot, so it needs per_plot, that amount's unit. "
-                "For the plots' footprint, give radius or size."
-            )
+        if self.utm_zone is not None and self.x is None:
+            raise InputError("utm_zone needs the keys x and y, naming the eastings and northings.")
         return self
 
 
@@ -125,11 +131,34 @@ class SubplotSettings(Settings):
         return self
 
 
+class ConditionSettings(FileSettings):
+    """A table of the parts of each plot, as in FIA's COND, where some parts were not sampled."""
+
+    plot: Columns
+    """The column that names each part's plot, or a list of columns."""
+    visit: str | None = None
+    """The column that names each visit, as under [plots]."""
+    share: str
+    """The column with each part's share of its plot's area."""
+    sampled: dict[str, Codes]
+    """The values that mark a sampled part, as in { COND_STATUS_CD = [1, 2, 3, 4] }."""
+
+
 class TreeSettings(FileSettings):
     """A tree list, from which the plots' biomass is computed in Mg/ha."""
 
-    plot: str
-    """The column that names each tree's plot."""
+    plot: Columns
+    """The column that names each tree's plot, or a list of columns."""
+    id: Names = Field(default_factory=list)
+    """The columns that identify a stem within its plot. No stem is then counted twice."""
+    x: str | None = None
+    """The column of eastings or longitudes, if plot positions are on the tree rows."""
+    y: str | None = None
+    """The column of northings or latitudes."""
+    crs: str | int | None = None
+    """The CRS of x and y, or a column, as under [plots]."""
+    utm_zone: str | None = None
+    """The column of UTM zones, as under [plots]."""
     diameter: Names = Field(default_factory=list)
     """The column of diameters at breast height, or of girths. Two columns are averaged."""
     diameter_unit: Literal["cm", "mm", "in", "m"] | None = None
@@ -169,9 +198,19 @@ class TreeSettings(FileSettings):
     count: str | None = None
     """The column with the number of stems in each row, as in a tally by diameter class."""
     live: dict[str, Codes] = Field(default_factory=dict)
-    """Count only trees with these values in these columns, as in { status = ["live"] }."""
+    """Count only trees with these values in these columns, as in { status = ["live*"] }."""
+    exclude: dict[str, Codes] = Field(default_factory=dict)
+    """Leave out trees with any of these values, as in { form = ["liana", "palm"] }."""
     date: str | None = None
     """The column of survey dates, where plots were revisited."""
+    visit: str | None = None
+    """The column that names each visit, such as a census number, with or without a date."""
+    conditions: ConditionSettings | None = None
+    """Corrects plots that were sampled only in part."""
+    skip_unlisted: bool = False
+    """True if trees of unlisted plots may be left out, although some listed plots have no trees."""
+    ignore_columns: Names = Field(default_factory=list)
+    """Columns that look like tree numbers, censuses, counts or expansion factors, but are not."""
     amount: str | None = None
     """The column of each tree's own mass or volume, in place of an equation."""
     amount_unit: str | None = None
@@ -193,6 +232,8 @@ class TreeSettings(FileSettings):
 
     @model_validator(mode="after")
     def _one_design(self) -> Self:
+        if (self.x is None) != (self.y is None) or (self.x is None and (self.crs or self.utm_zone)):
+            raise InputError("Give both x and y with their crs or utm_zone, or none of them.")
         keys = ("area", "subplots", "per_hectare", "per_acre", "basal_area_factor")
         if len(given := [key for key in keys if getattr(self, key)]) > 1:
             raise InputError(f"Give only one of {' and '.join(given)}.")

@@ -1,5 +1,7 @@
 """Read the target, convert it to the unit of the map, and check that it is plausible."""
 
+import re
+
 import numpy as np
 import pandas as pd
 
@@ -11,9 +13,11 @@ from phytomass.core.units import Unit
 from phytomass.field.expansion import expand
 from phytomass.field.settings import PlotFileSettings
 from phytomass.io.input_table import MISSING_REMEDY, InputTable
+from phytomass.io.text import words
 
 # In Mg/ha or m3/ha. The biomass of the heaviest redwood stands is about half of the maximum.
 MAX_AMOUNT, UNUSUAL_AMOUNT = 9000, 2000
+_CARBON_NAME = re.compile(r"\b(carbon[eo]?|co2e?|agc|acd|(t|mg)c(ha)?)\b")
 
 
 def read_target(
@@ -30,16 +34,14 @@ def read_target(
         )
     values = table.measurements(column)
     if settings.per_plot is not None:
-        if settings.area is not None:
-            areas = table.areas(settings.area)
         complaint = "has no area to divide by. Give area in m2, or a radius, size or polygon."
         table.refuse(np.isnan(areas) & ~np.isnan(values), complaint, column)
         values = (
             1e4 * values / areas * conversion_factor(f"{settings.per_plot}/ha", unit, "per_plot")
         )
-    if (known := Unit.parse(unit)).total_label:
+    if scale := _to_stock(Unit.parse(unit)):
         table.refuse(
-            np.abs(values) * known.to_total_per_ha > MAX_AMOUNT,
+            np.abs(values) * scale > MAX_AMOUNT,
             f"is more than any vegetation holds, in {unit}. Check the key unit, correct the "
             "value or, if it means 'not measured', list it under the key missing.",
             column,
@@ -54,6 +56,8 @@ def conversion_factor(source: str, target: str, purpose: str) -> float:
     first, second = Unit.parse(source), Unit.parse(target)
     if first.label == second.label:
         return 1.0
+    if {first.total_label, second.total_label} == {"Mg C", "Mg CO2e"}:
+        return _to_stock(first) / _to_stock(second)
     if first.total_label is None or first.total_label != second.total_label:
         raise InputError(
             f"For {purpose}, '{source}' cannot be converted to '{target}'. "
@@ -62,16 +66,37 @@ def conversion_factor(source: str, target: str, purpose: str) -> float:
     return first.to_total_per_ha / second.to_total_per_ha
 
 
+def check_unit(unit: str, target: str | None) -> None:
+    """Say why a unit has no totals, and warn if carbon is declared as dry mass."""
+    known = Unit.parse(unit)
+    if known.total_label is None:
+        report = journal.warn if known.is_ambiguous_ton else journal.decide
+        report(f"There are no totals, because {known.why_no_total}")
+    elif known.is_mass and _CARBON_NAME.search(words(target or "")):
+        journal.warn(
+            f"The target '{target}' looks like carbon, but {unit} is read as dry mass, so the "
+            'carbon and CO2 of the totals would be wrong. Write unit = "tC/ha" or "tCO2e/ha".'
+        )
+
+
+def _to_stock(unit: Unit) -> float:
+    """Return the factor to Mg/ha or m3/ha, counting CO2 as its carbon. Other units give 0."""
+    if unit.total_label in (None, "m2"):
+        return 0.0
+    return unit.to_total_per_ha * (unit.carbon_share(1.0) or 1.0)
+
+
 def check_amounts(plots: pd.DataFrame, unit: str, source: str) -> None:
     """Warn of unusually high values, and refuse the plots if many values are impossible."""
     known = Unit.parse(unit)
-    if known.total_label is None:
+    if not (scale := _to_stock(known)):
         return
-    amounts = plots["target"].where(plots["status"] == USED).abs() * known.to_total_per_ha
+    amounts = plots["target"].where(plots["status"] == USED).abs() * scale
     limit = MAX_AMOUNT if amounts.max() > MAX_AMOUNT else UNUSUAL_AMOUNT
     finding = (
-        f"From {source}, plot {listing(plots['id'][amounts > limit])} holds over {limit} "
-        f"{known.total_label}/ha. Check the units, and that areas are in m2."
+        f"From {source}, plot {listing(plots['id'][amounts > limit])} holds over "
+        f"{limit / scale * known.to_total_per_ha:.0f} {known.total_label}/ha. "
+        "Check the units, and that areas are in m2 or have an area_unit."
     )
     # One giant tree on a small plot can exceed any limit, but not on a tenth of all plots.
     if (amounts > MAX_AMOUNT).sum() > 0.1 * amounts.count():

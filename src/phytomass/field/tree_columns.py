@@ -25,7 +25,8 @@ _TREE_UNITS = {"Mg": ("kg", 1000), "Mg C": ("kg C", 1000), "m3": ("m3", 1)}
 
 def named_columns(settings: TreeSettings) -> list[str]:
     """List the columns that the settings name."""
-    labels = [settings.plot, settings.species, settings.genus, settings.date, *settings.live]
+    labels: list[object] = [*settings.plot, *settings.id, settings.species, settings.genus]
+    labels += [settings.date, settings.visit, *settings.live, *settings.exclude]
     sizes = [*settings.diameter, settings.height, settings.wood_density, settings.amount]
     design = [settings.area, settings.count, settings.basal_area_factor]
     factors = [settings.per_hectare, settings.per_acre]
@@ -37,8 +38,9 @@ def read_measurements(table: InputTable, settings: TreeSettings) -> pd.DataFrame
     to_cm = CENTIMETRES[settings.diameter_unit or "cm"] / (np.pi if settings.girth else 1)
     to_m = METRES[settings.height_unit]
     readers: dict[str, tuple[Any, Callable[[Any], Any]]] = {
-        "plot": (settings.plot, table.names),
+        "plot": (settings.plot, partial(_plot_names, table)),
         "date": (settings.date, table.dates),
+        "visit": (settings.visit, table.classes),
         "species": (settings.species, partial(read_species, table, settings.genus)),
         "diameter_cm": (settings.diameter, partial(_diameters, table, to_cm)),
         "height_m": (settings.height, partial(_lengths, table, to_m, MAX_HEIGHT)),
@@ -66,6 +68,22 @@ def amount_unit(settings: TreeSettings) -> tuple[str, float]:
         )
     unit, in_total = _TREE_UNITS[given.total_label]
     return unit, given.to_total_per_ha * in_total
+
+
+def _plot_names(table: InputTable, columns: Sequence[str]) -> pd.Categorical:
+    """Read the plots' names, and refuse long numbers that have lost their last digits."""
+    for column in columns:
+        labels = table.names(column)
+        rounded = labels.categories.str.fullmatch(r"\d([.,]\d+)?[eE]\+[1-9]\d")
+        if table.column(column).dtype.kind == "f":
+            rounded |= np.abs(labels.categories.astype(float)) > 2**53
+        table.refuse(
+            rounded[labels.codes],
+            "is a long id that was rounded, so different plots may now share it. Use the original "
+            "file, or export it again with this column as text.",
+            column,
+        )
+    return table.joined_names(columns)
 
 
 def _own_amounts(table: InputTable, settings: TreeSettings, column: str) -> Array:

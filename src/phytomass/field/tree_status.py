@@ -1,19 +1,31 @@
 """Decide which trees count towards their plot, and why the others do not."""
 
+import re
+from collections.abc import Mapping, Sequence
+from difflib import SequenceMatcher
+
 import numpy as np
 import pandas as pd
 
 from phytomass.core import journal
 from phytomass.core.arrays import Mask
-from phytomass.core.errors import listing
+from phytomass.core.errors import InputError, listing
 from phytomass.core.status import USED
 from phytomass.field.settings import TreeSettings
 from phytomass.io.input_table import InputTable
+from phytomass.io.settings import Code
+from phytomass.io.text import as_code, words
 
 # With any of these, the sum of the tree's plot is unknown.
 INCOMPLETE = ["no diameter", "no live status", "no amount", "no count", "no expansion factor"]
-UNLISTED = "plot not listed"
-STATUSES = [USED, *INCOMPLETE, "marks an empty plot", "not live", "below the minimum", UNLISTED]
+UNLISTED, REPEATED = "plot not listed", "repeated row"
+_LEFT_OUT = ["marks an empty plot", "not live", "excluded", "below the minimum", UNLISTED, REPEATED]
+STATUSES = [USED, *INCOMPLETE, *_LEFT_OUT]
+UNUSUAL_DEAD_SHARE = 0.4
+_LIVE_WORDS = re.compile(r"\b(a?live|living|healthy|viv[oae]s?|vivante?s?|lebend\w*)\b|活")
+_DEAD_WORDS = re.compile(
+    r"\b(dead|died|snag|(not|non) ?a?live|mort[eoa]?s?|muert[oa]s?|tot|abgestorben)\b|死|枯"
+)
 
 
 def tree_statuses(trees: pd.DataFrame, table: InputTable, settings: TreeSettings) -> pd.Categorical:
@@ -21,11 +33,15 @@ def tree_statuses(trees: pd.DataFrame, table: InputTable, settings: TreeSettings
     diameter = trees["diameter_cm"].to_numpy()
     smallest_subplot = min((subplot.min_diameter for subplot in settings.subplots), default=0)
     minimum = max(settings.min_diameter or 0, smallest_subplot)
-    live, live_unknown = _live(table, settings)
+    excluded = np.zeros(len(table), dtype=bool)
+    for column, values in settings.exclude.items():
+        excluded |= table.rows_with({column: values})
+    live, live_unknown = _live(table, settings, excluded)
     conditions = {
         "marks an empty plot": _marks_empty_plot(trees, settings),
         # 1e-9 allows for rounding, so that 50 mm is not below 5 cm. A diameter of 0 never counts.
         "below the minimum": (diameter < max(minimum - 1e-9, 1e-9)) & settings.needs_diameter,
+        "excluded": excluded,
         "no live status": live_unknown,
         "not live": ~live,
         "no diameter": np.isnan(diameter) & settings.needs_diameter,
@@ -41,21 +57,78 @@ def _blank(trees: pd.DataFrame, *columns: str) -> Mask:
     return np.asarray(trees.filter(columns).isna().any(axis="columns"))
 
 
-def _live(table: InputTable, settings: TreeSettings) -> tuple[Mask, Mask]:
+def _live(table: InputTable, settings: TreeSettings, excluded: Mask) -> tuple[Mask, Mask]:
     """Flag the live trees, and those whose status is blank."""
     live = table.rows_with(settings.live)
     unknown = ~live & table.rows_with({c: [*values, ""] for c, values in settings.live.items()})
-    for column in settings.live:
-        values = listing(sorted(set(table.classes(column)[~live & ~unknown].unique()) - {""}))
+    for column, listed in settings.live.items():
+        dropped = ~table.rows_with({column: [*listed, ""]}) & ~excluded
+        values = sorted(set(table.classes(column)[dropped].unique()) - {""})
+        if doubtful := [value for value in values if _resembles(value, listed)]:
+            raise InputError(
+                f"{table.name}: the key live leaves out trees whose '{column}' is "
+                f"{listing(map(repr, doubtful))}, which look live. Add these values to live, where "
+                '* stands for any text, as in "Live*". To leave the trees out, list the values '
+                "under the key exclude, in the same form as live."
+            )
         if values:
-            journal.decide(f"Trees were left out as not live where '{column}' is: {values}.")
+            share = dropped.mean()
+            report = journal.warn if share > UNUSUAL_DEAD_SHARE else journal.decide
+            report(
+                f"{share:.0%} of the trees were left out as not live, where '{column}' is: "
+                f"{listing(values)}."
+            )
     return live, unknown
 
 
+def looks_live(status: str) -> bool:
+    return bool(_LIVE_WORDS.search(words(status))) and not looks_dead(status)
+
+
+def looks_dead(status: str) -> bool:
+    """Tell whether a status means dead. "Live, dead top" does not."""
+    found = _DEAD_WORDS.search(words(status))
+    return bool(found) and not _LIVE_WORDS.match(words(status))
+
+
+def _resembles(status: str, listed: Sequence[Code]) -> bool:
+    """Tell whether a status says that the tree is live, or is a variant of a listed status."""
+    codes, text = [words(as_code(code)) for code in listed], words(status)
+    if any(map(looks_dead, codes)) or looks_dead(status):
+        return False  # in the first case, the study is of dead wood
+    if looks_live(status):
+        return True
+    for code in filter(None, codes):
+        boundary = r"\D" if code[-1].isdigit() else r"[ \d]"
+        if re.match(re.escape(code) + boundary, text):
+            return True
+        if len(code) >= 4 and (code + text).isalpha() and _is_misspelling(text, code):
+            return True
+    return False
+
+
+def _is_misspelling(text: str, word: str) -> bool:
+    return sorted(text) == sorted(word) or SequenceMatcher(None, text, word).ratio() >= 0.8
+
+
+def warn_of_dead_trees(table: InputTable, unused: Mapping[str, pd.Series]) -> None:
+    """Warn if a column that the study does not use says that counted trees are dead."""
+    for column, cells in unused.items():
+        values = cells.dropna().unique()
+        dead = [value for value in values[:30] if isinstance(value, str) and looks_dead(value)]
+        if dead and len(values) <= 30:
+            journal.warn(
+                f"Trees whose '{column}' is {listing(dead)} in {table.name} were counted. To leave "
+                f'them out, set the key live or exclude. If not, set ignore_columns = ["{column}"].'
+            )
+
+
 def _marks_empty_plot(trees: pd.DataFrame, settings: TreeSettings) -> Mask:
-    """Flag a plot's only row if it has no species and no size. It means that there are no trees."""
+    """Flag rows that mean no trees: a count of 0, or a plot's only row with no species or size."""
+    no_stems = np.asarray(trees.filter(["count", "per_hectare"]).eq(0).any(axis="columns"))
+    no_stems = no_stems & trees["diameter_cm"].isna().to_numpy() & settings.needs_diameter
     if settings.species is None:
-        return np.zeros(len(trees), dtype=bool)
-    alone = ~trees.duplicated([key for key in ("plot", "date") if key in trees], keep=False)
+        return no_stems
+    alone = ~trees.duplicated(list(trees.filter(["plot", "date", "visit"])), keep=False)
     unmeasured = trees.filter(["diameter_cm", "height_m", "amount"]).isna().all(axis="columns")
-    return np.asarray(unmeasured & alone & (trees["species"] == ""))
+    return np.asarray(no_stems | (unmeasured & alone & (trees["species"] == "")))

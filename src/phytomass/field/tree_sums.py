@@ -5,12 +5,22 @@ import pandas as pd
 
 from phytomass.core import journal
 from phytomass.core.arrays import Array
-from phytomass.core.errors import InputError, listing
+from phytomass.core.errors import listing
 from phytomass.core.status import USED
+from phytomass.field.conditions import sampled_shares
 from phytomass.field.density import LEVELS
+from phytomass.field.design_checks import refuse_unused_design
+from phytomass.field.footprints import sampled_areas
+from phytomass.field.stand_checks import check_stands, check_tree_sizes
+from phytomass.field.tree_columns import named_columns
 from phytomass.field.tree_factors import expansion_factors
-from phytomass.field.tree_matching import plot_rows, with_tree_dates
-from phytomass.field.tree_status import INCOMPLETE, UNLISTED
+from phytomass.field.tree_matching import match_trees
+from phytomass.field.tree_numbers import (
+    find_repeated_rows,
+    refuse_repeated_numbers,
+    refuse_undeclared_visits,
+)
+from phytomass.field.tree_status import INCOMPLETE, REPEATED, UNLISTED, warn_of_dead_trees
 from phytomass.field.trees import TreeList
 
 # For each unit of one tree: the unit of a plot, and the factor to it from a sum per hectare.
@@ -20,24 +30,24 @@ PLOT_UNITS = {
     "m3": ("m3/ha", 1.0),
     "m2": ("m2/ha", 1.0),
 }
-_VISIT_COLUMNS = ("year", "date", "census", "survey", "visit")
 
 
 def sum_trees(
     tree_list: TreeList, plots: pd.DataFrame
 ) -> tuple[pd.DataFrame, dict[str, pd.DataFrame]]:
     """Add the target to `plots` (id, area, status and perhaps date), and make the tree tables."""
-    plots = with_tree_dates(plots, tree_list)
-    rows = plot_rows(tree_list, plots)
+    plots, rows = match_trees(tree_list, plots)
+    if conditions := tree_list.settings.conditions:
+        plots = plots.assign(sampled=sampled_shares(conditions, plots))
+        plots.loc[(plots["sampled"] == 0) & (plots["status"] == USED), "status"] = "filtered out"
     trees = _with_factors(tree_list, plots, rows)
+    _check_sums(tree_list, _counted(trees, plots, rows), plots)
     used = (trees["status"] == USED).to_numpy()
     # A plot's value is the sum of amount x per_hectare over its used trees, whatever the design.
-    shares = np.where(used, trees["amount"] * trees["per_hectare"], 0)
+    shares = np.nan_to_num((trees["amount"] * trees["per_hectare"]).to_numpy())
     shares *= PLOT_UNITS[tree_list.unit][1]
     sums = np.bincount(rows[used], shares[used], minlength=len(plots))
     plots = _flag_incomplete(plots.assign(target=sums.astype(float)), trees, rows)
-    _report_unmatched(tree_list, plots, rows)
-    _warn_of_undeclared_visits(tree_list)
     reports = {"trees": trees.rename(columns={"amount": tree_list.unit})}
     if "density_level" in trees:
         reports["wood_density"] = _density_report(trees, shares)
@@ -50,22 +60,55 @@ def _with_factors(tree_list: TreeList, plots: pd.DataFrame, rows: Array) -> pd.D
     """Add `per_hectare`, the trees per hectare that each used tree stands for."""
     listed = rows >= 0
     trees = tree_list.trees.assign(status=tree_list.trees["status"].mask(~listed, UNLISTED))
+    if tree_list.settings.id:
+        repeated = find_repeated_rows(tree_list, _counted(trees, plots, rows))
+        trees.loc[repeated, "status"] = REPEATED
     if not {"area_m2", "per_hectare", "basal_area_factor"} & set(trees):
-        trees["area_m2"] = np.where(listed, plots["area"].to_numpy()[rows], np.nan)
+        trees["area_m2"] = np.where(listed, sampled_areas(plots)[rows], np.nan)
     used = (trees["status"] == USED).to_numpy()
-    trees["per_hectare"] = np.where(used, expansion_factors(trees), np.nan)
+    factors = expansion_factors(trees)
+    if "sampled" in plots:
+        factors = factors / plots["sampled"].replace(0, np.nan).to_numpy()[rows]
+    trees["per_hectare"] = np.where(used, factors, np.nan)
     tree_list.table.refuse(
-        used & trees["per_hectare"].isna().to_numpy(),
+        used & np.isnan(factors) & (plots["status"] == USED).to_numpy()[rows],
         "the area on which this tree was measured is unknown. Give [trees] area, per_hectare or "
         "basal_area_factor, or give the plots an area, a radius, a size or polygons.",
     )
     return trees
 
 
+def _counted(trees: pd.DataFrame, plots: pd.DataFrame, rows: Array) -> pd.DataFrame:
+    """Select the used trees of the used plots, and add the position of their plot."""
+    counted = (trees["status"] == USED) & (plots["status"] == USED).to_numpy()[rows]
+    return trees.assign(plot_row=rows)[counted]
+
+
+def _check_sums(tree_list: TreeList, trees: pd.DataFrame, plots: pd.DataFrame) -> None:
+    """Look for signs that the sums are wrong. Causes come first, and their symptoms last."""
+    if trees.empty:
+        return
+    settings, table = tree_list.settings, tree_list.table
+    named = [*named_columns(settings), settings.x, settings.y, *settings.ignore_columns]
+    unused = {
+        name: table.column(name).reset_index(drop=True)[trees.index]
+        for name in table.other_columns(named)
+    }
+    if not (settings.id or settings.count):
+        refuse_repeated_numbers(tree_list, trees, unused)
+    refuse_undeclared_visits(tree_list, trees, unused)
+    refuse_unused_design(tree_list, trees, unused)
+    check_stands(tree_list, trees, plots)
+    check_tree_sizes(tree_list, trees)
+    warn_of_dead_trees(table, unused)
+
+
 def _flag_incomplete(plots: pd.DataFrame, trees: pd.DataFrame, rows: Array) -> pd.DataFrame:
     """Leave out each plot with a tree that cannot be counted, because its sum would be too low."""
     for reason in INCOMPLETE:
-        unknown = (trees["status"] == reason).to_numpy()
+        unknown = (trees["status"] == reason).to_numpy() & (
+            plots["status"] != "filtered out"
+        ).to_numpy()[rows]
         if unknown.any():
             affected = plots.index.isin(rows[unknown]) & (plots["status"] == USED)
             plots.loc[affected, ["target", "status"]] = np.nan, f"incomplete: a tree with {reason}"
@@ -75,41 +118,6 @@ def _flag_incomplete(plots: pd.DataFrame, trees: pd.DataFrame, rows: Array) -> p
                 "Fill in or delete those rows."
             )
     return plots
-
-
-def _report_unmatched(tree_list: TreeList, plots: pd.DataFrame, rows: Array) -> None:
-    """Report trees that have no plot, and plots that have no trees."""
-    name, unmatched = tree_list.table.name, rows < 0
-    unlisted = listing(tree_list.trees["plot"][unmatched].unique())
-    if unmatched.all():
-        raise InputError(
-            f"No tree in {name} belongs to a listed plot: the trees have {unlisted}, "
-            f"and the plots have {listing(plots['id'])}. Name matching columns as id and plot."
-        )
-    if unmatched.any():
-        journal.warn(
-            f"{unmatched.sum()} trees in {name} were left out, because their plots "
-            f"are not listed: {unlisted}."
-        )
-    empty = ~np.isin(np.arange(len(plots)), rows) & (plots["status"] == USED)
-    if empty.any():
-        journal.warn(
-            f"Plots with no trees in {name} count as 0: {listing(plots['id'][empty])}. "
-            "If any was not surveyed, remove it from the plots or set the key keep."
-        )
-
-
-def _warn_of_undeclared_visits(tree_list: TreeList) -> None:
-    trees, table = tree_list.trees, tree_list.table
-    if "date" in trees:
-        return
-    for column in filter(table.has, _VISIT_COLUMNS):
-        pairs = pd.DataFrame({"plot": trees["plot"], "when": table.classes(column)})
-        if pairs.drop_duplicates()["plot"].duplicated().any():
-            journal.warn(
-                f"Trees of one plot differ in '{column}' in {table.name}, and were all added "
-                "up. If these are separate surveys, name their date column under [trees]."
-            )
 
 
 def _density_report(trees: pd.DataFrame, per_hectare: Array) -> pd.DataFrame:

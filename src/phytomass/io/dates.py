@@ -7,6 +7,8 @@ from dateutil import parser
 
 ORDERS = ("day-first", "month-first")
 YEAR = re.compile(r"(19|20)\d\d")
+DECIMAL_YEAR = re.compile(r"((?:19|20)\d\d)[.,](\d+)")
+YEAR_AND_MONTH = re.compile(r"\d{4}[.,](0[1-9]|1[0-2])")
 
 _TIME = re.compile(r"[t ]\d{1,2}:\d\d.*")
 _YEAR_FIRST = re.compile(r"(\d{4})(?:[-/. 年] ?(\d\d?)[-/. 月] ?(\d\d?)[日.]?|(\d\d)(\d\d))")
@@ -25,8 +27,11 @@ def read_date(text: str, order: str) -> date | None:
 
 
 def _day(text: str, order: str) -> date | None:
-    if YEAR.fullmatch(text):
-        return date(int(text), 7, 1)
+    if YEAR.fullmatch(year := text.removesuffix(".0")):
+        return date(int(year), 7, 1)
+    if found := DECIMAL_YEAR.fullmatch(text):
+        start, end = date(int(found[1]), 1, 1), date(int(found[1]) + 1, 1, 1)
+        return start + (end - start) * float(f"0.{found[2]}")
     if found := _YEAR_FIRST.fullmatch(text):
         return date(*(int(part) for part in found.groups() if part))
     if found := _YEAR_LAST.fullmatch(text):

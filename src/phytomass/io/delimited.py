@@ -2,6 +2,7 @@
 
 import csv
 import io
+import re
 import threading
 from collections.abc import Collection, Iterable, Iterator, Sequence
 from contextlib import contextmanager
@@ -18,6 +19,8 @@ from phytomass.io.sheet_layout import MAX_HEADER_ROW, find_header
 SEPARATORS = ",;\t|"
 ENCODINGS = ["utf-8", "utf-8-sig", "utf-16", "utf-16-le", "utf-16-be", "cp1252", "gb18030"]
 _BATCH_ROWS = 10_000  # Python lists of cells take several times the memory of a DataFrame
+# Databases export ="007" so that spreadsheets keep the cell as it is written.
+_PROTECTED = re.compile(r'(?<=[,;\t|\n])=(?="[^"\n]*"(?:[,;\t|\r\n]|$))')
 _FIELD_LIMIT_LOCK = threading.Lock()
 
 
@@ -53,9 +56,10 @@ def _read_text(path: Path, encoding: str | None) -> str:
             f"{path} is not text in {encoding or 'a common encoding'}. "
             'Save it as UTF-8, or set the key encoding, as in encoding = "cp1252".'
         ) from None
-    if chosen not in (encoding, "utf-8", "utf-8-sig"):
+    if chosen not in (encoding, "utf-8", "utf-8-sig") and not text.isascii():
         journal.decide(f"{path} was read as {chosen}. If names look garbled, set its encoding.")
-    return text.removeprefix("\ufeff")
+    text = text.removeprefix("\ufeff")
+    return _PROTECTED.sub("", text) if '="' in text else text
 
 
 @contextmanager

@@ -1,7 +1,8 @@
 """A table as it was read. Its columns are converted to numbers, dates or labels on request."""
 
-from collections.abc import Callable, Mapping, Sequence
-from dataclasses import dataclass
+import re
+from collections.abc import Callable, Iterable, Mapping, Sequence
+from dataclasses import dataclass, replace
 from functools import cached_property
 from numbers import Real
 from typing import Any
@@ -14,6 +15,7 @@ from phytomass.core import journal
 from phytomass.core.arrays import Array, Mask
 from phytomass.core.errors import InputError, Problems, listing, suggestion
 from phytomass.io import dates
+from phytomass.io.angles import read_angle
 from phytomass.io.numbers import (
     BLANKS,
     ParsedNumbers,
@@ -57,6 +59,19 @@ class InputTable:
             raise InputError(f"{self.name} has {len(found)} columns called '{name}'. Rename one.")
         return self.cells.iloc[:, found[0]]
 
+    def subset(self, positions: Sequence[int] | pd.Index) -> "InputTable":
+        """Return a table of the rows at these positions, without their shapes."""
+        return replace(self, cells=self.cells.iloc[list(positions)], shapes=None)
+
+    def other_columns(self, named: Iterable[object]) -> list[str]:
+        """List the columns that are not among `named`, except those whose name is not unique."""
+        taken = {folded(name) for name in named} | {""}
+        return [
+            self.columns[found[0]]
+            for name, found in self._positions.items()
+            if len(found) == 1 and name not in taken
+        ]
+
     def refuse(self, wrong: Mask, complaint: str, column: str | None = None) -> None:
         """Raise an error that names the wrong rows, if any, and their first value in `column`."""
         if not wrong.any():
@@ -84,16 +99,37 @@ class InputTable:
         self.refuse(labels == "", f"'{column}' is blank. Fill it in on every row.")
         return labels
 
+    def joined_names(self, columns: Sequence[str]) -> pd.Categorical:
+        """Read identifiers that may take several columns, and join the parts as in North/12."""
+        joined = self.names(columns[0])
+        for column in columns[1:]:
+            part = self.names(column)
+            codes, pairs = pd.factorize(
+                joined.codes.astype(int) * len(part.categories) + part.codes
+            )
+            first, second = np.divmod(pairs, len(part.categories))
+            labels = joined.categories[first] + "/" + part.categories[second]
+            complaint = "makes the same name as another row when joined with a slash. Rename one."
+            self.refuse(labels.duplicated()[codes], complaint, column)
+            joined = pd.Categorical.from_codes(codes, labels)
+        return joined
+
     def classes(self, column: str) -> pd.Categorical:
         """Read class labels, with one spelling for each class and "" for a missing value."""
         return unify_spelling(as_labels(self.column(column), self._text_unless_missing))
 
     def rows_with(self, allowed: Mapping[str, Sequence[Code]]) -> Mask:
-        """Flag the rows that have one of the allowed values in each of these columns."""
+        """Flag the rows that have one of the allowed values in each of these columns.
+
+        In a value, * stands for any text.
+        """
         chosen = np.ones(len(self), dtype=bool)
         for column, values in allowed.items():
             labels = as_labels(self.column(column), as_code)
-            matches = labels.isin([as_code(value) for value in values])
+            pattern = "|".join(re.escape(as_code(value)).replace(r"\*", ".*") for value in values)
+            matches = labels.isin(
+                [each for each in labels.categories if re.fullmatch(pattern, each)]
+            )
             if not matches.any():
                 raise InputError(
                     f"{self.name}: no row has {listing(values)} in the column '{column}'. "
@@ -110,6 +146,26 @@ class InputTable:
             values = np.where(np.isclose(values, code, rtol=rounding, atol=0), np.nan, values)
         self.refuse(np.isinf(values), f"is not a finite number. {MISSING_REMEDY}", column)
         return values
+
+    def coordinates(self, column: str, hemispheres: str) -> Array:
+        """Read numbers, or else angles with minutes, seconds or a letter of `hemispheres`."""
+        if pd.api.types.is_numeric_dtype(self.column(column)):
+            return self.numbers(column)
+        labels = self.classes(column)
+        texts = labels.categories
+        if not any(map(read_angle, texts[~is_number(pd.Series(texts))])):
+            return self.numbers(column)
+        angles = [read_angle(text) for text in texts]
+        degrees = np.array([angle.degrees if angle else np.nan for angle in angles])[labels.codes]
+        letters = np.array([angle.hemisphere if angle else "" for angle in angles])[labels.codes]
+        complaint = f"is not an angle. Write it as 15°30'20\"{hemispheres[1]}, or as -15.5056."
+        self.refuse(np.isnan(degrees) & (labels != ""), complaint, column)
+        complaint = "belongs to the other axis, so x and y look swapped: x is the longitude."
+        self.refuse(~np.isin(letters, ["", *hemispheres]), complaint, column)
+        if (letters == hemispheres[1]).any():
+            complaint = f"has no hemisphere, unlike other rows. Add {' or '.join(hemispheres)}."
+            self.refuse((letters == "") & (degrees > 0), complaint, column)
+        return np.asarray(degrees)
 
     def measurements(self, column: str, least: float = -np.inf, most: float = np.inf) -> Array:
         """Read numbers, and refuse any that is out of range or looks like a missing-value code."""
@@ -160,6 +216,12 @@ class InputTable:
         if len({int(np.isnat(days).sum()) for days in parsed}) == 1:
             complaint = 'is ambiguous. Set date_order = "day-first" or "month-first".'
             self.refuse((parsed[0] != parsed[-1]) & ~np.isnat(best), complaint, column)
+        decimals = list(filter(dates.DECIMAL_YEAR.fullmatch, texts))
+        if decimals and all(map(dates.YEAR_AND_MONTH.fullmatch, decimals)):
+            complaint = (
+                "is ambiguous. Write a month as 2021-04-15, or a decimal year with three decimals."
+            )
+            self.refuse(labels.isin(decimals), complaint, column)
         if any(map(dates.YEAR.fullmatch, texts)):
             journal.decide(f"Bare years in '{column}' of {self.name} were dated 1 July.")
         return np.asarray(best, "M8[s]")

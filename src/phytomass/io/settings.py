@@ -44,11 +44,11 @@ class FileSettings(Settings):
     """How to read a table."""
 
     path: TablePath
-    """A CSV, TSV, Excel, Parquet or vector file. From Python, also a DataFrame or GeoDataFrame."""
+    """A CSV, TSV, Excel, Parquet, SQLite or vector file. From Python, also a (Geo)DataFrame."""
     sheet: str | None = None
     """The sheet of a workbook. Needed only if several sheets have the columns you name."""
     layer: str | None = None
-    """The layer of a vector file. Needed if there are several."""
+    """The layer of a vector file, or the table of a database. Needed if there are several."""
     encoding: str | None = None
     """The text encoding, if not UTF-8, UTF-16, Windows-1252 or GB18030."""
     missing: Codes = Field(default_factory=list)

@@ -11,7 +11,7 @@ import pyarrow as pa
 from pyarrow import parquet
 
 from phytomass.core.errors import InputError, Problems
-from phytomass.io import vectors, workbooks
+from phytomass.io import sqlite, vectors, workbooks
 from phytomass.io.delimited import read_delimited
 from phytomass.io.input_table import InputTable
 from phytomass.io.settings import FileSettings, source_name
@@ -68,6 +68,8 @@ def _cells(settings: FileSettings, wanted: Collection[str]) -> tuple[pd.DataFram
     if not path.exists():
         raise InputError(f"{path} does not exist. Check the path, which is relative to the study.")
     suffix = path.suffix.lower()
+    if sqlite.is_database(path):
+        return _numbered(sqlite.read_database(path, settings.layer, wanted)), None
     if suffix in vectors.SUFFIXES:
         return _numbered(vectors.read_layer(path, settings.layer)), None
     if suffix in (".parquet", ".geoparquet", ".pq"):

@@ -1,5 +1,6 @@
 """Turn cells into text, and decide when two spellings are the same name."""
 
+import re
 import unicodedata
 from collections.abc import Callable
 from typing import Any
@@ -29,6 +30,13 @@ def folded(cell: Any) -> str:
 def as_code(cell: Any) -> str:
     """Case-fold a class or filter value, so that 1 and 1.0 are also the same code."""
     return folded(cell).removesuffix(".0").removesuffix(",0").removesuffix(".")
+
+
+def words(name: str) -> str:
+    """Return lower-case words without accents: "Biomass (kg/há)" gives "biomass kg ha"."""
+    plain = unicodedata.normalize("NFKD", name).casefold()
+    plain = "".join(letter for letter in plain if not unicodedata.combining(letter))
+    return " ".join(re.findall(r"[^\W_]+", plain))
 
 
 def as_labels(cells: pd.Series, spell: Callable[[Any], str] = as_text) -> pd.Categorical:

@@ -48,7 +48,7 @@ def predict_table(model: SavedModel, plots: Plots, *, keep_location: bool) -> pd
             "Check that the columns are in the same units as in training."
         )
     values = values.rename(columns={"estimate": "predicted"}).astype({"applicable": "Int8"})
-    return pd.concat([plots.table.filter(["id", "date"]), values, status], axis=1)
+    return pd.concat([plots.table.filter(["id", "date", "visit"]), values, status], axis=1)
 
 
 def _model_inputs(model: SavedModel, plots: Plots) -> pd.DataFrame:

@@ -112,6 +112,16 @@ def _plot_values(plots: PlotSettings) -> Iterator[str]:
         )
 
 
+def _tree_design(trees: TreeSettings) -> str:
+    if trees.basal_area_factor:
+        return "each expanded by the basal area factor of the angle count"
+    if trees.per_hectare or trees.per_acre:
+        return "each multiplied by its expansion factor"
+    if trees.subplots:
+        return "each divided by the area of the subplot for its diameter"
+    return "divided by the area sampled"
+
+
 def _allometry(findings: Findings, trees: TreeSettings) -> Iterator[str]:
     given = trees.equation
     equations = (
@@ -122,11 +132,14 @@ def _allometry(findings: Findings, trees: TreeSettings) -> Iterator[str]:
     minimum = (
         f" with a diameter of at least {trees.min_diameter:g} cm" if trees.min_diameter else ""
     )
-    yield (
-        f"Each plot's value is the sum over its trees{minimum}. The value of a tree was computed "
-        f"as {equations}, where D is diameter (cm), H is height (m) and WD is wood density "
-        "(g/cm³)."
-    )
+    yield f"Each plot's value is the sum over its trees{minimum}, {_tree_design(trees)}."
+    if trees.amount:
+        yield f"The value of a tree was taken from the column {trees.amount} ({trees.amount_unit})."
+    else:
+        yield (
+            f"The value of a tree was computed as {equations}, where D is diameter (cm), H is "
+            "height (m) and WD is wood density (g/cm³)."
+        )
     if "height_curves" in findings.field_tables:
         yield "Missing heights were estimated with Näslund curves fitted to the measured trees."
     densities = findings.field_tables.get("wood_density")

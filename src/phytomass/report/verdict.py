@@ -144,11 +144,7 @@ def _totals(findings: Findings, mapped: MapFindings) -> Iterator[str]:
     whole, unit = mapped.totals.iloc[0], findings.target.unit
     area = f"the {rounded(whole['area_ha'], 4)} ha mapped in {mapped.population}"
     if unit.total_label is None:
-        cause = f"'{unit.label}' is not a mass or a volume per area"
-        yield (
-            f"There is no total, because {cause if unit.label else 'no unit is set'}. "
-            "The unit is set by [plots] unit."
-        )
+        yield f"There is no total, because {unit.why_no_total}"
     if pd.notna(whole["note"]):
         yield f'For {area}, totals.csv has this note: "{whole["note"]}".'
     if pd.isna(whole["mean"]):

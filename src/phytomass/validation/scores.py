@@ -83,7 +83,7 @@ def headline_predictions(predictions: pd.DataFrame, plots: pd.DataFrame) -> pd.D
     if "fold" in tested:
         labels = tested["fold"].groupby(values["fold"])
         values["fold"] = labels.transform(lambda fold: fold.mode().iloc[0])
-    table = pd.concat([tested["id"], values, tested.filter(["date"])], axis=1)
+    table = pd.concat([tested["id"], values, tested.filter(["date", "visit"])], axis=1)
     weights = predictions["weight"].to_numpy()
     return table.assign(weight=weights / weights.mean()) if are_unequal(weights) else table
 

@@ -37,9 +37,10 @@ def _amounts(findings: Findings, totals: pd.DataFrame) -> tuple[list[Column], st
         if (totals["unmapped_ha"] > MIN_REPORTED_GAPS * totals["area_ha"]).any():
             columns.append(_estimate("Total with gaps", unit.total_label, "total_with_gaps"))
             note += " The total with gaps assumes that the unmapped area is like the mapped area."
-    if unit.is_mass:
+    if unit.carbon_share(findings.carbon_fraction):
         columns += [_estimate("Carbon", "Mg", "carbon"), _estimate("CO₂", "Mg", "co2")]
-        note += f" Carbon is {findings.carbon_fraction:g} times the dry mass."
+        if unit.is_mass:
+            note += f" Carbon is {findings.carbon_fraction:g} times the dry mass."
         note += " CO₂ is 44/12 times the carbon."
     return columns, note
 

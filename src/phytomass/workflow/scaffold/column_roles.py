@@ -1,10 +1,10 @@
 """Guess the role of each column of a table from its name."""
 
 import re
-import unicodedata
 
 from phytomass.core.units import Unit
 from phytomass.io.input_table import InputTable
+from phytomass.io.text import words
 
 # Each pattern must match the whole name, after `words` has simplified it.
 ROLES = {
@@ -28,13 +28,6 @@ _NOT_TARGET = re.compile(
     r"|pred\w*|root|below\w*|dead|change|c|carbon)\b"
 )
 _UNIT_SUFFIX = re.compile(r"(?:^| )(mg|t|kg|g|m3|tonnes) ?(?:per )?(ha|hm2|m2|m 2)(?: 1)?$")
-
-
-def words(name: str) -> str:
-    """Return lower-case words without accents: "Biomass (kg/há)" gives "biomass kg ha"."""
-    plain = unicodedata.normalize("NFKD", name).casefold()
-    plain = "".join(letter for letter in plain if not unicodedata.combining(letter))
-    return " ".join(re.findall(r"[^\W_]+", plain))
 
 
 def columns_for(role: str, table: InputTable) -> list[str]:

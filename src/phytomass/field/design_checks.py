@@ -1,0 +1,181 @@
+"""Refuse a tree list whose columns show another sampling design than the study declares."""
+
+import re
+from collections.abc import Mapping
+from contextlib import suppress
+
+import numpy as np
+import pandas as pd
+
+from phytomass.core.errors import InputError
+from phytomass.core.units import HECTARES
+from phytomass.field.tree_factors import basal_area
+from phytomass.field.trees import TreeList
+from phytomass.io.input_table import InputTable
+from phytomass.io.text import words
+
+MAX_SAMPLE = 20_000  # rows
+# The values decide. A name adds evidence only where they cannot, as in a constant column.
+DESIGN_HEADERS = {
+    "count": r"(stem |tree )?count|stems|(n|no|num|number) ?(of )?(stems|trees)"
+    r"|freq(uency)?|anzahl|株数",
+    "per_hectare": r"((n|trees|stems) ?(per )?|per )(ha|hectare)|[ts]ph|exp(ansion)? ?fact(or)?",
+    "per_acre": r"((n|trees|stems) ?(per )?|per )(ac|acre)|tpa( unadj)?",
+    "basal_area_factor": r"baf|basal area factor|prism( factor)?|zahlfaktor",
+}
+_MEANINGS = {
+    "count": "the number of stems in each row",
+    "per_hectare": "the trees per hectare that each row stands for",
+    "per_acre": "the trees per acre that each row stands for",
+    "basal_area_factor": "the basal area factor of an angle count",
+    "area": "the area of each tree's subplot",
+}
+
+
+def refuse_unused_design(
+    tree_list: TreeList, trees: pd.DataFrame, unused: Mapping[str, pd.Series]
+) -> None:
+    """Refuse an unused column of counts or expansion factors. `trees` holds the used trees."""
+    settings, table = tree_list.settings, tree_list.table
+    sample = trees.sort_values("plot_row", kind="stable")[:MAX_SAMPLE]
+    if isinstance(settings.area, str) and _is_factor(sample["area_m2"], sample):
+        raise InputError(
+            f"{table.name}: '{settings.area}' is smaller for larger trees, so it holds trees per "
+            f'hectare or acre and not areas. Replace area with per_hectare = "{settings.area}", '
+            "or with per_acre."
+        )
+    by_area = not (settings.per_hectare or settings.per_acre or settings.basal_area_factor)
+    is_tally = not settings.count and by_area and _is_tally(sample, unused)
+    rows = table.subset(sample.index)
+    for name in unused:
+        values = _numbers(rows, name, sample.index)
+        if values is None or _agrees(values, sample):
+            continue
+        key = next(
+            (k for k, form in DESIGN_HEADERS.items() if re.fullmatch(form, words(name))), None
+        )
+        could_count = not settings.count and _could_be_counts(values, sample)
+        if key == "count" or (is_tally and could_count and key is None):
+            key = "count" if could_count and by_area else None
+        elif not by_area or (key and not _could_be(key, values, sample)):
+            key = None
+        elif key is None and _is_factor(values, sample):
+            key = "per_hectare"
+        elif key is None and _is_subplot_area(values, sample):
+            key = "area"
+        if key:
+            raise InputError(_message(table.name, name, key))
+
+
+def _message(table: str, column: str, key: str) -> str:
+    instead = {"count": "", "area": ", with its area_unit"}.get(key, " in place of area")
+    per_acre = " (or per_acre)" if key == "per_hectare" else ""
+    return (
+        f"{table}: the column '{column}' seems to hold {_MEANINGS[key]}, but the study does not "
+        f'use it. Under [trees], set {key} = "{column}"{per_acre}{instead}. If it holds something '
+        f'else, set ignore_columns = ["{column}"].'
+    )
+
+
+def _numbers(table: InputTable, column: str, rows: pd.Index) -> pd.Series | None:
+    """Read a column, if it has numbers on nearly all of them and none is negative."""
+    with suppress(InputError):
+        values = pd.Series(table.numbers(column), rows)
+        return values if values.notna().mean() > 0.9 and values.min() >= 0 else None
+    return None
+
+
+def _agrees(values: pd.Series, trees: pd.DataFrame) -> bool:
+    """Tell whether the values are the factors in use, per hectare or acre, apart from slope."""
+    ratio = values / trees["per_hectare"]
+    return any(
+        ratio.between(0.9 * unit, 1.25 * unit).mean() > 0.9 for unit in (1, HECTARES["acre"])
+    )
+
+
+def _could_be(key: str, values: pd.Series, trees: pd.DataFrame) -> bool:
+    """Tell whether a column with the name of a factor would give a possible stand."""
+    if key == "basal_area_factor":
+        return bool(values.between(0.2, 100).all() and (trees["per_hectare"] != 1).any())
+    plot = trees["plot_row"]
+    # The plot's own stems per hectare are often repeated on its rows.
+    stocking = trees["per_hectare"].groupby(plot).transform("sum")
+    if _agrees(values, trees.assign(per_hectare=stocking)):
+        return False
+    stands = (values * basal_area(trees["diameter_cm"].to_numpy())).groupby(plot).sum()
+    return bool(stands.median() < 150)
+
+
+def _is_factor(values: pd.Series, trees: pd.DataFrame) -> bool:
+    """Tell whether the values fall with diameter, as on concentric plots or in an angle count."""
+    if values.max() < 10 or not _could_be("per_hectare", values, trees):
+        return False
+    products = (values * trees["diameter_cm"] ** 2).groupby(trees["plot_row"])
+    varied = trees["diameter_cm"].groupby(trees["plot_row"]).nunique() > 2
+    if varied.any() and (products.std() < 0.03 * products.mean())[varied].mean() > 0.9:
+        return True
+    return _is_step_function(values, -trees["diameter_cm"], trees["plot_row"])
+
+
+def _is_subplot_area(values: pd.Series, trees: pd.DataFrame) -> bool:
+    """Tell whether the values rise in steps with diameter, up to the area that all trees got."""
+    ratio = (values.groupby(trees["plot_row"]).transform("max") / trees["area_m2"]).max()
+    return (
+        bool(np.isclose(ratio, [1, 1e-4], rtol=0.02, atol=0).any())
+        and (trees["area_m2"].groupby(trees["plot_row"]).nunique() == 1).all()
+        and _is_step_function(values, trees["diameter_cm"], trees["plot_row"])
+    )
+
+
+def _is_step_function(values: pd.Series, size: pd.Series, plot: pd.Series) -> bool:
+    """Tell whether the values of each plot rise with `size`, in a few large steps."""
+    ordered = pd.DataFrame({"plot": plot, "size": size, "value": values}).dropna()
+    ordered = ordered.sort_values(["plot", "size", "value"])
+    by_plot = ordered.groupby("plot")["value"]
+    steps = (ordered["value"] / by_plot.shift()).dropna()
+    changes = steps[steps != 1]
+    return bool(
+        len(changes)
+        and by_plot.nunique().max() <= 5
+        and len(changes) <= 0.5 * len(steps)
+        and changes.between(1.7, 1000).mean() > 0.9
+        and changes.median() > 2
+    )
+
+
+def _is_tally(trees: pd.DataFrame, unused: Mapping[str, pd.Series]) -> bool:
+    """Tell whether each diameter class has only one row in a plot, or one for each species."""
+    diameter = trees["diameter_cm"].round(3)
+    if diameter.nunique() < 2 or diameter.isna().any():
+        return False
+    steps = np.diff(np.unique(diameter))
+    wide_classes = steps.min() >= 2 and np.allclose(
+        steps / steps.min(), np.rint(steps / steps.min())
+    )
+    same_by_chance = (diameter.value_counts(normalize=True) ** 2).sum() - 1 / len(diameter)
+    rows = pd.DataFrame({"plot": trees["plot_row"], "diameter": diameter})
+    for kind in [trees["species"], *(cells[trees.index] for cells in unused.values())]:
+        rows["kind"] = pd.factorize(kind)[0]
+        sizes = rows.value_counts(["plot", "kind"])
+        if sizes.mean() >= 1.5 and not rows.duplicated().any():
+            expected_repeats = (sizes * (sizes - 1) / 2).sum() * same_by_chance
+            if wide_classes or expected_repeats >= 10:
+                return True
+    return False
+
+
+def _could_be_counts(values: pd.Series, trees: pd.DataFrame) -> bool:
+    """Tell whether the values are whole numbers that are not serial numbers, sizes or totals."""
+    plot, known = trees["plot_row"], values.dropna()
+    by_plot = values.groupby(plot)
+    if (known % 1 != 0).any() or known.max() <= 1 or known.min() > 20:
+        return False
+    if (by_plot.nunique() <= 1).all():
+        return False
+    steps = values.sort_index().groupby(plot).diff().dropna()
+    if steps.between(1, 2).mean() > 0.7:
+        return False
+    deviations = [
+        each - each.groupby(plot).transform("mean") for each in (values, trees["diameter_cm"])
+    ]
+    return not (deviations[1].std() > 0 and deviations[0].corr(deviations[1]) > 0.6)
