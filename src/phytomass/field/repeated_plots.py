@@ -67,7 +67,8 @@ def _check_spread(
     table.refuse(
         metres > MAX_SPREAD,
         f"the position is over {MAX_SPREAD} m from the mean position of its plot's trees. Correct "
-        'it or, if plot names repeat between sites, give both columns: plot = ["site", "plot"].',
+        'it or, if plot names repeat between sites, give both columns: plot = ["site", "plot"]. '
+        "For larger plots, give the positions in a table of plots.",
     )
     if (metres > 0.5).any():
         journal.decide(f"Each plot in {table.name} was placed at the mean position of its rows.")

@@ -30,7 +30,7 @@ def write_study(plots: Path, rasters: Sequence[Path], study: Path) -> list[str]:
     problems.raise_any()
     _create(study, _HEADER + as_toml(sections, study.parent) + (_MAP_SECTION if rasters else ""))
     return [
-        f"{section.heading} {line.key}: {line.comment}"
+        f"{section.heading} {line.within}{'.' * bool(line.within)}{line.key}: {line.comment}"
         for section in sections
         for line in section.lines
         if line.value == UNKNOWN and not section.off_because

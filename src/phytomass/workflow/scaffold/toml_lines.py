@@ -32,10 +32,10 @@ class Section:
         return f"[{'.'.join(map(_key, self.keys))}]"
 
 
-def unknown(key: str, hint: str, candidates: Iterable[str] = ()) -> Line:
+def unknown(key: str, hint: str, candidates: Iterable[str] = (), within: str = "") -> Line:
     """Return a line whose value the user must fill in."""
     names = listing(candidates, most=12)
-    return Line(key, UNKNOWN, f"{hint}. Candidates: {names}" if names else hint)
+    return Line(key, UNKNOWN, f"{hint}. Candidates: {names}" if names else hint, within=within)
 
 
 def as_toml(sections: Sequence[Section], folder: Path) -> str:
@@ -69,6 +69,9 @@ def _value(value: Any, folder: Path) -> str:
             return _quoted(value)
         case list() | tuple():
             return f"[{', '.join(_value(item, folder) for item in value)}]"
+        case dict():
+            pairs = (f"{_key(key)} = {_value(item, folder)}" for key, item in value.items())
+            return f"{{ {', '.join(pairs)} }}"
         case _:
             return str(value).lower()  # numbers, booleans and dates
 
