@@ -10,6 +10,7 @@ from phytomass.core import journal
 from phytomass.core.arrays import Array
 from phytomass.core.errors import listing
 from phytomass.core.target import Target
+from phytomass.core.units import CO2_PER_CARBON
 from phytomass.estimation import difference, gaps, unsampled_ground
 from phytomass.estimation.design import MIN_UNITS, design_mean
 from phytomass.estimation.estimate import Estimate
@@ -19,7 +20,6 @@ from phytomass.estimation.replicates import Replicates
 from phytomass.estimation.stored_errors import StoredErrors
 from phytomass.estimation.zonal import WHOLE, ZonalSums
 
-CO2_PER_CARBON = 44 / 12
 MAX_INAPPLICABLE_SHARE = 0.5
 MODEL_ASSISTED, MODEL_BASED = "model-assisted", "model-based"
 WITHHELD = "no total: most of the area is outside applicability"
@@ -174,8 +174,8 @@ class _RowBuilder:
         total = self._interval(estimate) * (mapped * unit.to_total_per_ha)
         row = _named("total", total)
         row |= _named("total_with_gaps", self._interval(with_gaps) * (area * unit.to_total_per_ha))
-        if unit.is_mass:
-            carbon = total * self.carbon_fraction
+        if share := unit.carbon_share(self.carbon_fraction):
+            carbon = total * share
             row |= _named("carbon", carbon) | _named("co2", carbon * CO2_PER_CARBON)
         return row
 

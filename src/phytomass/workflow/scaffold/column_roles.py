@@ -13,22 +13,27 @@ ROLES = {
     "x": r"(\w+ )?(x|east|easting|x ?coord\w*|x ?utm|utm ?[xe])( \w+)?",
     "y": r"(\w+ )?(y|north|northing|y ?coord\w*|y ?utm|utm ?[yn])( \w+)?",
     "id": r"(sample ?)?plot ?(id\d?|no|nr|number|name|code)?|id|(unique|point|stand) ?id"
-    r"|(id |n |no |num |cod )?(parcelas?|parcelle|placette|probeflache|koeala|provyta)( (id|no|nr))?|样地号?",
+    r"|(id |n |no |num |cod )?(parcelas?|parcelle|placette|probeflache|koeala|provyta)"
+    r"( (id|no|nr))?|样地号?",
     "date": r"(\w+ )?(date|datum|surveyed|fecha)",
-    "visit": r"(census|visit|survey|inventory|measurement|censo)( ?(id|no|nr|number|year))?|year",
+    "visit": r"(census|visit|survey|inventory|measurement|censo)"
+    r"( ?(id|no|nr|number|year))?|year",
     "zone": r"utm ?zone?|zone? ?utm|huso|fuso",
     "group": r"(site|farm|block|cluster|stand|tract|transect|pasture|group|talhao|sitio|rodal)( (id|no|name))?",
     "target": r"(.* )?(agbd?|biomass[ae]?|volume|vol|gsv|生物量|蓄积量?)( .*)?",
     "maybe target": r".*(agb|bio|vol|carbon|yield|basal|kg|mg|dw ).*",
-    "diameter": r"((tree|stem) ?)?(dbh|d|dia|diam|diamet(er|ro|re)|bhd|dap|dhp|dn|d ?1 ?30?|胸径)"
+    "diameter": r"((tree|stem) ?)?(dbh|d|dia|diam|diamet(er|ro|re)|bhd|dap"
+    r"|dhp|dn|d ?1 ?30?|胸径)"
     r"( ?\d{1,4})?( ?(cm|mm|in|m))?",
     "girth": r"(gbh|cbh|cap|girth|circ|circumference|circonference|c ?130)( ?(cm|mm|in|m))?",
     "height": r"((tree|total) ?)?(h|ht|height|altura|hauteur|hohe|树高)( total)?( (m|dm|ft))?",
-    "tree": r"(tree|stem|arvore|arbol|arbre|baum)( ?(id|no|nr|num|number|tag))?|tag( ?(no|number))?",
+    "tree": r"(tree|stem|arvore|arbol|arbre|baum)( ?(id|no|nr|num|number|tag))?|tag( ?no)?",
     "part": r".*(quadra|sub ?plot|sample|rep|point|visit|year|month|day|week).*",
     "genus": r"genus|genero",
-    "species": r"(tree )?(species|sp|spp)( name)?|(scientific|latin) ?name|especie|essence|baumart|树种",
-    "status": r"((tree|plant|live) ?)?(status|state|condition|vitality|alive|live|dead)( ?(cd|code))?",
+    "species": r"(tree )?(species|sp|spp)( name)?|(scientific|latin) ?name"
+    r"|especie|essence|baumart|树种",
+    "status": r"((tree|plant|live) ?)?(status|state|condition|vitality|alive|live|dead)"
+    r"( ?(cd|code))?",
     "wood density": r"wd|wsg|wood ?density( g cm ?3)?",
 }
 # These words mark a related column, such as the target's error, class, roots or prediction.

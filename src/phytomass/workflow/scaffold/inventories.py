@@ -1,7 +1,6 @@
 """Write the field data of a study for the published layouts of large inventories."""
 
 import csv
-import os
 from collections.abc import Callable, Iterator
 from contextlib import suppress
 from dataclasses import dataclass
@@ -89,7 +88,7 @@ def _neighbours(path: Path) -> Iterator[Header]:
     """Yield the CSV files beside `path`, starting with those whose name begins the same way."""
     files = sorted(
         (file for file in path.absolute().parent.iterdir() if file.suffix.lower() == ".csv"),
-        key=lambda file: (-len(os.path.commonprefix([file.name, path.name])), len(file.name), file),
+        key=lambda file: (-_shared_start(file.name, path.name), len(file.name), file),
     )
     for file in files[:MAX_NEIGHBOURS]:
         with (
@@ -97,6 +96,10 @@ def _neighbours(path: Path) -> Iterator[Header]:
             file.open(encoding="utf-8-sig", errors="replace") as text,
         ):
             yield Header(file, None, next(csv.reader([text.readline(100_000)]), []))
+
+
+def _shared_start(first: str, second: str) -> int:
+    return max(size for size in range(len(first) + 1) if second.startswith(first[:size]))
 
 
 def _place(header: Header | None, description: str) -> list[Line]:

@@ -3,6 +3,7 @@
 import re
 from collections.abc import Iterator
 from contextlib import suppress
+from dataclasses import replace
 
 import numpy as np
 import pandas as pd
@@ -19,7 +20,7 @@ from phytomass.workflow.scaffold.toml_lines import Line, unknown
 EQUATION = unknown("equation", '"chave", "zeng", or an expression in D, H and WD that gives kg')
 DIAMETER_UNITS = '"cm", "mm", "in" or "m"'
 _BINOMIAL = re.compile(r"[A-Z][a-z]{2,}[ _][a-z]{3,}.*")
-_SAMPLE = 5000  # rows
+_SAMPLE_ROWS, _SAMPLE_COLUMNS = 2000, 60
 _AREA_HINT = (
     'the plot\'s area in m2, as a number or a column. For hectares, add area_unit = "ha". '
     "Other designs take subplots, per_hectare or basal_area_factor in its place"
@@ -28,7 +29,7 @@ _AREA_HINT = (
 
 def is_tree_list(table: InputTable) -> bool:
     """Tell whether each row is a tree, and not a plot, a visit or a quadrat."""
-    table = table.subset(range(min(len(table), _SAMPLE)))
+    table = replace(table, cells=table.cells.iloc[:_SAMPLE_ROWS, :_SAMPLE_COLUMNS], shapes=None)
     targets = columns_for("target", table)
     if any(map(unit_in, targets)) and not columns_for("tree", table):
         return False
