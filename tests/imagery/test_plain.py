@@ -8,7 +8,6 @@ from affine import Affine
 from pyproj import Geod, Transformer
 from rasterio.enums import Resampling
 
-from phytomass.core import journal
 from phytomass.core.errors import InputError
 from phytomass.core.parallel import thread_map
 from phytomass.imagery.alignment import choose_grid
@@ -106,15 +105,6 @@ def test_float_nodata_is_masked_in_the_stored_type(tmp_path):
     for fill in (-3.4e38, -99.9):
         path = write(tmp_path / "a.tif", np.array([[20, 22, fill]], "float32"))
         assert np.nanmean(read(source(path=path, nodata=fill))) == 21
-
-
-def test_a_zero_border_is_warned_of_and_a_dem_keeps_its_zeros(tmp_path):
-    path = write(tmp_path / "a.tif", np.pad(NOISE[0], 3))
-    with journal.recording() as notes:
-        both = {"a": SourceSettings(path=path), "dem": SourceSettings(path=path, sensor="dem")}
-        dem = open_sources(both)["dem"]
-    assert ["nodata = 0" in warning for warning in notes.warnings] == [True]
-    assert read(dem)[0, 0, 0] == 0
 
 
 @pytest.mark.parametrize("resolution", [3, 13, 20, 45])

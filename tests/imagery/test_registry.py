@@ -25,7 +25,7 @@ def test_every_declared_key_exists():
     [
         ("platform", 8, ["landsat"]),
         ("clear_classes", [4], ["sentinel-2"]),
-        ("units", "dB", ["palsar", "sentinel-1"]),
+        ("units", "dB", ["palsar", "sentinel-1", "terraclimate"]),
     ],
 )
 def test_one_sensors_key_is_refused_for_the_others(key, value, sensors):

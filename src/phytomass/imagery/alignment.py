@@ -5,6 +5,7 @@ from collections.abc import Sequence
 from dataclasses import replace
 from math import isfinite, prod
 
+import geopandas as gpd
 import numpy as np
 import shapely
 from pyproj import CRS
@@ -15,6 +16,7 @@ from phytomass.core.errors import InputError, listing
 from phytomass.geo.bounds import Bounds, bounds_area, outer_bounds, reproject_bounds, shared_bounds
 from phytomass.geo.grid import Grid
 from phytomass.geo.projection import LONLAT, is_geographic, same_crs, transformer
+from phytomass.geo.regions import PolygonRegions, densified
 from phytomass.geo.scale import nominal_unit_metres
 from phytomass.imagery.raster import map_crs
 from phytomass.imagery.source import Source
@@ -36,8 +38,7 @@ def choose_grid(
     """
     if not sources:
         raise InputError("There is no source to make a map from. Add a [sources.NAME] table.")
-    sizes = [prod(source.grid.ground_pixel()) for source in sources]
-    finest = next(s for s, size in zip(sources, sizes, strict=True) if size <= 1.01 * min(sizes))
+    finest = _finest(sources)
     system = finest.grid.crs if crs is None else map_crs(crs, "[map] crs")
     bounds = _common_bounds(sources, finest, system, area)
     grid = _pixel_layout(finest.grid, system, resolution, bounds).covering(bounds)
@@ -53,6 +54,27 @@ def choose_grid(
         f"the finest source is '{finest.name}'."
     )
     return grid
+
+
+def imagery_outline(sources: Sequence[Source], grid: Grid) -> PolygonRegions | None:
+    """Return the area that the sources share, if a grid in another CRS reaches beyond it.
+
+    A rectangle is rotated or sheared in another CRS, which leaves the grid's corners empty.
+    """
+    finest = _finest(sources)
+    if same_crs(crs := finest.grid.crs, grid.crs):
+        return None
+    box = gpd.GeoSeries([shapely.box(*_common_bounds(sources, finest, crs, None))], crs=crs)
+    corners = grid.project(*shapely.get_coordinates(densified(box)).T, crs)
+    if not np.isfinite(corners).all():  # the sources reach beyond the projection
+        return None
+    outline = PolygonRegions.on(grid, box)
+    return outline if outline.shapes[0].area > grid.size / 100 else None
+
+
+def _finest(sources: Sequence[Source]) -> Source:
+    sizes = [prod(source.grid.ground_pixel()) for source in sources]
+    return next(s for s, size in zip(sources, sizes, strict=True) if size <= 1.01 * min(sizes))
 
 
 def native_grid(grids: Sequence[Grid], area: BaseGeometry | None) -> Grid:

@@ -7,12 +7,13 @@ import zipfile
 import zlib
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager, suppress
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import lru_cache
 from pathlib import Path, PurePosixPath
 
 from phytomass.core.errors import InputError
 from phytomass.core.fingerprint import stamp
+from phytomass.imagery import netcdf
 from phytomass.io.outputs import OUTPUTS, WORK_FOLDER
 
 _ARCHIVES = (".zip", ".tar", ".tar.gz", ".tgz")
@@ -23,10 +24,13 @@ _DAY = re.compile(r"(?<!\d)((?:19|20)\d\d)([-_.]?)(\d\d)\2(\d\d)(?!\d)")
 
 @dataclass(frozen=True, order=True)
 class FileLocation:
-    """A file on disk, or a member of the archive `file`."""
+    """A file on disk, or a member of the archive `file`; or one variable and date in either."""
 
     file: Path
     member: str = ""
+    variable: str = ""  # of a NetCDF file that holds several
+    step: int = 0  # the variable's band on its time axis, from 1; 0 if it has none
+    day: str = ""  # the date of that step
 
     @property
     def path(self) -> Path:
@@ -36,15 +40,17 @@ class FileLocation:
     @property
     def stem(self) -> str:
         """The name without its extension. All tiles of an Earth Engine export share it."""
-        return _EXPORT_TILE.sub("", self.path.stem)
+        parts = _EXPORT_TILE.sub("", self.path.stem), self.variable
+        if self.day:
+            parts = f"{without_dates(parts[0])}_{self.day}", self.variable
+        return "_".join(filter(None, parts))
 
     @property
     def address(self) -> str:
         """The text that GDAL opens."""
-        if not self.member:
-            return str(self.file)
         system = "vsizip" if _is_zip(self.file) else "vsitar"
-        return f"/{system}/{self.file}/{PurePosixPath(self.member)}"
+        file = f"/{system}/{self.file}/{PurePosixPath(self.member)}" if self.member else self.file
+        return netcdf.variable_address(str(file), self.variable) if self.variable else str(file)
 
     def nearby(self, pattern: str, up: int = 0) -> list["FileLocation"]:
         """Return the files whose names match, in this folder or `up` folders above it."""
@@ -89,7 +95,18 @@ def find_rasters(paths: Path | Sequence[Path]) -> list[FileLocation]:
                 f"{path} holds no raster. Give the path of GeoTIFF or JPEG 2000 files."
             )
         found |= dict.fromkeys(rasters)
-    return list(found)
+    return [part for location in found for part in _variables(location)]
+
+
+def _variables(location: FileLocation) -> list[FileLocation]:
+    """Split a NetCDF file of several variables into its variables and dates."""
+    if location.path.suffix.lower() not in (".nc", ".nc4"):
+        return [location]
+    return [
+        replace(location, variable=variable, step=step, day=str(day))
+        for variable, days in netcdf.gridded_variables(location.address).items()
+        for step, day in list(enumerate(days, 1)) or [(0, "")]
+    ] or [location]
 
 
 def date_in(*names: str) -> dt.date | None:
@@ -114,6 +131,11 @@ def _is_result(file: Path) -> bool:
 def _matches(path: Path) -> list[Path]:
     if path.exists():
         return [path]
+    if "NETCDF:" in str(path):
+        raise InputError(
+            f"{path} is GDAL's name for one variable. Set `path` to the file, and list the "
+            "variables to use as `bands`."
+        )
     root = next(parent for parent in path.parents if parent.exists())
     with suppress(ValueError):  # a malformed pattern matches nothing
         if matches := sorted(root.glob(str(path.relative_to(root)))):

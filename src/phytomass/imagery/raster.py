@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 
 import numpy as np
@@ -31,7 +31,7 @@ class Band:
     offset: float
     nodata: float | None
     fills: tuple[float, ...] = ()  # the product's own fill values, whether declared or not
-    units: str = ""  # for radar: "dB", "power" or "DN"
+    units: str = ""  # for radar: "dB", "power", "amplitude" or "DN"
     clear: Mask | None = None  # for a quality band: whether each code is usable
 
     @property
@@ -52,10 +52,13 @@ class Raster:
     dtype: str
     tags: Mapping[str, str]
     south_up: bool
-    has_mask: bool  # an alpha band or a mask stored beside the pixels
+    has_mask: bool  # stored beside the pixels
+    alpha: int | None = None  # the index of the band that is 0 where there is no data
+    mixed_types: bool = False  # the bands of a VRT may differ in type
+    variable: str = ""  # of a NetCDF file that holds several
 
-    def read(self, indexes: Sequence[int], window: Grid) -> tuple[Array, Mask | None]:
-        """Read stored numbers at full resolution, and any gaps in the file's mask."""
+    def read(self, indexes: Sequence[int], window: Grid) -> tuple[Sequence[Array], Mask | None]:
+        """Read each band's stored numbers at full resolution, and the gaps in the file's masks."""
         top, left, bottom, right = window.edges
         if self.south_up:
             top, bottom = self.grid.rows - bottom, self.grid.rows - top
@@ -65,9 +68,14 @@ class Raster:
             _explaining_read_errors(self.label),
             handles.borrow(self.address, self.version) as dataset,
         ):
-            stored = dataset.read(list(indexes), window=ranges)[:, ::order]
-            gaps = dataset.read_masks(1, window=ranges)[::order] == 0 if self.has_mask else None
-        return stored, gaps
+            if self.mixed_types:
+                stored = [dataset.read(index, window=ranges) for index in indexes]
+            else:
+                stored = dataset.read(list(indexes), window=ranges)
+            masks = [dataset.read_masks(indexes[0], window=ranges)] if self.has_mask else []
+            masks += [dataset.read(self.alpha, window=ranges)] if self.alpha else []
+        gaps = ~np.all([mask > 0 for mask in masks], axis=0)[::order] if masks else None
+        return [band[::order] for band in stored], gaps
 
 
 def read_header(origin: FileLocation | str, crs: str | None = None) -> Raster:
@@ -75,8 +83,10 @@ def read_header(origin: FileLocation | str, crs: str | None = None) -> Raster:
     address, label, file = _names(origin)
     with _explaining_read_errors(label), handles.gdal_options(), handles.reopen(address) as dataset:
         grid, south_up = _grid(dataset, label, crs)
-        bands, flags = _bands(dataset), dataset.mask_flag_enums[0]
-        false_alpha = MaskFlags.alpha in flags and len(bands) == dataset.count
+        alpha, flags = _alpha_band(dataset), dataset.mask_flag_enums[0]
+        bands = tuple(band for band in _bands(dataset) if band.index != alpha)
+        if isinstance(origin, FileLocation) and origin.variable:
+            bands = _bands_of_variable(bands, origin)
         return Raster(
             address=address,
             label=label,
@@ -90,7 +100,10 @@ def read_header(origin: FileLocation | str, crs: str | None = None) -> Raster:
             dtype=dataset.dtypes[0],
             tags=dataset.tags(),
             south_up=south_up,
-            has_mask=MaskFlags.per_dataset in flags and not false_alpha,
+            has_mask=MaskFlags.per_dataset in flags and MaskFlags.alpha not in flags,
+            alpha=alpha,
+            mixed_types=len(set(dataset.dtypes)) > 1,
+            variable=origin.variable if isinstance(origin, FileLocation) else "",
         )
 
 
@@ -104,26 +117,41 @@ def _names(origin: FileLocation | str) -> tuple[str, str, str]:
 def _bands(dataset: DatasetReader) -> tuple[Band, ...]:
     names = [(name or "").strip() for name in dataset.descriptions]
     columns = dataset.indexes, names, dataset.scales, dataset.offsets, dataset.nodatavals
-    bands = [Band(*band) for band in zip(*columns, strict=True)]
-    return tuple(bands[:-1] if _ends_in_alpha(dataset) else bands)
+    return tuple(Band(*band) for band in zip(*columns, strict=True))
 
 
-def _ends_in_alpha(dataset: DatasetReader) -> bool:
-    """Tell whether the last band is truly an alpha band.
+def _bands_of_variable(bands: tuple[Band, ...], location: FileLocation) -> tuple[Band, ...]:
+    """Name the bands after their NetCDF variable, and keep only the location's date."""
+    if location.step or len(bands) == 1:
+        return (replace(bands[max(location.step, 1) - 1], description=location.variable),)
+    return tuple(replace(band, description=f"{location.variable}_{band.index}") for band in bands)
 
-    GDAL labels the fourth of four byte bands as alpha even when it is near infrared.
+
+def _alpha_band(dataset: DatasetReader) -> int | None:
+    """Return the index of the alpha band, if there is one.
+
+    GDAL labels the fourth of four byte bands as alpha even when it is near infrared, and that
+    label survives a change of type. So the pixels of a fourth band must confirm it.
     """
-    if dataset.colorinterp[-1] != ColorInterp.alpha:
-        return False
-    opacity = dataset.read(dataset.count, out_shape=(32, 32))
-    return bool(np.isin(opacity, (0, 255, 65535)).mean() > 0.9)
+    labels = zip(dataset.indexes, dataset.colorinterp, dataset.descriptions, strict=True)
+    for index, colour, name in labels if dataset.count > 1 else ():
+        if name == "dataMask" or (colour == ColorInterp.alpha and index != 4):
+            return int(index)
+        if colour == ColorInterp.alpha:
+            opacity = dataset.read(index, out_shape=(32, 32))
+            if np.isin(opacity, (0, 1, 255, 32767, 65535)).mean() > 0.9:
+                return int(index)
+    return None
 
 
 def _grid(dataset: DatasetReader, label: str, crs: str | None) -> tuple[Grid, bool]:
     """Return the file's grid, flipped if it is south-up, and whether it was flipped."""
     if not dataset.count:
         variables = listing(name.rpartition(":")[2] for name in dataset.subdatasets)
-        raise InputError(f"{label} holds several variables ({variables}). Save each as a file.")
+        raise InputError(
+            f"{label} holds several data sets ({variables}) that cannot be read as maps. "
+            "Save those that you need as GeoTIFF."
+        )
     if "complex" in dataset.dtypes[0]:
         raise InputError(f"{label} holds complex numbers. Use a calibrated, geocoded product.")
     transform = dataset.transform
@@ -137,7 +165,11 @@ def _grid(dataset: DatasetReader, label: str, crs: str | None) -> tuple[Grid, bo
         transform = Affine(width, 0, west, 0, -height, south + height * dataset.height)
     system = dataset.crs.to_wkt() if dataset.crs else crs
     if system is None:
-        raise InputError(f'{label} declares no coordinate system. Give one, as crs = "EPSG:32633".')
+        in_degrees = np.abs(dataset.bounds).max() <= 361
+        raise InputError(
+            f"{label} declares no coordinate system. Give its own, as in "
+            f'crs = "EPSG:{4326 if in_degrees else 32633}".'
+        )
     return Grid.from_transform(map_crs(system, label), transform, dataset.shape), south_up
 
 

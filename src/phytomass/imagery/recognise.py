@@ -8,8 +8,7 @@ from phytomass.core.errors import InputError
 from phytomass.geo.projection import LONLAT
 from phytomass.imagery.files import FileLocation, find_rasters
 from phytomass.imagery.raster import Raster, read_header
-from phytomass.imagery.sensors.band_files import band_in, bands_in
-from phytomass.imagery.sensors.context import words
+from phytomass.imagery.sensors.band_names import band_in, bands_in, words
 from phytomass.imagery.sensors.registry import SENSORS
 from phytomass.imagery.sensors.spec import Sensor
 

@@ -1,11 +1,11 @@
 """Read one scene, which may be any number of files, on any grid."""
 
 import datetime as dt
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property, partial
 from math import ceil, floor
-from typing import Any, Self
+from typing import Any, Self, TypeVar
 
 import numpy as np
 
@@ -107,6 +107,10 @@ class Scene:
         files = (file.only(wanted) for file in self.files)
         return replace(self, files=tuple(file for file in files if file.bands))
 
+    def renamed(self, names: Mapping[str, str]) -> Self:
+        """Give new names to the bands that are keys of `names`."""
+        return replace(self, files=tuple(file.renamed(names) for file in self.files))
+
     def with_decoding(self, names: Iterable[str] | None = None, /, **changes: Any) -> Self:
         """Change fields of `Band` in the named bands; by default, in all but the quality bands."""
         wanted = set(self.bands if names is None else names)
@@ -170,6 +174,9 @@ class Scene:
             if sum(part.shape[1] for part in found) >= patches * _PATCH_SIZE**2 * 0.75:
                 break
         return np.concatenate(found, axis=1)
+
+
+AnyScene = TypeVar("AnyScene", bound=Scene)
 
 
 def _enclosing(grids: Sequence[Grid]) -> Grid:

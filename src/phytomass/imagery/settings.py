@@ -1,7 +1,7 @@
 """The options of one source of imagery."""
 
 import datetime as dt
-from typing import TYPE_CHECKING, Literal, Self
+from typing import TYPE_CHECKING, Annotated, Literal, Self
 
 from pydantic import Field, model_validator
 
@@ -48,7 +48,7 @@ class SourceSettings(Settings):
     """For nearest-date: the largest number of days between a scene and the wanted date."""
 
     cloud_mask: bool = True
-    """Whether to apply the product's quality bands: SCL, QA60, QA_PIXEL or the PALSAR mask."""
+    """Whether to apply the quality bands: SCL, QA60, QA_PIXEL, Fmask or the PALSAR mask."""
 
     clear_classes: list[int] | None = Field(None, min_length=1)
     """The Sentinel-2 scene classes (SCL) that count as clear. By default 2, 4, 5, 6 and 7."""
@@ -66,16 +66,22 @@ class SourceSettings(Settings):
     """Physical value = stored * scale + offset. Overrides what the files declare."""
 
     offset: float | None = None
-    """In physical units: -0.1 for Sentinel-2 numbers that hold the added 1000, and otherwise 0."""
+    """In physical units: -0.1 for Sentinel-2 numbers that hold the added 1000, and otherwise 0.
+    Sentinel-2 scenes whose offset is certain keep their own."""
 
-    nodata: float | None = Field(None, allow_inf_nan=True)
-    """The stored value that marks gaps. Overrides what the files declare."""
+    nodata: Annotated[float, Field(allow_inf_nan=True)] | Literal["none"] | None = None
+    """The stored value that marks gaps. Overrides what the files declare. With 0, a band such as
+    slope keeps its zeros where other bands have data. With "none", undeclared zeros are values."""
 
     crs: str | None = None
     """The coordinate system of files that declare none."""
 
-    units: Literal["dB", "power", "DN"] | None = None
-    """The units of radar files; DN is PALSAR's amplitude. By default, detected from the values."""
+    units: Literal["dB", "power", "amplitude", "DN"] | None = None
+    """The units of radar files. DN is for the stored numbers of PALSAR mosaics, or of TerraClimate
+    in Earth Engine. By default, detected from the values."""
+
+    layover_mask: bool = False
+    """Whether to mask layover and shadow with the mask of a HyP3 or OPERA Sentinel-1 product."""
 
     platform: Literal[4, 5, 7, 8, 9] | None = None
     """The number of the Landsat satellite, if neither file names nor band names show it."""

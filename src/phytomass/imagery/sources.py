@@ -106,7 +106,7 @@ def _shared_bands(context: SourceContext, scenes: Sequence[Scene]) -> tuple[str,
 def _method(context: SourceContext, source: CompositeSource, default: Composite) -> Method:
     """Choose how the scenes are combined, and record the choice."""
     requested = context.settings.composite
-    if source.kind == "climate" and requested != "median":
+    if source.kind == "climate" and source.dates and requested != "median":
         return "month"
     method = requested or (default if source.kind == "optical" else "median")
     if missing := _missing_for(method, source):

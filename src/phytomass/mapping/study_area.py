@@ -18,7 +18,7 @@ from phytomass.field.plots import Plots
 from phytomass.geo.grid import Grid
 from phytomass.geo.projection import LONLAT, transformer
 from phytomass.geo.regions import PolygonRegions, densified
-from phytomass.imagery.alignment import choose_grid
+from phytomass.imagery.alignment import choose_grid, imagery_outline
 from phytomass.imagery.source import Source
 from phytomass.imagery.sources import open_sources
 from phytomass.io.vectors import read_polygons
@@ -98,6 +98,7 @@ class StudyArea:
         grid = choose_grid(predictors, crs=settings.map.crs, resolution=resolution, area=hull)
         region = None if boundary is None else PolygonRegions.on(grid, boundary)
         grid = grid if region is None else grid_over(grid, region)
+        region = region or imagery_outline(predictors, grid)
         masking = (sources[mask.source], mask.keep) if mask else (None, ())
         return cls(settings, sources, Population(grid, region, *masking))
 

@@ -6,33 +6,22 @@ from collections.abc import Callable, Sequence
 from dataclasses import replace
 
 from phytomass.core.errors import InputError, listing
-from phytomass.imagery.files import FileLocation, date_in
+from phytomass.imagery.files import FileLocation, date_in, find_rasters
 from phytomass.imagery.scene import Scene
 from phytomass.imagery.scene_file import SceneFile
-from phytomass.imagery.sensors.context import SourceContext, is_placeholder, words
+from phytomass.imagery.sensors.band_names import RESOLUTION, band_in, words
+from phytomass.imagery.sensors.context import SourceContext, is_placeholder
+from phytomass.imagery.sensors.products import check_product
 from phytomass.imagery.sensors.spec import BandNamer
 
 _AUXILIARY = re.compile(
-    r"(^|[_-])(TCI|AOT|WVP|PVI|MSK|ST|SR_QA|SR_CLOUD|SR_ATMOS|visual|thumbnail|preview|date|linci)"
-    r"([_-]|$)",
+    r"(^|[_.-])(TCI|AOT|WVP|PVI|MSK|ST|SR_QA|SR_CLOUD|SR_ATMOS|visual|thumbnail|preview|date|linci"
+    r"|ls_map|inc_map|mask|[SV][AZ]A)([_-]|$)|_RTC\d\d_G_.*_(dem|area|rgb)$|^HLS.*\.B(09|10)$",
     re.I,
 )
-_RESOLUTION = re.compile(r"_([126]0)m$")
-
-
-def band_in(name: str, namer: BandNamer) -> tuple[str, str] | None:
-    """Return the last band in a name such as T33TWM_B04_10m, and the rest of the name."""
-    parts = words(_RESOLUTION.sub("", name))
-    for end in range(len(parts), 0, -1):
-        for start in (max(end - 2, 0), end - 1):  # QA_PIXEL is two words
-            if band := namer("_".join(parts[start:end])):
-                return band, "_".join(parts[:start] + parts[end:])
-    return None
-
-
-def bands_in(names: Sequence[str], namer: BandNamer) -> set[str]:
-    """Return the bands that these names mention."""
-    return {found[0] for name in names if (found := band_in(name, namer))}
+# Copernicus Browser and EO Browser start each name with a period. Only "Raw" files are bands.
+BROWSER = re.compile(r"^(\d{4}-\d\d-\d\d-\d\d[_:]\d\d_){2}|_\(Raw\)")
+_BROWSER_SCALES = {"uint8": 1 / 255, "uint16": 1 / 65535}
 
 
 def _is_auxiliary(location: FileLocation) -> bool:
@@ -43,7 +32,8 @@ def _is_auxiliary(location: FileLocation) -> bool:
 def group_into_scenes(context: SourceContext, namer: BandNamer) -> list[tuple[FileLocation, Scene]]:
     """Return each scene, with one of its files, near which its metadata can be sought."""
     groups: dict[tuple[str, str], list[tuple[FileLocation, SceneFile]]] = defaultdict(list)
-    listed = context.open_band_table(namer)
+    _check_products(context, namer)
+    listed = [(one, _as_delivered(one, file)) for one, file in context.open_band_table(namer)]
     one_scene = len(listed) == len(context.band_table)
     for location, file in listed:
         key = ("", "") if one_scene else _scene_key(location, file, namer)
@@ -58,7 +48,8 @@ def group_into_scenes(context: SourceContext, namer: BandNamer) -> list[tuple[Fi
     if not groups:
         raise InputError(
             f"No {sensor} band is named in {listing(unrecognised) or 'the files'}. Name "
-            "a stack's bands in order with bands = [...], or give a table of bands and files."
+            "a stack's bands in order with bands = [...], or give a table of bands and files. "
+            "If the files are another product, change or remove `sensor`."
         )
     if unrecognised:
         context.warn(f"files that name no {sensor} band are left out: {listing(unrecognised)}.")
@@ -69,7 +60,7 @@ def select_bands(
     context: SourceContext, scene: Scene, namer: BandNamer, order: Sequence[str]
 ) -> Scene:
     """Keep the listed bands, or else all of `order`, and the quality bands if they are wanted."""
-    listed = [namer(name) or name for name in context.band_list]
+    listed = [_meaning(name, namer) or name for name in context.band_list]
     names = [name for name in order if name in (listed or order)]
     is_stack = any(len(file.raster.bands) == len(listed) for file in scene.files)
     sought = [name for name in listed if name in order or not is_stack]
@@ -89,11 +80,24 @@ def asset_filter(
     return lambda band: band in usual or band in map(namer, context.band_list)
 
 
+def _check_products(context: SourceContext, namer: BandNamer) -> None:
+    """Check the names in each folder, and in each stack, against the sensor's product."""
+    folders: dict[str, list[FileLocation]] = defaultdict(list)
+    for location in [*context.locations, *find_rasters(list(context.band_table.values()))]:
+        folders[_folder(location)].append(location)
+    for locations in folders.values():
+        if own := [location for location in locations if band_in(location.stem, namer)]:
+            # Other files count only as further bands of the same scenes, such as B10 or Fmask.
+            scenes = {found[1] for one in own if (found := band_in(one.stem, namer))}
+            extra = [one for one in locations if "_".join(words(one.stem)[:-1]) in scenes]
+            check_product(context.sensor.name, [*own, *extra], [])
+
+
 def _finest(locations: Sequence[FileLocation]) -> list[FileLocation]:
     """Keep only the finest copy of each band. A SAFE product repeats bands at 10, 20 and 60 m."""
     best: dict[object, FileLocation] = {}
     for location in sorted(locations, key=lambda location: location.path.name):
-        repeated = _RESOLUTION.search(location.stem)
+        repeated = RESOLUTION.search(location.stem)
         best.setdefault((_folder(location), location.stem[:-4]) if repeated else location, location)
     return sorted(best.values())
 
@@ -108,24 +112,54 @@ def _open_file(
     among_others = len(context.locations) > 1
     if among_others and _is_auxiliary(location) and not _is_band_file(location, namer):
         return None
+    if BROWSER.search(location.stem) and "(Raw)" not in location.stem:
+        return None
     raster = context.read_header(location)
-
-    def meaning(text: str) -> str | None:
-        return named[0] if (named := band_in(text, namer)) else None
-
-    texts = context.band_names(raster, meaning)
+    if BROWSER.search(location.stem) and len(raster.bands) == 2:  # with the optional dataMask
+        raster = replace(raster, bands=raster.bands[:1], alpha=2)
+    texts = context.band_names(raster, lambda text: _meaning(text, namer))
     if texts is not context.band_list:
         texts = ["" if is_placeholder(text) else text for text in texts]
     elif len(texts) == 1 and len({other.stem for other in context.locations}) > 1:
         texts = [""]  # with many files, a list of one band selects that band and renames nothing
-    names = [meaning(text) for text in texts]
-    if len(names) == 1:
-        names = [meaning(location.stem) or names[0]]
+    names = _stack_bands(texts, namer, context.band_list)
+    if len(names) == 1 and not raster.variable:
+        names = [_meaning(location.stem, namer) or names[0]]
     if not any(names):
         return None
+    if len(names) > 1:
+        check_product(context.sensor.name, [location], texts)
     if foreign := [text or "unnamed" for text, name in zip(texts, names, strict=True) if not name]:
-        context.decide(f"bands that are not the sensor's are left out: {listing(foreign)}.")
-    return SceneFile.named(raster, names)
+        context.decide(
+            f"bands that are not the sensor's are left out: {listing(foreign)}. To use them, list "
+            "them as the `bands` of a second source that has no `sensor`."
+        )
+    return _as_delivered(location, SceneFile.named(raster, names))
+
+
+def _meaning(text: str, namer: BandNamer) -> str | None:
+    return found[0] if (found := band_in(text, namer)) else None
+
+
+def _stack_bands(texts: Sequence[str], namer: BandNamer, listed: Sequence[str]) -> list[str | None]:
+    """Name a stack's bands. Of several that mention one band, prefer the listed or the plain one.
+
+    For example, B8 is preferred to B8_p90.
+    """
+    names = [_meaning(text, namer) for text in texts]
+    ranks = [0 if text in listed else 1 if namer(text) else 2 for text in texts]
+    best = {name: rank for rank, name in sorted(zip(ranks, map(str, names), strict=True))[::-1]}
+    return [
+        name if rank == best[str(name)] else None for name, rank in zip(names, ranks, strict=True)
+    ]
+
+
+def _as_delivered(location: FileLocation, file: SceneFile) -> SceneFile:
+    """Scale a Browser download, whose integers stretch the range 0 to 1 over their whole type."""
+    scale = _BROWSER_SCALES.get(file.raster.dtype)
+    if scale is None or not BROWSER.search(location.stem):
+        return file
+    return replace(file, bands={n: replace(band, scale=scale) for n, band in file.bands.items()})
 
 
 def _is_band_file(location: FileLocation, namer: BandNamer) -> bool:
@@ -150,4 +184,9 @@ def _make_scene(
 
 def with_optical_gaps(scene: Scene) -> Scene:
     """Read pixels that are zero in every band as gaps, which is how Earth Engine writes them."""
-    return replace(scene, files=tuple(replace(one, all_zero_is_gap=True) for one in scene.files))
+
+    def with_gaps(file: SceneFile) -> SceneFile:
+        measured = tuple(band for band in file.bands.values() if band.clear is None)
+        return replace(file, blanks=(0,), blank_layers=(replace(file.raster, bands=measured),))
+
+    return replace(scene, files=tuple(map(with_gaps, scene.files)))

@@ -7,7 +7,6 @@ from functools import cached_property
 from pathlib import Path
 from typing import TYPE_CHECKING
 
-import numpy as np
 from shapely.geometry.base import BaseGeometry
 
 from phytomass.core import journal
@@ -17,7 +16,7 @@ from phytomass.geo.bounds import Bounds, reproject_bounds
 from phytomass.geo.projection import LONLAT
 from phytomass.imagery.files import FileLocation, find_rasters
 from phytomass.imagery.raster import Raster, read_header
-from phytomass.imagery.scene import Scene
+from phytomass.imagery.scene import AnyScene, Scene
 from phytomass.imagery.scene_file import SceneFile
 from phytomass.imagery.sensors.spec import BandNamer, Sensor
 
@@ -56,7 +55,7 @@ class SourceContext:
 
     def read_header(self, origin: FileLocation | str) -> Raster:
         raster = read_header(origin, self.settings.crs or self.sensor.default_crs)
-        if (nodata := self.settings.nodata) is None:
+        if not isinstance(nodata := self.settings.nodata, float):
             return raster
         return replace(raster, bands=tuple(replace(band, nodata=nodata) for band in raster.bands))
 
@@ -67,7 +66,7 @@ class SourceContext:
         """
         own, listed = [band.description for band in raster.bands], self.band_list
         meant = [None if is_placeholder(name) else namer(name) for name in own]
-        well_named = all(meant) and len(set(meant)) == len(meant)
+        well_named = raster.variable or (all(meant) and len(set(meant)) == len(meant))
         reordered = all(own) and sorted(own) == sorted(listed)
         return listed if len(listed) == len(own) and not (well_named or reordered) else own
 
@@ -80,7 +79,15 @@ class SourceContext:
                     f"'{band}' is not a band of {self.settings.sensor}. Use the product's own "
                     "band names, or leave out `sensor` to read the files as they are."
                 )
-            files += [(one, self.open_single_band(one, name)) for one in find_rasters(path)]
+            found = find_rasters(path)
+            if variables := list(dict.fromkeys(one.variable for one in found if one.variable)):
+                found = [one for one in found if band == one.variable or len(variables) == 1]
+            if not found:
+                raise InputError(
+                    f"{path} has no variable '{band}', only {listing(variables)}. Give the file "
+                    "as `path`, and list the variables to use as `bands`."
+                )
+            files += [(one, self.open_single_band(one, name)) for one in found]
         return files
 
     def open_single_band(self, origin: FileLocation | str, name: str) -> SceneFile:
@@ -92,7 +99,7 @@ class SourceContext:
             )
         return SceneFile.named(raster, [name])
 
-    def with_user_scaling(self, scene: Scene) -> Scene:
+    def with_user_scaling(self, scene: AnyScene) -> AnyScene:
         """Apply the study's `scale` and `offset`, where it gives them."""
         given = {"scale": self.settings.scale, "offset": self.settings.offset}
         changes = {key: value for key, value in given.items() if value is not None}
@@ -123,28 +130,6 @@ class SourceContext:
 
     def sample(self, scene: Scene, bands: Sequence[str], patches: int = 3) -> Array:
         return scene.sample(bands, patches, self.search_bounds(scene))
-
-    def check_border(self, scene: Scene) -> None:
-        """Warn of a border of zeros in a scene that declares no nodata value."""
-        if any(band.nodata is not None for one in scene.files for band in one.bands.values()):
-            return
-        grid, stored = scene.grids[0], scene.with_decoding(scale=1.0, offset=0.0, units="")
-        size = min(4, *grid.shape)
-        for top in (0, grid.rows - size):
-            for left in (0, grid.columns - size):
-                corner = grid.window(top, left, size, size)
-                values = stored.read(corner, scene.bands)
-                zero = np.zeros((1, 1), bool) if values is None else (values == 0).all(axis=0)
-                if zero.all(axis=0).any() or zero.all(axis=1).any():
-                    self.warn(
-                        f"{scene.name} has a border of zeros in every band and declares no "
-                        "nodata. They are read as values; if they are gaps, set nodata = 0."
-                    )
-                    return
-
-
-def words(name: str) -> list[str]:
-    return re.findall(r"[^\W_]+", name)
 
 
 def is_placeholder(name: str) -> bool:

@@ -12,9 +12,11 @@ import numpy as np
 from phytomass.core.errors import InputError
 from phytomass.imagery.files import FileLocation
 from phytomass.imagery.scene import Scene
+from phytomass.imagery.scene_file import COMMON_FILLS
 from phytomass.imagery.sensors import band_files, stac
+from phytomass.imagery.sensors.band_names import bands_in
 from phytomass.imagery.sensors.context import SourceContext
-from phytomass.imagery.sensors.reflectance import check_plausible
+from phytomass.imagery.sensors.reflectance import FILLS, check_atmosphere_removed, check_plausible
 from phytomass.imagery.sensors.spec import Catalogue, Recognition, Sensor
 
 ROLES = {"B": "blue", "G": "green", "R": "red", "N": "nir", "S1": "swir1", "S2": "swir2"}
@@ -54,11 +56,6 @@ def read(context: SourceContext) -> list[Scene]:
 
 def _with_product_details(context: SourceContext, location: FileLocation, scene: Scene) -> Scene:
     product = PRODUCT.search(location.stem)
-    if re.match(r"L[CTEM]\d{14}", location.stem) or (product and product[2].startswith("L1")):
-        raise InputError(
-            f"{location.path} is a Level-1 product, not surface reflectance. Download Collection 2 "
-            "Level-2, or leave out `sensor` to use its numbers as they are."
-        )
     numbering = _numbering(context, location, scene)
     asked = context.band_list or context.band_table
     scene = _named_by_colour(context, scene, numbering, SURFACE if product and not asked else BANDS)
@@ -73,6 +70,7 @@ def _with_product_details(context: SourceContext, location: FileLocation, scene:
 def _numbering(context: SourceContext, location: FileLocation, scene: Scene) -> dict[str, str]:
     """Return the colour of each band number, which depends on the satellite."""
     named = re.search(r"(?<![A-Z])L[CTEO]0([45789])(?!\d)", location.stem)
+    named = named or re.search(r"Landsat_([4578])[-_]", location.stem)
     if platform := context.settings.platform or (named and int(named[1])):
         return _OLI if platform >= 8 else _TM
     held = set(scene.bands)
@@ -94,11 +92,7 @@ def _named_by_colour(
         name = band_name(word) or ""
         return numbering.get(name, name) or None
 
-    files = [
-        replace(file, bands={numbering.get(name, name): b for name, b in file.bands.items()})
-        for file in scene.files
-    ]
-    scene = replace(scene, files=tuple(files), overpass=str(scene.date or ""))
+    scene = replace(scene.renamed(numbering), overpass=str(scene.date or ""))
     scene = scene.with_decoding(
         ["QA_PIXEL"], clear=_CODES & 0b111111 == 0
     )  # fill, cloud, shadow, snow
@@ -132,13 +126,17 @@ def _in_reflectance(context: SourceContext, scene: Scene) -> Scene:
     test_bands: list[str] = [band for band in ("red", "nir") if band in scene.bands] or [
         scene.bands[0]
     ]
+    scene = scene.with_decoding(fills=(*COMMON_FILLS, 65535))
     if not scene.band(test_bands[0]).is_scaled:
         scale = context.settings.scale or _stored_scale(context, scene, test_bands)
         scene = scene.with_decoding(scale=scale, offset=OFFSET if np.isclose(scale, SCALE) else 0.0)
     scene = context.with_user_scaling(scene)
     band = scene.band(test_bands[0])
-    scene = scene.with_decoding(fills=(0, 65535)) if band.offset else scene
+    scene = scene.with_decoding(fills=(0, 65535, *COMMON_FILLS) if band.offset else FILLS)
     check_plausible(scene, context.sample(scene, test_bands))
+    is_product = scene.processed or context.settings.catalogue
+    if not is_product and context.settings.scale is None:
+        check_atmosphere_removed(scene, ("blue", "green", "red", "nir"))
     context.decide(f"reflectance = stored * {band.scale:g} {band.offset:+g}.")
     return scene
 
@@ -152,13 +150,14 @@ def _stored_scale(context: SourceContext, scene: Scene, test_bands: list[str]) -
         return 1.0
     raise InputError(
         f"{scene.name} holds numbers around {np.median(stored):.0f}, which are neither reflectance "
-        "nor Collection 2's. Set `scale` and `offset`: 0.0001 and 0 for reflectance * 10000."
+        "nor Collection 2's. For reflectance * 10000, set scale = 0.0001 and offset = 0. "
+        "For Level-1 numbers, leave out `sensor`."
     )
 
 
 def _matches_bands(names: Sequence[str]) -> bool:
     has_prefix = any(name.upper().startswith("SR_B") for name in names)
-    return has_prefix and bool(band_files.bands_in(names, band_name))
+    return has_prefix and bool(bands_in(names, band_name))
 
 
 LANDSAT = Sensor(
@@ -170,6 +169,7 @@ LANDSAT = Sensor(
     keys=("platform",),
     catalogue=Catalogue(("landsat-c2-l2",)),
     recognition=Recognition(
-        product_pattern=r"L[CTE]0[45789]_L2S[PR]_", matches_bands=_matches_bands
+        product_pattern=r"L[CTE]0[45789]_L2S[PR]_|Landsat_[\d-]+_.*L2_.*\(Raw\)",
+        matches_bands=_matches_bands,
     ),
 )

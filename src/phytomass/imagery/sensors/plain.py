@@ -1,23 +1,30 @@
 """Read plain rasters, class maps and elevation models."""
 
 import datetime as dt
+import re
 from collections import defaultdict
+from collections.abc import Sequence
 from itertools import combinations
 
 import numpy as np
 
 from phytomass.core.errors import InputError, listing
 from phytomass.geo.bounds import bounds_area, shared_bounds
-from phytomass.geo.scale import nominal_unit_metres
 from phytomass.imagery.files import FileLocation, date_in, without_dates
 from phytomass.imagery.scene import Scene
-from phytomass.imagery.scene_file import COMMON_FILLS, SceneFile
+from phytomass.imagery.scene_file import SceneFile
 from phytomass.imagery.sensors import stac
 from phytomass.imagery.sensors.context import SourceContext, is_placeholder
+from phytomass.imagery.sensors.fill import with_fill_as_gaps
 from phytomass.imagery.sensors.spec import Catalogue, Recognition, Sensor
-from phytomass.imagery.terrain import Terrain
 
-_HEIGHTS = (-500, 9000)  # metres; the lowest and highest land
+# Earth Engine, GIS programs and lidar tools give these names to a result, whatever it measures.
+_GENERIC_NAME = re.compile(
+    r"nd|constant|classification|remapped|mean|median|sum|min|max|first|last|mode|count|index"
+    r"|value|data|band_data|gray|z|v1",
+    re.I,
+)
+_YEAR = re.compile(r"(?<!\d)(19|20)\d\d([-_]?[01]\d)?(?!\d)")  # with or without a month
 
 LocatedFiles = list[tuple[FileLocation, SceneFile]]
 
@@ -29,25 +36,24 @@ def read_plain(context: SourceContext) -> list[Scene]:
     bands, and otherwise are different bands.
     """
     found = context.open_band_table(str) or _name_bands(context)
-    scenes = []
-    for scene in context.within_dates(_group_into_scenes(found)):
-        context.check_border(scene)
-        scenes.append(context.with_user_scaling(_without_common_fills(context, scene)))
-    return scenes
+    scenes = context.within_dates(_group_into_scenes(found))
+    return [context.with_user_scaling(with_fill_as_gaps(context, scene)) for scene in scenes]
 
 
 def read_classes(context: SourceContext) -> list[Scene]:
     """Read a map of class codes, and check that the codes are whole numbers."""
     if context.settings.catalogue:
-        scenes = _from_catalogue(context, "class", "map")
+        scenes = from_catalogue(context, "class", "map")
     else:
-        scenes = context.within_dates(_group_into_scenes(_one_band_per_file(context, "class")))
+        found = one_band_per_file(context, context.locations, ["class"])
+        scenes = context.within_dates(_group_into_scenes(found))
+        scenes = [with_fill_as_gaps(context, scene) for scene in scenes]
     if len(scenes) > 1 and context.settings.composite != "nearest-date":
         raise InputError(
             f"{listing(scene.name for scene in scenes)} are class maps of the same area. "
             'Choose one by `path` or `dates`, or set composite = "nearest-date".'
         )
-    scenes = [context.with_user_scaling(_without_common_fills(context, scene)) for scene in scenes]
+    scenes = [context.with_user_scaling(scene) for scene in scenes]
     for scene in scenes:
         codes = context.sample(scene, ["class"])
         if (codes % 1).any() or (np.abs(codes) > 2**24).any():
@@ -58,29 +64,7 @@ def read_classes(context: SourceContext) -> list[Scene]:
     return scenes
 
 
-def read_dem(context: SourceContext) -> list[Scene]:
-    """Join all tiles into one surface. Where they overlap, the first file is used."""
-    if context.settings.catalogue:
-        files = [one for s in _from_catalogue(context, "elevation", "data") for one in s.files]
-    else:
-        files = [file for _, file in _one_band_per_file(context, "elevation")]
-    if context.settings.scale is None and nominal_unit_metres(files[0].raster.grid.crs) < 1:
-        raise InputError(
-            f"{files[0].raster.label} is on a grid in feet, so its heights may be too. "
-            "Set scale = 0.3048 if they are, or scale = 1 if they are metres."
-        )
-    fills = (*COMMON_FILLS, -32767.0)
-    dem = context.with_user_scaling(Terrain(context.name, tuple(files)).with_decoding(fills=fills))
-    heights = context.sample(dem, ["elevation"])
-    if (implausible := heights[(heights < _HEIGHTS[0]) | (heights > _HEIGHTS[1])]).size:
-        context.warn(
-            f"{files[0].raster.label} holds elevations such as {implausible[0]:g} m. "
-            "Set `nodata` if that marks gaps, or `scale` if they are not metres."
-        )
-    return [dem]
-
-
-def _from_catalogue(context: SourceContext, band: str, asset: str) -> list[Scene]:
+def from_catalogue(context: SourceContext, band: str, asset: str) -> list[Scene]:
     """Search the catalogue, and make one scene from the tiles of each date."""
     by_day: dict[dt.date | None, list[SceneFile]] = defaultdict(list)
     for _, scene in stac.search(context, {band: band, asset: band}.get):
@@ -88,20 +72,35 @@ def _from_catalogue(context: SourceContext, band: str, asset: str) -> list[Scene
     return [Scene(f"the tiles of {day}", tuple(files), day) for day, files in by_day.items()]
 
 
-def _one_band_per_file(context: SourceContext, name: str) -> LocatedFiles:
-    """Take one band of each file: its only band, the one listed, or the one called `name`."""
+def one_band_per_file(
+    context: SourceContext, locations: Sequence[FileLocation], usual: Sequence[str]
+) -> LocatedFiles:
+    """Take one band of each file: its only band, the one listed, or one with a `usual` name.
+
+    The first of the usual names becomes the band's name.
+    """
+    name, wanted = usual[0], [word.casefold() for word in context.band_list[:1] or usual]
     found = context.open_band_table(lambda _: name)
-    wanted = (context.band_list or [name])[0].casefold()
-    for location in context.locations:
+
+    def chosen(label: str, own: Sequence[str]) -> str:
+        named = [band for word in wanted for band in own if band.casefold() == word]
+        if len(own) > 1 and not named:
+            raise InputError(
+                f"{label} has the bands {listing(own)}. Name the one that holds the {name} in "
+                "`bands`, as a list of one name. If none does, leave this file out of `path`."
+            )
+        return (named or own)[0]
+
+    for location in locations:
+        variables = dict.fromkeys(one.variable for one in locations if one.path == location.path)
+        if location.variable != chosen(str(location.path), list(variables)):
+            continue
         raster = context.read_header(location)
         own = [band.description or str(band.index) for band in raster.bands]
-        names = [name if len(own) == 1 or band.casefold() == wanted else None for band in own]
-        if name not in names:
-            raise InputError(
-                f"{raster.label} has the bands {listing(own)}. "
-                f'Say which holds the {name}, as in bands = ["{own[0]}"].'
-            )
-        found.append((location, SceneFile.named(raster, names)))
+        band = chosen(raster.label, own)
+        found.append(
+            (location, SceneFile.named(raster, [name if b == band else None for b in own]))
+        )
     return found
 
 
@@ -122,16 +121,62 @@ def _name_bands(context: SourceContext) -> LocatedFiles:
 
 
 def _are_separate_variables(found: LocatedFiles) -> bool:
-    """Tell whether overlapping files with unnamed bands have names that differ beyond a date."""
-    unnamed = [(location, file) for location, file in found if _is_unnamed(file)]
-    return any(
-        without_dates(one.stem) != without_dates(other.stem) and _overlap_in_band(first, second)
-        for (one, first), (other, second) in combinations(unnamed, 2)
+    """Tell whether files of one area and band are different variables, or scenes of one.
+
+    Raise InputError if neither their names nor their values show it.
+    """
+    for (one, first), (other, second) in combinations(found, 2):
+        if without_dates(one.stem) == without_dates(other.stem):
+            continue
+        if not _overlap_in_band(first, second):
+            continue
+        if _is_unnamed(first) and _is_unnamed(second):
+            has_names = not is_placeholder(first.raster.bands[0].description)
+            if not has_names or not _are_of_different_times(one, other, first, second):
+                return True
+        elif len(first.bands) == 1:
+            _check_one_variable(one, other, first, second)
+    return False
+
+
+def _are_of_different_times(
+    one: FileLocation, other: FileLocation, first: SceneFile, second: SceneFile
+) -> bool:
+    """Tell whether the names differ only by a year, or have two dates while the values agree."""
+    days = {date_in(one.stem), date_in(other.stem)} - {None}
+    return _YEAR.sub("", one.stem) == _YEAR.sub("", other.stem) or (
+        len(days) == 2 and _have_similar_values(first, second)
     )
 
 
+def _check_one_variable(
+    one: FileLocation, other: FileLocation, first: SceneFile, second: SceneFile
+) -> None:
+    """Raise InputError if nothing but a band's name says that two files hold one variable."""
+    band = next(iter(first.bands))
+    in_both_names = all(band.casefold() in file.stem.casefold() for file in (one, other))
+    days = {date_in(file.stem, file.path.parent.name) for file in (one, other)} - {None}
+    by_year = _YEAR.sub("", one.stem) == _YEAR.sub("", other.stem)
+    if not (in_both_names or len(days) == 2 or by_year or _have_similar_values(first, second)):
+        raise InputError(
+            f"{one.path.name} and {other.path.name} both have the band '{band}', but their values "
+            'differ. If they are scenes of one variable, set composite = "median". If they are '
+            "different variables, replace `path` with a table of `bands` and their files."
+        )
+
+
+def _have_similar_values(first: SceneFile, second: SceneFile) -> bool:
+    """Tell whether the middle 80% of the two files' values overlap."""
+    samples = [Scene("", (file,)).sample([*file.bands][:1], patches=1) for file in (first, second)]
+    ranges = np.array([np.percentile(sample, [10, 90]) for sample in samples if sample.size])
+    return len(ranges) < 2 or bool(ranges[:, 0].max() <= ranges[:, 1].min())
+
+
 def _is_unnamed(file: SceneFile) -> bool:
-    return all(is_placeholder(band.description) for band in file.raster.bands)
+    """Tell whether the bands have only names that software gives to any result."""
+    names = (band.description for band in file.raster.bands)
+    generic = all(is_placeholder(name) or _GENERIC_NAME.fullmatch(name) for name in names)
+    return generic and not file.raster.variable
 
 
 def _named_after(location: FileLocation, file: SceneFile) -> SceneFile:
@@ -167,16 +212,6 @@ def _overlap_in_band(one: SceneFile, other: SceneFile) -> bool:
     return bounds_area(shared_bounds(boxes)) > min(map(bounds_area, boxes)) / 2
 
 
-def _without_common_fills(context: SourceContext, scene: Scene) -> Scene:
-    """Read -9999 and -32768 as gaps in bands that declare no nodata value."""
-    bands = {name: band for file in scene.files for name, band in file.bands.items()}
-    without_nodata = [name for name, band in bands.items() if band.nodata is None]
-    if not without_nodata or all(file.raster.dtype.startswith("uint") for file in scene.files):
-        return scene
-    context.decide("its files declare no nodata, so any -9999 or -32768 is read as a gap.")
-    return scene.with_decoding(without_nodata, fills=COMMON_FILLS)
-
-
 PLAIN = Sensor(name=None, label="a raster", kind="plain", read=read_plain, bands_from_files=True)
 CLASSES = Sensor(
     name="classes",
@@ -185,15 +220,8 @@ CLASSES = Sensor(
     read=read_classes,
     catalogue=Catalogue(("esa-worldcover",), needs_dates=False),
     recognition=Recognition(
-        keywords=("worldcover", "landcover", "lc", "lulc", "classes", "corine", "fnf")
+        product_pattern=r"[NS]\d\d[EW]\d{3}_(\d{4}|\d\d)_(C|FNF)(?![a-z])",  # JAXA's forest map
+        keywords=("worldcover", "landcover", "lc", "lulc", "classes", "corine", "fnf"),
     ),
     short_name="cover",
-)
-DEM = Sensor(
-    name="dem",
-    label="an elevation model",
-    kind="elevation",
-    read=read_dem,
-    catalogue=Catalogue(("cop-dem-glo-30",), needs_dates=False, uses_dates=False),
-    recognition=Recognition(keywords=("dem", "dsm", "dtm", "srtm", "nasadem", "elevation", "hgt")),
 )

@@ -9,16 +9,21 @@ import numpy as np
 
 from phytomass.core.errors import InputError, listing
 from phytomass.imagery.scene import Scene
-from phytomass.imagery.scene_file import COMMON_FILLS, SceneFile
+from phytomass.imagery.scene_file import PALSAR_CALIBRATION, SceneFile
 from phytomass.imagery.sensors import band_files, stac
+from phytomass.imagery.sensors.band_names import bands_in
 from phytomass.imagery.sensors.context import SourceContext
+from phytomass.imagery.sensors.radar_units import HYP3, in_power
 from phytomass.imagery.sensors.spec import BandNamer, Catalogue, Recognition, Sensor
 
 BANDS = ("HH", "HV", "VV", "VH")
 _HORIZONTAL = {"CO": "HH", "CROSS": "HV"}
 _VERTICAL = {"CO": "VV", "CROSS": "VH"}
-MOSAIC_TILE = re.compile(r"[NS]\d\d[EW]\d{3}_(\d{4}|\d\d)(?!\d)")
+MOSAIC_TILE = re.compile(r"[NS]\d\d[EW]\d{3}_J?(\d{4}|\d\d)(?!\d|_(?:C|FNF)(?![a-zA-Z]))")
 
+_CODES = np.arange(2**16)
+_JERS_CALIBRATION = -84.66  # dB
+_LAYOVER_MASKS = {"ls_map": (0, 1), "mask": (0,)}  # the usable codes of HyP3 and of OPERA
 _USABLE = (1, 4, 50, 255)  # land and water; 1 to 4 are for gaps filled from ScanSAR
 _UNUSABLE = (0, 2, 3, 100, 150)  # no data, layover and shadow
 
@@ -32,18 +37,47 @@ def palsar_band(word: str) -> str | None:
     return "mask" if word.lower() in ("mask", "qa") else polarisation(word)
 
 
+def masked_sentinel1_band(word: str) -> str | None:
+    """Name the polarisations, and the layover and shadow masks of HyP3 and OPERA."""
+    return word if word in _LAYOVER_MASKS else polarisation(word)
+
+
 def read_palsar(context: SourceContext) -> list[Scene]:
-    scenes = context.within_dates(_merge_yearly_tiles(_find_scenes(context, palsar_band)))
-    usable = np.isin(np.arange(2**16), _USABLE)
-    masked = (scene.with_decoding(["mask"], clear=usable) for scene in scenes)
-    selected = (band_files.select_bands(context, scene, palsar_band, BANDS) for scene in masked)
-    return [_in_power(context, scene, may_be_dn=True) for scene in selected]
+    scenes = []
+    for scene in context.within_dates(_merge_yearly_tiles(_find_scenes(context, palsar_band))):
+        scene = scene.with_decoding(["mask"], clear=np.isin(_CODES, _USABLE))
+        scene = in_power(context, band_files.select_bands(context, scene, palsar_band, BANDS))
+        if scene.masks:
+            _report_unknown_codes(context, scene)
+        scenes.append(_with_jers_calibration(context, scene))
+    return scenes
 
 
 def read_sentinel1(context: SourceContext) -> list[Scene]:
-    scenes = context.within_dates(_find_scenes(context, polarisation))
-    selected = (band_files.select_bands(context, scene, polarisation, BANDS) for scene in scenes)
-    return [_in_power(context, scene, may_be_dn=False) for scene in selected]
+    namer = masked_sentinel1_band if context.settings.layover_mask else polarisation
+    scenes = []
+    for scene in context.within_dates(_find_scenes(context, namer)):
+        for name, usable in _LAYOVER_MASKS.items():
+            scene = scene.with_decoding([name], clear=np.isin(_CODES, usable))
+        if context.settings.layover_mask and not scene.masks:
+            raise InputError(
+                f"{scene.name} has no file that ends in _ls_map or _mask. "
+                "Add that file of the product, or remove `layover_mask`."
+            )
+        scenes.append(in_power(context, band_files.select_bands(context, scene, namer, BANDS)))
+    if not context.settings.layover_mask:
+        context.decide("layover and shadow are not masked. See the key `layover_mask`.")
+    return scenes
+
+
+def _with_jers_calibration(context: SourceContext, scene: Scene) -> Scene:
+    """Correct the numbers of a JERS-1 mosaic (1992 to 1998), which has its own calibration."""
+    band = scene.band(scene.bands[0])
+    if band.units != "DN" or scene.date is None or scene.date.year > 1998:
+        return scene
+    context.decide(f"{scene.name} is from JERS-1, and is calibrated by {_JERS_CALIBRATION} dB.")
+    factor = 10 ** ((_JERS_CALIBRATION - PALSAR_CALIBRATION) / 20)
+    return scene.with_decoding(scale=band.scale * factor)
 
 
 def _find_scenes(context: SourceContext, namer: BandNamer) -> list[Scene]:
@@ -60,47 +94,12 @@ def _merge_yearly_tiles(scenes: list[Scene]) -> list[Scene]:
     others = []
     for scene in scenes:
         if tile := MOSAIC_TILE.search(scene.name):
-            years[2000 + int(tile[1]) % 100] += scene.files
+            year = dt.datetime.strptime(tile[1][-2:], "%y").year
+            years[year] += scene.files
         else:
             others.append(scene)
     mosaics = [Scene(f"the {y} mosaic", tuple(years[y]), dt.date(y, 7, 1)) for y in years]
     return [*mosaics, *others]
-
-
-def _in_power(context: SourceContext, scene: Scene, may_be_dn: bool) -> Scene:
-    scene = context.with_user_scaling(scene).with_decoding(fills=COMMON_FILLS)
-    units = context.settings.units or _detect_units(context, scene, may_be_dn)
-    context.decide(f"{scene.name} is read as {units}, and averaged as power.")
-    if units == "dB":
-        context.check_border(scene)
-    if scene.masks:
-        _report_unknown_codes(context, scene)
-    return scene.with_decoding(units=units, **({"fills": (0, 1)} if units == "DN" else {}))
-
-
-def _detect_units(context: SourceContext, scene: Scene, may_be_dn: bool) -> str:
-    """Tell the units from the values.
-
-    Over land, decibels are negative, power is below one, and PALSAR's digital numbers (DN) are in
-    the hundreds or more.
-    """
-    file = next(file for file in scene.files if scene.bands[0] in file.bands)
-    if may_be_dn and file.raster.dtype == "uint16" and not scene.band(scene.bands[0]).is_scaled:
-        return "DN"
-    values = context.sample(scene.with_decoding(fills=(0, *COMMON_FILLS)), scene.bands[:1])
-    typical = float(np.median(values)) if values.size else np.nan
-    if -50 < typical < 0:
-        return "dB"
-    if 0 < typical < 1.5:
-        return "power"
-    if may_be_dn and typical > 100:
-        return "DN"
-    found = f"has values around {typical:.4g}" if values.size else "has no valid pixels"
-    raise InputError(
-        f"{scene.name} {found}, so its units are not clear. "
-        'Set units = "dB" or "power". Also set `scale` if the values are stored multiplied, '
-        "for example scale = 0.01 for hundredths."
-    )
 
 
 def _report_unknown_codes(context: SourceContext, scene: Scene) -> None:
@@ -112,11 +111,11 @@ def _report_unknown_codes(context: SourceContext, scene: Scene) -> None:
 
 
 def _matches_sentinel1(names: Sequence[str]) -> bool:
-    return bool(band_files.bands_in(names, polarisation) & {"VV", "VH"})
+    return bool(bands_in(names, polarisation) & {"VV", "VH"})
 
 
 def _matches_palsar(names: Sequence[str]) -> bool:
-    return bool(band_files.bands_in(names, polarisation)) and not _matches_sentinel1(names)
+    return bool(bands_in(names, polarisation)) and not _matches_sentinel1(names)
 
 
 PALSAR = Sensor(
@@ -140,8 +139,12 @@ SENTINEL_1 = Sensor(
     kind="radar",
     read=read_sentinel1,
     roles=(_VERTICAL, _HORIZONTAL),
-    keys=("units",),
+    keys=("units", "layover_mask"),
     catalogue=Catalogue(("sentinel-1-rtc",)),
-    recognition=Recognition(matches_bands=_matches_sentinel1, band_name=polarisation),
+    recognition=Recognition(
+        product_pattern=rf"{HYP3.pattern}[0-9A-F]{{4}}_[HV]{{2}}|OPERA_L2_RTC-S1_T",
+        matches_bands=_matches_sentinel1,
+        band_name=polarisation,
+    ),
     short_name="s1",
 )

@@ -1,4 +1,4 @@
-"""Check the scale and offset of optical imagery against its pixels."""
+"""Check the scale, offset and processing level of optical imagery against its pixels."""
 
 from typing import Literal
 
@@ -7,8 +7,16 @@ import numpy as np
 from phytomass.core.arrays import Array
 from phytomass.core.errors import InputError
 from phytomass.imagery.scene import Scene
+from phytomass.imagery.scene_file import COMMON_FILLS
 
 OffsetEvidence = Literal["absent", "present", "unclear", "no pixels"]
+
+FILLS = (*COMMON_FILLS, 32767.0, 65535.0)  # for reflectance * 10000, which never reaches them
+
+_MIN_PIXELS = 25
+_BROWSER_ADVICE = (
+    "For a {}-bit download from Copernicus Browser, set scale = {:.6g} and offset = 0."
+)
 
 
 def offset_evidence(blue: Array, red: Array, near: Array) -> OffsetEvidence:
@@ -18,7 +26,7 @@ def offset_evidence(blue: Array, red: Array, near: Array) -> OffsetEvidence:
     below 0.1, the offset is absent. If there is vegetation and almost no pixel is below 0.1, it is
     present. Desert and snow give no evidence.
     """
-    if len(red) < 25:
+    if len(red) < _MIN_PIXELS:
         return "no pixels"
     darkest = np.minimum(blue, red)
     if np.mean(darkest < 0.08) > 0.05:
@@ -27,13 +35,55 @@ def offset_evidence(blue: Array, red: Array, near: Array) -> OffsetEvidence:
     return "present" if green_cover > 0.05 and np.mean(darkest < 0.095) < 0.005 else "unclear"
 
 
+def stored_scale(scene: Scene, stored: Array) -> float:
+    """Tell from a sample whether a scene stores reflectance, or reflectance * 10000."""
+    dtype = next(file for file in scene.files if scene.bands[0] in file.bands).raster.dtype
+    if dtype == "uint8":
+        raise InputError(
+            f"{scene.name} holds 8-bit numbers and declares no scale. "
+            f"{_BROWSER_ADVICE.format(8, 1 / 255)} A picture made for display holds no "
+            "reflectance: leave out `sensor` to use its numbers as they are."
+        )
+    if not stored.size and dtype.startswith("float"):  # all is cloud, which has the same scale
+        stored = scene.only(scene.bands[:1]).sample(scene.bands[:1], patches=1)
+    return 1.0 if stored.size and np.median(stored) < 2 else 1e-4
+
+
 def check_plausible(scene: Scene, reflectance: Array) -> None:
-    """Raise InputError if the typical value of a sample cannot be a reflectance."""
-    typical = float(np.median(reflectance, axis=1).max()) if reflectance.size else 0.1
-    if not -0.05 < typical < 1.6 or 0 < typical < 1e-3:
+    """Raise InputError if the typical values of a sample, by band, cannot be reflectance."""
+    if not reflectance.size:
+        return
+    medians = np.median(reflectance, axis=1)
+    typical = float(medians.max())
+    # Only snow and cloud are this bright, and they are bright in visible light too.
+    darkest = float(medians.min())
+    too_bright = typical > (0.8 if darkest > 0.08 else 1) and darkest < typical / 2
+    if too_bright or not -0.05 < typical < 1.6 or 0 < typical < 1e-3:
         band = scene.band(scene.bands[0])
+        is_16_bit = too_bright and scene.files[0].raster.dtype == "uint16" and band.scale == 1e-4
         raise InputError(
             f"{scene.name} has a typical reflectance of {typical:.4g} with scale {band.scale:g} "
-            f"and offset {band.offset:g}, but reflectance lies between 0 and 1. "
-            "Set `scale` and `offset` so that it is stored * scale + offset."
+            f"and offset {band.offset:g}, which no land surface has. "
+            "Set `scale` and `offset` so that reflectance is stored * scale + offset. "
+            f"{_BROWSER_ADVICE.format(16, 1 / 65535) if is_16_bit else ''}".strip()
+        )
+
+
+def check_atmosphere_removed(scene: Scene, bands: tuple[str, str, str, str]) -> None:
+    """Raise InputError if the blue, green, red and near-infrared `bands` show scattered light.
+
+    At the surface, leaves reflect less blue than green. At the top of the atmosphere, Rayleigh
+    scattering makes blue the brightest visible band.
+    """
+    if not set(bands) <= set(scene.bands):
+        return
+    blue, green, red, near = scene.sample(bands, patches=3)
+    leaves = near - red > 0.12
+    bluish = (blue - red > 0.02) & (blue > green)
+    if leaves.sum() >= _MIN_PIXELS and bluish[leaves].mean() > 0.8:
+        raise InputError(
+            f"{scene.name} seems to be a Level-1 product, not surface reflectance: its vegetation "
+            "is brighter in blue than in green. Download Level-2, or leave out `sensor` to use "
+            "its numbers as they are. If it is surface reflectance under haze, confirm that with "
+            f"scale = {scene.band(bands[0]).scale:g}."
         )

@@ -10,14 +10,22 @@ from phytomass.core.arrays import Array
 from phytomass.core.errors import InputError
 from phytomass.imagery.scene import Scene
 from phytomass.imagery.sensors import band_files, stac
+from phytomass.imagery.sensors.band_names import bands_in
 from phytomass.imagery.sensors.context import SourceContext
-from phytomass.imagery.sensors.reflectance import OffsetEvidence, check_plausible, offset_evidence
+from phytomass.imagery.sensors.reflectance import (
+    FILLS,
+    OffsetEvidence,
+    check_atmosphere_removed,
+    check_plausible,
+    offset_evidence,
+    stored_scale,
+)
 from phytomass.imagery.sensors.sentinel2_metadata import (
-    OFFSET,
     ProductMetadata,
     metadata_near,
     metadata_of_item,
 )
+from phytomass.imagery.sensors.sentinel2_offset import OffsetFinding, choose_offsets
 from phytomass.imagery.sensors.spec import Catalogue, Recognition, Sensor
 
 _COMMON_NAMES = {
@@ -42,10 +50,6 @@ CLEAR_CLASSES = (2, 4, 5, 6, 7)  # terrain shadow, vegetation, bare, water, uncl
 
 _TEST_BANDS: tuple[str, ...] = ("B2", "B4", "B8", "B8A")  # the bands that show the offset
 _CODES = np.arange(2**16)
-_OFFSET_ADVICE = (
-    "Set offset = -0.1 if the numbers hold the 1000 added from processing baseline 04.00, or "
-    "offset = 0 if not, as in Earth Engine's harmonised collection."
-)
 
 
 def band_name(word: str) -> str | None:
@@ -66,16 +70,13 @@ def read(context: SourceContext) -> list[Scene]:
         (metadata, _with_product_details(context, scene, metadata)) for metadata, scene in found
     ]
     kept = {id(scene) for scene in context.within_dates([scene for _, scene in described])}
-    scaled = [
-        _in_reflectance(context, scene, metadata)
-        for metadata, scene in described
-        if id(scene) in kept
+    examined = [_examine(context, s, metadata) for metadata, s in described if id(s) in kept]
+    offsets = choose_offsets(context, [finding for _, _, finding in examined])
+    return [
+        _with_final_bands(context, _with_offset(context, *scene, offset))
+        for scene, offset in zip(examined, offsets, strict=True)
+        if offset is not None
     ]
-    if not any(scaled):
-        raise InputError(
-            f"No scene has clear pixels with which to check the offset. {_OFFSET_ADVICE}"
-        )
-    return [_with_final_bands(context, scene) for scene in scaled if scene]
 
 
 def _with_product_details(context: SourceContext, scene: Scene, metadata: ProductMetadata) -> Scene:
@@ -86,7 +87,7 @@ def _with_product_details(context: SourceContext, scene: Scene, metadata: Produc
     scene = scene.only([*scene.bands, *(scene.masks if context.settings.cloud_mask else ())])
     day = metadata.date or scene.date
     return replace(
-        band_files.with_optical_gaps(scene.with_decoding(fills=(65535,))),  # saturated
+        band_files.with_optical_gaps(scene.with_decoding(fills=FILLS)),
         name=metadata.name or scene.name,
         date=day,
         sun=metadata.sun,
@@ -113,40 +114,42 @@ def _with_final_bands(context: SourceContext, scene: Scene) -> Scene:
     return scene
 
 
-def _in_reflectance(
+def _examine(
     context: SourceContext, scene: Scene, metadata: ProductMetadata
-) -> Scene | None:
-    """Set the scale and offset. Return None if cloud prevents a needed check of the offset."""
+) -> tuple[Scene, Array, OffsetFinding]:
+    """Set a scene's scale. Also return a scaled sample, and what is known about its offset."""
     if not scene.bands:
         raise InputError(f"{scene.name} has a mask but no bands. Keep them in one folder.")
+    if "L1C" in metadata.name:
+        raise InputError(f"{scene.name} is Level-1C, not surface reflectance. Use Level-2A.")
     tagged = scene.band(scene.bands[0])
     if tagged.is_scaled and metadata.scale is None:
         metadata = replace(metadata, scale=tagged.scale, offset=tagged.offset or metadata.offset)
     test_bands = [band for band in _TEST_BANDS if band in scene.bands][:3] or [scene.bands[0]]
-    stored = context.sample(scene.with_decoding(scale=1.0, offset=0.0), test_bands)
-    scale = context.settings.scale or metadata.scale or _stored_scale(scene, stored)
+    unscaled = scene.with_decoding(scale=1.0, offset=0.0)
+    stored = context.sample(unscaled, test_bands)
+    scale = context.settings.scale or metadata.scale or stored_scale(unscaled, stored)
     check_plausible(scene := scene.with_decoding(scale=scale, offset=0.0), stored * scale)
+    if not (metadata.name or "SCL" in scene.masks or context.settings.scale):
+        check_atmosphere_removed(scene, ("B2", "B3", "B4", "B8"))
     evidence = _evidence(test_bands, stored * scale)
     if evidence != ("present" if metadata.offset else "absent") and stored.size:
         evidence = _evidence(test_bands, context.sample(scene, test_bands, patches=16))
-    if (offset := _offset(context, scene, metadata, evidence)) is None:
-        context.decide(f"{scene.name} is left out: it has no clear pixels to check its offset.")
-        return None
+    return scene, stored * scale, OffsetFinding(scene.name, metadata, evidence)
+
+
+def _with_offset(
+    context: SourceContext, scene: Scene, sample: Array, finding: OffsetFinding, offset: float
+) -> Scene:
+    scale = scene.band(scene.bands[0]).scale
     context.decide(f"in {scene.name}, reflectance = stored * {scale:g} {offset:+g}.")
-    scene = scene.with_decoding(offset=offset, fills=(0, 65535) if offset else (65535,))
-    check_plausible(scene, stored * scale + offset)
-    for band, own in metadata.band_offsets.items() if context.settings.offset is None else ():
-        scene = scene.with_decoding([band], offset=own)
+    fills = [fill for fill in FILLS if not 0 < fill * scale < 0.9]  # 32767 can be a reflectance
+    scene = scene.with_decoding(offset=offset, fills=(*fills, 0) if offset else tuple(fills))
+    check_plausible(scene, sample + offset)
+    if offset == finding.metadata.offset:
+        for band, own in finding.metadata.band_offsets.items():
+            scene = scene.with_decoding([band], offset=own)
     return scene
-
-
-def _stored_scale(scene: Scene, stored: Array) -> float:
-    if not stored.size and scene.files[0].raster.dtype.startswith("float"):
-        raise InputError(
-            f"{scene.name} has too few clear pixels to tell reflectance from stored numbers. "
-            "Set scale = 1 for the first, or scale = 0.0001 for the second."
-        )
-    return 1.0 if stored.size and np.median(stored) < 2 else 1e-4
 
 
 def _evidence(test_bands: list[str], reflectance: Array) -> OffsetEvidence:
@@ -155,39 +158,11 @@ def _evidence(test_bands: list[str], reflectance: Array) -> OffsetEvidence:
     return offset_evidence(bands.get("B2", red), red, bands.get("B8", bands.get("B8A", red)))
 
 
-def _offset(
-    context: SourceContext, scene: Scene, metadata: ProductMetadata, evidence: OffsetEvidence
-) -> float | None:
-    """Choose the offset from the study, the metadata and the pixels; see docs/imagery.md."""
-    given = context.settings.offset
-    stated = metadata.offset if given is None else given
-    if stated is None or (metadata.offset_unreliable and given is None):
-        if evidence == "absent":
-            return 0.0
-        if evidence == "no pixels":
-            return None
-        if evidence == "present" and metadata.offset_unreliable:
-            return OFFSET
-        hint = "seems to" if evidence == "present" else "may"
-        raise InputError(
-            f"{scene.name} {hint} hold Sentinel-2's baseline offset: it has almost no dark "
-            f"pixels, and no reliable metadata. {_OFFSET_ADVICE}"
-        )
-    if evidence == ("absent" if stated else "present"):
-        sign = "makes much reflectance negative" if stated else "leaves no dark pixel in vegetation"
-        if given is None:
-            raise InputError(
-                f"The declared offset of {scene.name}, {stated:g}, {sign}. {_OFFSET_ADVICE}"
-            )
-        context.warn(f"offset = {given:g} {sign} in {scene.name}. {_OFFSET_ADVICE}")
-    return stated
-
-
 def _matches_bands(names: Sequence[str]) -> bool:
     """Tell whether the names hold a band that only Sentinel-2 has, or its spelling B01 to B09."""
     if any(name.upper().startswith("SR_B") for name in names):  # Landsat's spelling
         return False
-    bands = band_files.bands_in(names, band_name)
+    bands = bands_in(names, band_name)
     zero_padded = any(re.search(r"B0\d", name) for name in names)
     return bool(bands & {"B8A", "B12", "SCL", "QA60"} or (bands and zero_padded))
 
@@ -201,7 +176,7 @@ SENTINEL_2 = Sensor(
     keys=("clear_classes",),
     catalogue=Catalogue(("sentinel-2-l2a",)),
     recognition=Recognition(
-        product_pattern=r"MSIL2A|S2[A-D]_\w+_L2A|T\d\d[A-Z]{3}_\d{8}T\d{6}_",
+        product_pattern=r"MSIL2A|Sentinel-2_L2A|S2[A-D]_\w+_L2A|T\d\d[A-Z]{3}_\d{8}T\d{6}_",
         folder_marker="L2A",
         matches_bands=_matches_bands,
         band_name=band_name,

@@ -10,6 +10,7 @@ from xml.etree import ElementTree
 from phytomass.core.errors import InputError
 from phytomass.imagery.files import FileLocation, date_in
 from phytomass.imagery.sensors import stac
+from phytomass.imagery.sensors.band_files import BROWSER
 
 OFFSET = -0.1  # of reflectance, from processing baseline 04.00
 
@@ -43,7 +44,8 @@ def metadata_near(location: FileLocation) -> ProductMetadata:
         alone = len(items) == 1 and date_in(location.stem) in (None, stac.date_of(item))
         if alone or location.path.name in linked or item["id"] in location.stem:
             return metadata_of_item(item, (str(file.file),))
-    return ProductMetadata()
+    # Copernicus Browser removes the offset.
+    return ProductMetadata(offset=0.0 if BROWSER.search(location.stem) else None)
 
 
 def metadata_of_item(item: stac.Item, paths: tuple[str, ...] = ()) -> ProductMetadata:

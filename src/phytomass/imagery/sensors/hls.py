@@ -1,0 +1,137 @@
+"""Read Harmonized Landsat and Sentinel-2 (HLS): the products L30 and S30, alone or together.
+
+Bands are named by colour, because B5 is near infrared in L30 and red edge in S30.
+"""
+
+import datetime as dt
+import re
+from collections.abc import Mapping, Sequence
+from dataclasses import replace
+
+import numpy as np
+
+from phytomass.core.errors import InputError
+from phytomass.imagery.scene import Scene
+from phytomass.imagery.sensors import band_files, stac
+from phytomass.imagery.sensors.band_names import bands_in
+from phytomass.imagery.sensors.context import SourceContext
+from phytomass.imagery.sensors.landsat import ROLES, SURFACE
+from phytomass.imagery.sensors.reflectance import FILLS, check_plausible, stored_scale
+from phytomass.imagery.sensors.spec import Catalogue, Recognition, Sensor
+
+_VISIBLE = {"B1": "coastal", "B2": "blue", "B3": "green", "B4": "red"}
+_RED_EDGE = {"B5": "rededge1", "B6": "rededge2", "B7": "rededge3"}
+# S30's narrow near infrared (B8A) is the one that is adjusted to match Landsat's.
+_COLOURS = {
+    "L30": _VISIBLE | {"B5": "nir", "B6": "swir1", "B7": "swir2"},
+    "S30": _VISIBLE | _RED_EDGE | {"B8": "nir_broad", "B8A": "nir", "B11": "swir1", "B12": "swir2"},
+}
+BANDS = tuple(_COLOURS["S30"].values())
+_CLEAR = np.arange(2**16) & 0b11111 == 0  # no cirrus, cloud, cloud edge, shadow or snow
+_DAY_OF_YEAR = re.compile(r"doy(20\d{5})|(?<!\d)(20\d{5})(?!\d)")
+
+
+def band_name(word: str) -> str | None:
+    """Return the band that a word names. A number stays a number until the product is known."""
+    name = re.sub(r"^B0", "B", word.upper())
+    if name in _COLOURS["S30"]:
+        return name
+    return {"fmask": "Fmask", **{band: band for band in BANDS}}.get(word.lower())
+
+
+def read(context: SourceContext) -> list[Scene]:
+    if context.settings.catalogue:
+        found = [(scene.name, scene) for _, scene in stac.search(context, band_name)]
+    else:
+        groups = band_files.group_into_scenes(context, band_name)
+        found = [(f"{file.stem} {file.path.parent.name}", scene) for file, scene in groups]
+    dated = [replace(scene, date=_day_of_year(name) or scene.date) for name, scene in found]
+    names = {id(scene): name for scene, (name, _) in zip(dated, found, strict=True)}
+    return [
+        _in_reflectance(context, _named_by_colour(context, scene, names[id(scene)]))
+        for scene in context.within_dates(dated)
+    ]
+
+
+def _product(name: str, scene: Scene) -> str:
+    """Tell whether a scene is L30 or S30, from its name or else from its bands."""
+    if named := re.search(r"(?:HLS|(?<![A-Z\d]))([LS]30)(?!\d)", name.upper()):
+        return named[1]
+    held = set(scene.bands)
+    if held & {"B8", "B8A", "B12"}:
+        return "S30"
+    if held >= _RED_EDGE.keys() or not held & {*_RED_EDGE, "B11"}:
+        return "L30"
+    raise InputError(
+        f"Nothing shows whether {scene.name} is L30 or S30, and band B5 is near infrared in L30 "
+        "but red edge in S30. Put L30 or S30 in the names of its files."
+    )
+
+
+def _day_of_year(name: str) -> dt.date | None:
+    """Read a date that is written as the year and the day of the year, such as 2023227."""
+    for found in _DAY_OF_YEAR.finditer(name):
+        year, day = divmod(int(found[1] or found[2]), 1000)
+        if 1 <= day <= 366:
+            return dt.date(year, 1, 1) + dt.timedelta(day - 1)
+    return None
+
+
+def _sun(tags: Mapping[str, str]) -> tuple[float, float] | None:
+    zenith, azimuth = (
+        re.match(r"-?\d+\.?\d*", tags.get(f"MEAN_SUN_{angle}_ANGLE", ""))
+        for angle in ("ZENITH", "AZIMUTH")
+    )
+    return (90 - float(zenith[0]), float(azimuth[0])) if zenith and azimuth else None
+
+
+def _named_by_colour(context: SourceContext, scene: Scene, name: str) -> Scene:
+    """Select the listed bands, or else the six that both products have."""
+    product = _product(name, scene)
+    scene = replace(
+        scene.renamed(_COLOURS[product]).with_decoding(["Fmask"], clear=_CLEAR),
+        sun=scene.sun or _sun(scene.files[0].raster.tags),
+        overpass=f"{product} {scene.date}" if scene.date else "",
+    )
+    if not scene.masks and context.settings.cloud_mask:
+        if len(scene.files[0].raster.bands) == 1:
+            raise InputError(
+                f"{scene.name} has no Fmask file, so its clouds cannot be masked. Download that "
+                "file too, or set cloud_mask = false if the scenes are free of cloud."
+            )
+        context.decide("no cloud is masked in stacks that have no Fmask.")
+
+    def colour(word: str) -> str | None:
+        band = band_name(word) or ""
+        return _COLOURS[product].get(band, band) or None
+
+    order = BANDS if context.band_list or context.band_table else SURFACE
+    return band_files.with_optical_gaps(band_files.select_bands(context, scene, colour, order))
+
+
+def _in_reflectance(context: SourceContext, scene: Scene) -> Scene:
+    scene = scene.with_decoding(fills=FILLS)
+    test_bands = [band for band in ("red", "nir") if band in scene.bands] or [scene.bands[0]]
+    if not scene.band(test_bands[0]).is_scaled and context.settings.scale is None:
+        scene = scene.with_decoding(scale=stored_scale(scene, context.sample(scene, test_bands)))
+    scene = context.with_user_scaling(scene)
+    check_plausible(scene, context.sample(scene, test_bands))
+    band = scene.band(test_bands[0])
+    context.decide(f"reflectance = stored * {band.scale:g} {band.offset:+g}.")
+    return scene
+
+
+def _matches_bands(names: Sequence[str]) -> bool:
+    bands = bands_in(names, band_name)
+    return "Fmask" in bands and len(bands) > 1
+
+
+HLS = Sensor(
+    name="hls",
+    label="Harmonized Landsat and Sentinel-2",
+    kind="optical",
+    read=read,
+    roles=(ROLES | {"RE1": "rededge1", "RE2": "rededge2", "RE3": "rededge3"},),
+    catalogue=Catalogue(("hls2-l30", "hls2-s30")),
+    recognition=Recognition(product_pattern=r"HLS[._]?[LS]30", matches_bands=_matches_bands),
+)
