@@ -60,7 +60,8 @@ def test_a_plain_forest_that_wins_is_said_to(mapped):
 
 
 def test_the_total_has_its_interval_estimator_population_and_gaps(mapped):
-    whole, (total, gaps) = mapped.findings.map.totals.iloc[0], mapped.summary[-2:]
+    whole = mapped.findings.map.totals.iloc[0]
+    total, gaps = verdict(totalling(mapped.findings, gaps_from="mapped mean"))[-2:]
     for line, name, skip in ((total, "total", 0), (gaps, "total_with_gaps", 1)):
         expected = [whole[name], 90, whole[f"{name}_lower"], whole[f"{name}_upper"]]
         assert numbers(line)[skip : skip + 4] == pytest.approx(expected, rel=0.002)
@@ -68,11 +69,25 @@ def test_the_total_has_its_interval_estimator_population_and_gaps(mapped):
     assert "the rasters' extent" in total
 
 
+def test_the_total_with_gaps_comes_first_if_plots_sample_them(mapped):
+    findings = totalling(mapped.findings, gaps_from="plots", n_plots_in_gaps=7)
+    whole, mapped_only = verdict(findings)[-2:]
+    assert "from the 7 plots there" in whole
+    assert mapped_only.startswith("Without the gaps")
+
+
+def test_the_total_names_its_date_its_unsampled_ground_and_a_useless_map(mapped):
+    values = {"unsampled_ha": 12.0, "unsampled_map_mean": 99.0, "relative_efficiency": 0.9}
+    text = " ".join(verdict(totalling(mapped.findings, date="2021-07-01/2023-07-01", **values)))
+    for words in ("from 2021-07-01 to 2023-07-01", "ha of the map are left out", "did not narrow"):
+        assert words in text
+
+
 def test_a_missing_total_is_explained(mapped):
     findings = mapped.findings
     assert WITHHELD in verdict(totalling(findings, note=WITHHELD, mean=np.nan))[-1]
     height = replace(findings, target=Target("height", Unit.parse("cm")))
-    assert "'cm' is not a known mass, volume or basal area" in verdict(height)[-2]
+    assert "'cm' is not a known mass, volume or basal area" in " ".join(verdict(height))
     assert "`phytomass run`" in verdict(replace(findings, map=None))[-1]
     assert "no rasters" in verdict(replace(findings, map=None, grid=None))[-1]
 

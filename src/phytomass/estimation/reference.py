@@ -21,6 +21,7 @@ from phytomass.estimation.zonal import NO_STRATUM, WHOLE, ZonalSums
 
 NO_DESIGN = "no sampling design is declared"
 NOT_REPRESENTATIVE = "the plots do not cover the mapped ground as a probability sample would"
+TOO_FEW_UNITS = "there are too few sampling units for the design alone"
 UNSAMPLED_STRATA = "part of the area is in no stratum, or in strata with too few plots"
 
 
@@ -141,12 +142,12 @@ class SelectedPlots:
         if units < (2 if is_declared else MIN_UNITS):
             return (
                 [],
-                f"{units} sampling unit{'' if units == 1 else 's'}, of the {MIN_UNITS} needed",
+                TOO_FEW_UNITS,
             )
         if is_stratified:  # ground in no stratum has no known sampling rate
             plots = plots[plots["stratum"] != NO_STRATUM]
         strata = split_by_stratum(hectares, plots)
-        return strata, f"a {self.design} sample of {units} units" if strata else UNSAMPLED_STRATA
+        return strata, f"the plots are a {self.design} sample" if strata else UNSAMPLED_STRATA
 
     def _are_whole_strata(self, hectares: pd.Series) -> bool:
         """Return whether a zone is one or more strata, whose plots were then drawn for it."""

@@ -1,7 +1,7 @@
 """Choose the visits that describe the day of a map."""
 
 import datetime as dt
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Collection, Sequence
 from dataclasses import dataclass
 
 import pandas as pd
@@ -41,9 +41,9 @@ class Season:
         """
         day = self._day(visits)
         if "date" not in visits or visits["date"].isna().all():
-            return visits, str(day) if day else None
+            return visits, _period([day] if day else self.scene_dates)
         if day is None:
-            return visits, _period(visits)
+            return visits, _period(visits["date"].dropna().dt.date)
         visits = visits.assign(lag=(visits["date"] - pd.Timestamp(day)).dt.days)
         near = visits[visits["lag"].abs() <= self.days]
         if len(near) < len(visits) and count_units(near) < min(MIN_UNITS, count_units(visits)):
@@ -52,12 +52,13 @@ class Season:
             _nearest_visits(near)
         ):
             chosen = _nearest_visits(visits)
+            period = _period(chosen["date"].dropna().dt.date)
             journal.warn(
                 f"The plots that were surveyed within {self.days} days of {day} do not cover the "
                 "area. All plots are used instead, so the totals are of the whole survey period, "
-                f"{_period(chosen)}."
+                f"{period}."
             )
-            return chosen, _period(chosen)
+            return chosen, period
         chosen = _nearest_visits(near if self.is_fixed else _one_round(near, is_sample))
         return chosen, str(day)
 
@@ -114,7 +115,9 @@ def _nearest_visits(visits: pd.DataFrame) -> pd.DataFrame:
     return visits.loc[order].drop_duplicates("plot").sort_index()
 
 
-def _period(visits: pd.DataFrame) -> str:
+def _period(days: Collection[dt.date]) -> str | None:
     """Write the first and the last day as an ISO 8601 interval."""
-    first, last = (str(day.date()) for day in visits["date"].agg(["min", "max"]))
+    if not len(days):
+        return None
+    first, last = str(min(days)), str(max(days))
     return first if first == last else f"{first}/{last}"

@@ -207,6 +207,9 @@ def _note_sample(whole: pd.Series, reference: ReferenceSample, selected: Selecte
             f"{outside} of {count} plots lie outside the area of the totals. "
             "They are not part of its sample."
         )
+    untrained = reference.predicted.reindex(reference.sample.visits.index).isna().to_numpy()
+    if not reference.independent and (kept := untrained[selected.by_zone["visit"].unique()].sum()):
+        journal.decide(f"{kept} plots that did not train the model still count in the totals.")
     if whole["unsampled_ha"]:
         journal.warn(
             f"{whole['unsampled_ha']:,.1f} ha of the map are far from every plot in feature space, "

@@ -4,11 +4,11 @@ from collections.abc import Iterator
 
 import pandas as pd
 
-from phytomass.estimation.totals import MODEL_ASSISTED
 from phytomass.mapping.saved_model import support_phrase
 from phytomass.models.candidates import MEAN, PLAIN_FOREST
 from phytomass.report.distances import distance_warning
-from phytomass.report.findings import MIN_REPORTED_GAPS, Findings, MapFindings
+from phytomass.report.findings import Findings
+from phytomass.report.totals_verdict import total_paragraphs
 from phytomass.report.wording import (
     amount,
     counted,
@@ -16,7 +16,6 @@ from phytomass.report.wording import (
     rounded,
     scheme_name,
     two_decimals,
-    with_interval,
 )
 
 SIMULATED = "SIMULATED data: these results do not describe a real place."
@@ -34,7 +33,7 @@ def verdict(findings: Findings) -> list[str]:
         _typical_error(findings),
         f"{_compared_with_mean(findings)} {_compared_with_forest(findings)}".strip(),
         " ".join(_warnings(findings)),
-        *(_totals(findings, findings.map) if findings.map else [_why_no_map(findings)]),
+        *(total_paragraphs(findings, findings.map) if findings.map else [_why_no_map(findings)]),
     ]
     return [paragraph for paragraph in paragraphs if paragraph]
 
@@ -138,43 +137,3 @@ def _why_no_map(findings: Findings) -> str:
     if findings.grid is None:
         return "There is no map and no total, because the study has no rasters."
     return "There is no map and no total yet. Use `phytomass run` to make them."
-
-
-def _totals(findings: Findings, mapped: MapFindings) -> Iterator[str]:
-    whole, unit = mapped.totals.iloc[0], findings.target.unit
-    area = f"the {rounded(whole['area_ha'], 4)} ha mapped in {mapped.population}"
-    if unit.total_label is None:
-        yield f"There is no total, because {unit.why_no_total}"
-    if pd.notna(whole["note"]):
-        yield f'For {area}, totals.csv has this note: "{whole["note"]}".'
-    if pd.isna(whole["mean"]):
-        return
-    if unit.total_label is None:
-        mean = _estimate(findings, whole, "mean", unit.label)
-        yield f"The mean is {mean} for {area}. {_estimator(whole)}"
-        return
-    yield (
-        f"The total is {_estimate(findings, whole, 'total', unit.total_label)} for {area}. "
-        f"The mean is {amount(whole['mean'], unit.label)}. {_estimator(whole)}"
-    )
-    if whole["unmapped_ha"] > MIN_REPORTED_GAPS * whole["area_ha"]:
-        yield (
-            f"Another {rounded(whole['unmapped_ha'])} ha could not be mapped. If these gaps are "
-            "like the mapped area, the total with them is "
-            f"{_estimate(findings, whole, 'total_with_gaps', unit.total_label)}."
-        )
-
-
-def _estimate(findings: Findings, row: pd.Series, name: str, unit: str) -> str:
-    value, interval = with_interval(row[name], row[f"{name}_lower"], row[f"{name}_upper"])
-    estimate = f"{value} {unit}".rstrip()
-    return f"{estimate} ({findings.level} confidence interval {interval or 'unknown'})"
-
-
-def _estimator(whole: pd.Series) -> str:
-    if whole["estimator"] == MODEL_ASSISTED:
-        return (
-            f"The model-assisted difference estimator was used: {whole['n_plots']:,} sample "
-            "plots correct the bias of the map."
-        )
-    return "This is a model-based estimate: it is valid only if the model is unbiased in this area."

@@ -15,7 +15,7 @@ def total_tables(findings: Findings, totals: pd.DataFrame) -> Iterator[ReportTab
     if findings.confidential:  # the counts would show which zones contain plots
         totals = totals.copy()
         totals.loc[1:, ["n_plots", "plots_mean", "plots_mean_lower"]] = float("nan")
-    totals = totals.fillna({"estimator": "", "note": ""})
+    totals = totals.fillna({"estimator": "", "reason": "", "note": ""})
     layouts = [
         ("Totals", *_amounts(findings, totals)),
         ("How the totals were estimated", *_estimators(findings)),
@@ -32,11 +32,19 @@ def _amounts(findings: Findings, totals: pd.DataFrame) -> tuple[list[Column], st
     unit = findings.target.unit
     columns = [ZONE, _hectares("Mapped area", "area_ha"), _estimate("Mean", unit.label, "mean")]
     note = f"The {findings.level} confidence interval is below each estimate."
+    if pd.notna(date := totals["date"].iloc[0]):
+        note += f" The estimates are for {date.replace('/', ' to ')}."
+    if totals["unsampled_ha"].any():
+        columns.insert(2, _hectares("Left out", "unsampled_ha"))
+        note += " Ground whose imagery is far from that of every plot is left out."
     if unit.total_label:
         columns.append(_estimate("Total", unit.total_label, "total"))
         if (totals["unmapped_ha"] > MIN_REPORTED_GAPS * totals["area_ha"]).any():
             columns.append(_estimate("Total with gaps", unit.total_label, "total_with_gaps"))
-            note += " The total with gaps assumes that the unmapped area is like the mapped area."
+            note += (
+                " The total with gaps estimates the unmapped area from the plots in it. Where "
+                "there are too few, it assumes that this area is like the mapped area."
+            )
     if unit.carbon_share(findings.carbon_fraction):
         columns += [_estimate("Carbon", "Mg", "carbon"), _estimate("CO₂", "Mg", "co2")]
         if unit.is_mass:
@@ -49,6 +57,8 @@ def _estimators(findings: Findings) -> tuple[list[Column], str]:
     columns = [
         ZONE,
         Column.text("Estimator", "estimator"),
+        Column.text("Reason", "reason"),
+        Column("Precision", "precision_percent", lambda p: "" if pd.isna(p) else f"±{p:.1f}%"),
         Column("Plots", "n_plots", lambda n: "" if pd.isna(n) else whole_number(n)),
         _estimate("Mean of plots alone", findings.unit, "plots_mean"),
         Column(labelled("Mean of map alone", findings.unit), "map_mean", rounded),
@@ -57,9 +67,10 @@ def _estimators(findings: Findings) -> tuple[list[Column], str]:
     ]
     note = (
         "The model-assisted difference estimator corrects the mean of the map by the map's errors "
-        "at a probability sample of plots. The model-based estimator uses the mean of the map with "
-        "no correction, and its confidence interval assumes that the model is unbiased. The mean "
-        "of the plots alone has a confidence interval only if the plots are a probability sample."
+        "at a probability sample of plots. The model-based estimator corrects the map only for a "
+        "bias that cross-validation showed, and assumes that the errors elsewhere are like those "
+        "at the plots. The precision is half the confidence interval, as a share of the mean. The "
+        "mean of the plots alone has a confidence interval only under a sampling design."
     )
     return columns, note
 

@@ -1,0 +1,91 @@
+"""The sentences of the verdict that give the total."""
+
+from collections.abc import Iterator
+
+import pandas as pd
+
+from phytomass.estimation.gaps import FROM_PLOTS
+from phytomass.estimation.totals import MASK_REMEDY, MODEL_ASSISTED
+from phytomass.report.findings import MIN_REPORTED_GAPS, Findings, MapFindings
+from phytomass.report.wording import amount, counted, rounded, with_interval
+
+
+def total_paragraphs(findings: Findings, mapped: MapFindings) -> Iterator[str]:
+    """Give the total first. If plots sample the gaps, it is the total of the whole area."""
+    whole, unit = mapped.totals.iloc[0], findings.target.unit
+    ground = "mapped in" if not whole["unsampled_ha"] else "that the plots represent in"
+    area = f"the {rounded(whole['area_ha'], 4)} ha {ground} {mapped.population}"
+    if unit.total_label is None:
+        yield f"There is no total, because {unit.why_no_total}"
+    if pd.notna(whole["note"]):
+        yield f'For {area}, totals.csv has this note: "{whole["note"]}".'
+    if pd.isna(whole["mean"]) or pd.isna(whole["mean_with_gaps"]):
+        return
+    name, label = ("total", unit.total_label) if unit.total_label else ("mean", unit.label)
+    of_mapped, with_gaps = (
+        _estimate(findings, whole, name + end, label) for end in ("", "_with_gaps")
+    )
+    has_gaps = whole["unmapped_ha"] > MIN_REPORTED_GAPS * whole["area_ha"]
+    gaps_are_sampled = has_gaps and whole["gaps_from"] == FROM_PLOTS
+    if gaps_are_sampled:
+        yield (
+            f"The {name} is {with_gaps} for the whole "
+            f"{rounded(whole['area_ha'] + whole['unmapped_ha'], 4)} ha. This includes "
+            f"{rounded(whole['unmapped_ha'])} ha that could not be mapped, and that are estimated "
+            f"from the {counted(whole['n_plots_in_gaps'], 'plot')} there. In totals.csv it is "
+            f"{name}_with_gaps."
+        )
+    opening = "Without the gaps, the" if gaps_are_sampled else "The"
+    sentences = [
+        f"{opening} {name} is {of_mapped} for {area}.",
+        f"The mean is {amount(whole['mean'], unit.label)}." if unit.total_label else "",
+        _date(whole),
+        _estimator(whole, unit.label),
+    ]
+    yield " ".join(filter(None, sentences))
+    if has_gaps and not gaps_are_sampled:
+        yield (
+            f"Another {rounded(whole['unmapped_ha'])} ha could not be mapped. If these gaps are "
+            f"like the mapped area, the {name} with them is {with_gaps}."
+        )
+    if whole["unsampled_ha"]:
+        yield (
+            f"Another {rounded(whole['unsampled_ha'])} ha of the map are left out, because their "
+            "imagery is far from that of every plot. The map shows a mean of "
+            f"{amount(whole['unsampled_map_mean'], unit.label)} there, but no plot supports that "
+            f"value. {MASK_REMEDY}"
+        )
+
+
+def _estimate(findings: Findings, row: pd.Series, name: str, unit: str) -> str:
+    value, interval = with_interval(row[name], row[f"{name}_lower"], row[f"{name}_upper"])
+    estimate = f"{value} {unit}".rstrip()
+    return f"{estimate} ({findings.level} confidence interval {interval or 'unknown'})"
+
+
+def _date(whole: pd.Series) -> str:
+    if pd.isna(whole["date"]):
+        return ""
+    first, _, last = whole["date"].partition("/")
+    return f"It is for the period from {first} to {last}." if last else f"It is for {first}."
+
+
+def _estimator(whole: pd.Series, unit: str) -> str:
+    if whole["estimator"] == MODEL_ASSISTED:
+        sentence = (
+            f"The model-assisted difference estimator was used: {whole['n_plots']:,} sample "
+            "plots correct the bias of the map."
+        )
+        if whole["relative_efficiency"] <= 1:
+            sentence += " The map did not narrow the confidence interval of the plots alone."
+        return sentence
+    sentence = (
+        f"This is a model-based estimate, because {whole['reason']}. It is valid only if the "
+        "model's errors across the area are like its errors at the plots."
+    )
+    if abs(bias := whole["map_mean"] - whole["mean"]) > 0.005 * abs(whole["mean"]):
+        sentence += (
+            f" It is {amount(abs(bias), unit)} {'below' if bias > 0 else 'above'} the mean of the "
+            "map, to correct the bias that cross-validation measured."
+        )
+    return sentence
