@@ -106,6 +106,17 @@ def test_a_season_that_covers_part_of_the_area_is_not_a_sample_of_it(rng, values
     assert row["date"] == "2021-07-01/2023-07-01"
 
 
+def test_plots_that_were_revisited_for_a_reason_are_not_a_sample(rng, values):
+    pixels, errors = random_pixels(rng, 90), rng.normal(0, 9, 90) - 60 * (np.arange(90) < 30)
+    plot, days = (
+        np.r_[0:90, 0:30],
+        pd.to_datetime(np.repeat(["2021-07-01", JULY.isoformat()], [90, 30])),
+    )
+    keys = {"columns": {"plot": plot, "date": days}, "clusters": plot, "season": Season(45, JULY)}
+    row = whole(values, pixels[plot], errors[plot], **keys)
+    assert row["mean"] == pytest.approx(values.mean() + errors.mean())
+
+
 def test_plots_that_miss_part_of_the_map_are_not_their_declared_design(rng, values):
     pixels = random_pixels(rng, 1200)
     roadside, rich = pixels[:, 0] % 30 < 2, values[*pixels.T] > 175

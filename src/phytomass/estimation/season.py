@@ -48,14 +48,12 @@ class Season:
         near = visits[visits["lag"].abs() <= self.days]
         if len(near) < len(visits) and count_units(near) < min(MIN_UNITS, count_units(visits)):
             return _nearest_visits(near), str(day)
-        if near["plot"].nunique() < visits["plot"].nunique() and not is_sample(
-            _nearest_visits(near)
-        ):
+        if not _represents(near, visits, is_sample):
             chosen = _nearest_visits(visits)
             period = _period(chosen["date"].dropna().dt.date)
             journal.warn(
-                f"The plots that were surveyed within {self.days} days of {day} do not cover the "
-                "area. All plots are used instead, so the totals are of the whole survey period, "
+                f"The plots that were surveyed within {self.days} days of {day} are not a sample of "
+                "the whole area. All plots are used instead, so the totals are of the period "
                 f"{period}."
             )
             return chosen, period
@@ -82,8 +80,9 @@ def _one_round(visits: pd.DataFrame, is_sample: IsSample) -> pd.DataFrame:
     needed = max(MIN_UNITS, MIN_ROUND_SHARE * count_units(visits))
 
     def can_stand_alone(part: pd.DataFrame) -> bool:
-        is_large_part = len(part) < len(visits) and count_units(part) >= needed
-        return is_large_part and is_sample(_nearest_visits(part))
+        if len(part) == len(visits) or count_units(part) < needed:
+            return False
+        return not _are_unchanged_revisits(part, visits) and _represents(part, visits, is_sample)
 
     if visits.empty:
         return visits
@@ -98,6 +97,31 @@ def _one_round(visits: pd.DataFrame, is_sample: IsSample) -> pd.DataFrame:
         if _differ(current, current["lag"].abs() <= days) and can_stand_alone(inner):
             chosen = inner
     return chosen
+
+
+def _represents(part: pd.DataFrame, visits: pd.DataFrame, is_sample: IsSample) -> bool:
+    """Return whether a part of the visits is still a sample of the whole area.
+
+    Plots are often revisited for a reason, such as a fire. Their other visits show whether they
+    differ from the plots that were not.
+    """
+    if part["plot"].nunique() == visits["plot"].nunique():
+        return True
+    others = _nearest_visits(visits.drop(part.index))
+    is_selective = _differ(others, others["plot"].isin(part["plot"]))
+    return not is_selective and is_sample(_nearest_visits(part))
+
+
+def _are_unchanged_revisits(part: pd.DataFrame, visits: pd.DataFrame) -> bool:
+    """Return whether `part` mostly revisits plots, and finds what their other visits found."""
+    near, far = (
+        _nearest_visits(each).set_index("plot") for each in (part, visits.drop(part.index))
+    )
+    pairs = near.assign(change=near["residual"] - far["residual"]).dropna(subset="change")
+    if 2 * len(pairs) < len(near):
+        return False
+    change = plots_mean(pairs, "change")
+    return change.mean**2 <= MAX_STANDARD_SCORE**2 * change.variance
 
 
 def _differ(visits: pd.DataFrame, first: pd.Series) -> bool:
