@@ -52,9 +52,9 @@ class Season:
             chosen = _nearest_visits(visits)
             period = _period(chosen["date"].dropna().dt.date)
             journal.warn(
-                f"The plots that were surveyed within {self.days} days of {day} are not a sample of "
-                "the whole area. All plots are used instead, so the totals are of the period "
-                f"{period}."
+                f"The plots that were surveyed within {self.days} days of {day} are not a "
+                "sample of the whole area. All plots are used instead, so the totals are of the "
+                f"period {period}."
             )
             return chosen, period
         chosen = _nearest_visits(near if self.is_fixed else _one_round(near, is_sample))
