@@ -49,6 +49,8 @@ def test_a_released_study_and_model_still_make_their_map(name, copy, tmp_path):
     results = predict(copy / name / "study.toml", tmp_path / "out")
     assert not dropped_spatial_term(results)
     assert_same_map(results, FOLDER / name / "map.npy")
+    assert results.totals["mean_lower"].isna().all()
+    assert "release 0.1.0" in results.totals["note"][0]
 
 
 def test_a_model_fitted_on_a_table_still_predicts_that_table(tmp_path):

@@ -47,7 +47,16 @@ def test_unmeasured_plots_neither_score_the_map_nor_calibrate_it(tmp_path):
     assert found.metrics["n"][0] == len(found.predictions) == 50
     true_rmse = np.sqrt(np.mean((estimate - site.truth) ** 2))
     assert found.metrics["rmse"][0] == pytest.approx(true_rmse, rel=0.15)
+    assert estimate.mean() == pytest.approx(site.truth.mean(), rel=0.05)
     assert np.mean((lower <= site.truth) & (site.truth <= upper)) > 0.8
+
+
+def test_an_oversampled_kind_of_plot_does_not_set_the_level_of_the_map(tmp_path):
+    site = Site.make(tmp_path, count=200)
+    dense = site.plots.index >= 50  # three quarters of the plots stand for a tenth of the area
+    site.plots = site.plots.assign(agb=site.plots["agb"] + 60 * dense, w=np.where(dense, 1, 27))
+    run(site, site.study({"weight": "w"}, **QUICK))
+    assert read_map(site.out)[0].mean() == pytest.approx(site.truth.mean() + 6, abs=8)
 
 
 def test_an_unmeasured_plot_beside_a_held_out_plot_does_not_train_its_fold(site):

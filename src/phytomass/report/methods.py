@@ -207,6 +207,11 @@ def _validation(findings: Findings) -> Iterator[str]:
             "Plots that were not measured in the field were used only for training, and never at "
             "the place of a held-out plot."
         )
+    if assessment.is_weighted or ((folds < 0).any() and name != "holdout"):
+        yield (
+            "In each fit, if the residuals depended on the sampling weights, the level of the "
+            "model was corrected by its weighted bias in an inner cross-validation."
+        )
     if assessment.n_groups < len(folds):
         yield f"The plots formed {assessment.n_groups:,} groups, and no group was split."
     if others:

@@ -50,7 +50,9 @@ def _typical_error(findings: Findings) -> str:
         f"{scheme_name(scores['validation'])}. R² is {two_decimals(scores['r2'])}."
     ]
     if assessment.is_weighted:
-        sentences.append("Each plot is weighted by the area that it stands for.")
+        sentences.append(
+            "These figures use the sampling weights, and the visits to a plot share its weight."
+        )
     if findings.map and findings.grid and assessment.plot_area:
         pixel = findings.grid.pixel_size() ** 2
         if assessment.plot_area > MAX_PIXELS_IN_PLOT * pixel:

@@ -84,7 +84,12 @@ class Trainer:
         if for_totals or design:
             supporting.append(planner.scheme("random" if design else planner.default_strategy))
         validator = CrossValidator(
-            self._candidates(), planner.X, planner.y, calibration.folds(rows), planner.final_rows
+            self._candidates(),
+            planner.X,
+            planner.y,
+            calibration.folds(rows),
+            planner.final_rows,
+            planner.roles.weights,
         )
         key = digest(
             self.settings.model_dump_json(),

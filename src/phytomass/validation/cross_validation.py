@@ -5,7 +5,6 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 import pandas as pd
-from sklearn.base import clone
 
 from phytomass.core import journal
 from phytomass.core.arrays import Array
@@ -20,6 +19,7 @@ from phytomass.models.pipeline import ModelPipeline
 from phytomass.models.training import Split
 from phytomass.validation.applicability import Applicability
 from phytomass.validation.schemes import CVScheme
+from phytomass.validation.weighted_level import fit_at_weighted_level
 
 
 @dataclass(frozen=True)
@@ -57,6 +57,7 @@ class CrossValidator:
     y: Array
     threshold_folds: Array  # each plot's fold, for the threshold of the area of applicability
     final_rows: Array  # the plots that the final models are fitted on
+    weights: Array  # the sampling weight of each plot
 
     def run(
         self,
@@ -74,7 +75,7 @@ class CrossValidator:
         """
         splits = {digest(split): split for p in [*compared, *supporting] for split in p.splits}
         to_compare, to_keep = _split_names(compared), _split_names(supporting)
-        key = digest(key, self.X, self.y, self.threshold_folds, self.final_rows)
+        key = digest(key, self.X, self.y, self.threshold_folds, self.final_rows, self.weights)
         final: list[tuple[ModelPipeline, journal.Journal]] = []
 
         def run_split(name: str | None) -> FoldResult | None:
@@ -108,7 +109,7 @@ class CrossValidator:
         X, y = self.X.iloc[rows].reset_index(drop=True), self.y[rows]
         with shared_work():
             return {
-                position: _fit_with_notes(candidate.estimator, X, y)
+                position: _fit_with_notes(candidate.estimator, X, y, self.weights[rows])
                 for position, candidate in enumerate(self.candidates)
                 if compare or candidate.delivered
             }
@@ -129,11 +130,11 @@ class CrossValidator:
 
 
 def _fit_with_notes(
-    pipeline: ModelPipeline, X: pd.DataFrame, y: Array
+    pipeline: ModelPipeline, X: pd.DataFrame, y: Array, weights: Array
 ) -> tuple[ModelPipeline, journal.Journal]:
     """Fit a copy and return its notes, because only those of the final model are reported."""
     with journal.recording() as notes:
-        return clone(pipeline).fit(X, y), notes
+        return fit_at_weighted_level(pipeline, X, y, weights), notes
 
 
 def _split_names(schemes: Sequence[CVScheme]) -> set[str]:

@@ -43,6 +43,11 @@ def coverage(observed: Array, lower: Array, upper: Array, weights: Array | None 
     return float(np.average((lower <= observed) & (observed <= upper), weights=weights))
 
 
+def are_unequal(weights: Array) -> bool:
+    """Return whether sampling weights differ by more than rounding."""
+    return bool(np.ptp(weights) > 1e-9 * weights.max())
+
+
 def effective_size(weights: Array) -> float:
     """Return Kish's effective sample size, which is the number of plots if weights are equal."""
     relative = weights / weights.max()

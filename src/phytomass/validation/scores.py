@@ -10,7 +10,7 @@ from phytomass.core.arrays import Array
 from phytomass.core.columns import GROUP
 from phytomass.validation.cross_validation import CrossValidator, HeldOutPredictions
 from phytomass.validation.intervals import cross_calibrated
-from phytomass.validation.metrics import accuracy, coverage
+from phytomass.validation.metrics import accuracy, are_unequal, coverage
 from phytomass.validation.schemes import CVScheme
 
 MIN_IN_SUBSET = 5
@@ -86,11 +86,6 @@ def headline_predictions(predictions: pd.DataFrame, plots: pd.DataFrame) -> pd.D
     table = pd.concat([tested["id"], values, tested.filter(["date", "visit"])], axis=1)
     weights = predictions["weight"].to_numpy()
     return table.assign(weight=weights / weights.mean()) if are_unequal(weights) else table
-
-
-def are_unequal(weights: Array) -> bool:
-    """Return whether sampling weights differ by more than rounding."""
-    return bool(np.ptp(weights) > 1e-9 * weights.max())
 
 
 def metric_table(predictions: Sequence[pd.DataFrame], subsets: pd.DataFrame) -> pd.DataFrame:
