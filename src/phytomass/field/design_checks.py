@@ -15,6 +15,7 @@ from phytomass.io.input_table import InputTable
 from phytomass.io.text import words
 
 MAX_SAMPLE = 20_000  # rows
+MAX_BASAL_AREA = 150  # m2/ha; a column that would give a typical plot more is not a factor
 # The values decide. A name adds evidence only where they cannot, as in a constant column.
 DESIGN_HEADERS = {
     "count": r"(stem |tree )?count|stems|(n|no|num|number) ?(of )?(stems|trees)"
@@ -45,26 +46,32 @@ def refuse_unused_design(
             "or with per_acre."
         )
     by_area = not (settings.per_hectare or settings.per_acre or settings.basal_area_factor)
-    is_tally = not settings.count and by_area and _is_tally(sample, unused)
+    counts = [] if settings.count or not by_area else _count_candidates(sample, unused)
     rows = table.subset(sample.index)
-    for name in unused:
+    for name in unused if by_area else ():
         values = _numbers(rows, name, sample.index)
-        if values is None or _agrees(values, sample):
-            continue
-        key = next(
-            (k for k, form in DESIGN_HEADERS.items() if re.fullmatch(form, words(name))), None
-        )
-        could_count = not settings.count and _could_be_counts(values, sample)
-        if key == "count" or (is_tally and could_count and key is None):
-            key = "count" if could_count and by_area else None
-        elif not by_area or (key and not _could_be(key, values, sample)):
-            key = None
-        elif key is None and _is_factor(values, sample):
-            key = "per_hectare"
-        elif key is None and _is_subplot_area(values, sample):
-            key = "area"
-        if key:
+        if values is not None and (key := _role(name, values, sample, name in counts)):
             raise InputError(_message(table.name, name, key))
+
+
+def _role(column: str, values: pd.Series, trees: pd.DataFrame, in_tally: bool) -> str | None:
+    """Return the key that should name this column, or None if it has no part in the design."""
+    named = next(
+        (k for k, form in DESIGN_HEADERS.items() if re.fullmatch(form, words(column))), None
+    )
+    if _agrees(values, trees):
+        return None
+    if named == "count":
+        return "count" if "count" not in trees and _could_be_counts(values, trees) else None
+    if named:
+        return named if _could_be(named, values, trees) else None
+    if _is_factor(values, trees):
+        return "per_hectare"
+    # Codes such as crown class also run from 1 to 5, and a short list cannot tell them apart.
+    plain = values.max() > 5 or len(values) > 30
+    if in_tally and plain and _could_be_counts(values, trees):
+        return "count"
+    return "area" if _is_subplot_area(values, trees) else None
 
 
 def _message(table: str, column: str, key: str) -> str:
@@ -102,8 +109,12 @@ def _could_be(key: str, values: pd.Series, trees: pd.DataFrame) -> bool:
     stocking = trees["per_hectare"].groupby(plot).transform("sum")
     if _agrees(values, trees.assign(per_hectare=stocking)):
         return False
-    stands = (values * basal_area(trees["diameter_cm"].to_numpy())).groupby(plot).sum()
-    return bool(stands.median() < 150)
+    return _median_basal_area(values, trees) < MAX_BASAL_AREA
+
+
+def _median_basal_area(per_hectare: pd.Series, trees: pd.DataFrame) -> float:
+    each = per_hectare * basal_area(trees["diameter_cm"].to_numpy())
+    return float(each.groupby(trees["plot_row"]).sum().median())
 
 
 def _is_factor(values: pd.Series, trees: pd.DataFrame) -> bool:
@@ -143,34 +154,37 @@ def _is_step_function(values: pd.Series, size: pd.Series, plot: pd.Series) -> bo
     )
 
 
-def _is_tally(trees: pd.DataFrame, unused: Mapping[str, pd.Series]) -> bool:
-    """Tell whether each diameter class has only one row in a plot, or one for each species."""
+def _count_candidates(trees: pd.DataFrame, unused: Mapping[str, pd.Series]) -> list[str]:
+    """List the columns that may hold counts, if the rows are diameter classes and not trees.
+
+    In a tally, each class has only one row in a plot, or one for each species.
+    """
     diameter = trees["diameter_cm"].round(3)
-    if diameter.nunique() < 2 or diameter.isna().any():
-        return False
+    if diameter.nunique() < 3 or diameter.isna().any():
+        return []
     steps = np.diff(np.unique(diameter))
-    wide_classes = steps.min() >= 2 and np.allclose(
-        steps / steps.min(), np.rint(steps / steps.min())
-    )
+    widths = steps / steps.min()
+    wide_classes = steps.min() >= 2 and np.allclose(widths, np.rint(widths)) and widths.mean() < 1.6
     same_by_chance = (diameter.value_counts(normalize=True) ** 2).sum() - 1 / len(diameter)
     rows = pd.DataFrame({"plot": trees["plot_row"], "diameter": diameter})
-    for kind in [trees["species"], *(cells[trees.index] for cells in unused.values())]:
-        rows["kind"] = pd.factorize(kind)[0]
+    for kind, cells in [("", trees["species"]), *unused.items()]:
+        rows["kind"] = pd.factorize(cells[trees.index])[0]
         sizes = rows.value_counts(["plot", "kind"])
         if sizes.mean() >= 1.5 and not rows.duplicated().any():
             expected_repeats = (sizes * (sizes - 1) / 2).sum() * same_by_chance
             if wide_classes or expected_repeats >= 10:
-                return True
-    return False
+                return [name for name in unused if name != kind]
+    return []
 
 
 def _could_be_counts(values: pd.Series, trees: pd.DataFrame) -> bool:
     """Tell whether the values are whole numbers that are not serial numbers, sizes or totals."""
     plot, known = trees["plot_row"], values.dropna()
     by_plot = values.groupby(plot)
-    if (known % 1 != 0).any() or known.max() <= 1 or known.min() > 20:
+    if (known % 1 != 0).any() or known.max() <= 1:
         return False
-    if (by_plot.nunique() <= 1).all():
+    stems = values * trees["per_hectare"]
+    if (by_plot.nunique() <= 1).all() or _median_basal_area(stems, trees) > MAX_BASAL_AREA:
         return False
     steps = values.sort_index().groupby(plot).diff().dropna()
     if steps.between(1, 2).mean() > 0.7:

@@ -50,7 +50,7 @@ def row_systems(
     rows = {label: located & (labels == label) for label in labels[located].unique()}
     if settings.utm_zone is None:
         return [(parse_crs(label.removesuffix(".0")), chosen) for label, chosen in rows.items()]
-    base = LONLAT if settings.crs is None else parse_crs(settings.crs)
+    base = parse_crs(settings.crs or LONLAT)
     zones = {label: _zone(label) for label in rows}
     has_bands = any(
         zone and zone[1] not in ("", "n", "s", "north", "south") for zone in zones.values()

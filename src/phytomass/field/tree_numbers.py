@@ -61,12 +61,20 @@ def refuse_repeated_numbers(
     for name, cells in unused.items():
         if _PARTS.fullmatch(words(name)) or not _could_be_numbers(cells, codes[name]):
             continue
-        number = _combined(plot, codes[name], *(codes[part] for part in parts if part != name))
+        unit = _combined(plot, *(codes[part] for part in parts if part != name))
+        number = _combined(unit, codes[name])
         rows = _rows_with_repeats(plot, number, codes[name] >= 0)
         if not rows.size:
             continue
-        others = {other: codes[other][rows] for other in codes if other != name}
-        surveys = [other for other in others if _separates(plot[rows], number[rows], others[other])]
+        # Numbers may run through the whole plot, or restart in each of its parts.
+        levels = [plot[rows], unit[rows]] if parts else [plot[rows]]
+        surveys = [
+            other
+            for other in codes
+            if other != name
+            and other not in parts
+            and any(_separates(level, codes[name][rows], codes[other][rows]) for level in levels)
+        ]
         if surveys or _restarts(plot[rows], number[rows]):
             raise InputError(_message(tree_list, trees["plot"].iloc[rows], name, surveys))
 
@@ -144,15 +152,17 @@ def _pairs(plot: Array, *codes: Array) -> Array:
 def _separates(plot: Array, number: Array, survey: Array) -> bool:
     """Tell whether numbers repeat between the values of `survey`, but hardly within them."""
     plot = _combined(plot)
-    surveys, numbers = _combined(plot, survey).max() + 1, len(np.unique(number))
+    surveys, numbers = _combined(plot, survey).max() + 1, _combined(plot, number).max() + 1
     if (survey < 0).mean() > 0.5 or surveys <= plot.max() + 1 or len(plot) < 3 * surveys:
         return False
-    by_chance = (_pairs(plot, number) * _pairs(plot, survey) / _pairs(plot)).sum()
+    by_chance = (_pairs(plot, number) * _pairs(plot, survey) / np.maximum(_pairs(plot), 1)).sum()
     found = _pairs(plot, number, survey).sum()
     if by_chance >= 12:
         return bool(found <= 0.4 * by_chance)
-    # In a short list, only a nearly complete repetition is evidence.
-    return bool(found == 0 and len(plot) >= 1.75 * numbers)
+    # In a short list, only a nearly complete repetition in sorted rows is evidence.
+    changes = [np.count_nonzero(np.diff(_combined(plot, each))) for each in (survey, number)]
+    is_sorted = changes[0] < surveys or changes[1] < numbers
+    return bool(is_sorted and found == 0 and surveys <= numbers <= len(plot) / 1.75)
 
 
 def _restarts(plot: Array, number: Array) -> bool:

@@ -19,7 +19,8 @@ ROLES = {
     "visit": r"(census|visit|survey|inventory|measurement|censo)"
     r"( ?(id|no|nr|number|year))?|year",
     "zone": r"utm ?zone?|zone? ?utm|huso|fuso",
-    "group": r"(site|farm|block|cluster|stand|tract|transect|pasture|group|talhao|sitio|rodal)( (id|no|name))?",
+    "group": r"(site|farm|block|cluster|stand|tract|transect|pasture|group|talhao|sitio|rodal)"
+    r"( (id|no|name))?",
     "target": r"(.* )?(agbd?|biomass[ae]?|volume|vol|gsv|生物量|蓄积量?)( .*)?",
     "maybe target": r".*(agb|bio|vol|carbon|yield|basal|kg|mg|dw ).*",
     "diameter": r"((tree|stem) ?)?(dbh|d|dia|diam|diamet(er|ro|re)|bhd|dap"
