@@ -5,6 +5,7 @@ from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
     from phytomass.api.cross_validation import CrossValidation, cross_validate
+    from phytomass.api.eblup import eblup
     from phytomass.api.features import extract_features
     from phytomass.api.model import Model, load_model
     from phytomass.api.plots import read_plots
@@ -37,6 +38,7 @@ __all__ = [
     "Results",
     "SpatialFolds",
     "cross_validate",
+    "eblup",
     "estimate_totals",
     "extract_features",
     "fit",
@@ -52,6 +54,7 @@ __all__ = [
 # Imported on first use, so that `import phytomass` and `phytomass --help` are instant.
 _HOMES = {
     "api.cross_validation": ["CrossValidation", "cross_validate"],
+    "api.eblup": ["eblup"],
     "api.features": ["extract_features"],
     "api.model": ["Model", "load_model"],
     "api.plots": ["read_plots"],

@@ -238,7 +238,5 @@ def test_globbiomass_in_washington_matches_the_r_package_survey(data):
     assert whole["n_plots"] == 6563
     assert whole["mean"] - whole["map_mean"] == pytest.approx(-13.101, abs=1e-3)
     assert whole["se_sampling"] == pytest.approx(1.533, abs=1e-3)
-    # The oracle counts each pixel by its share inside the state, which small pixels approach.
-    fine = coarse.odc.reproject(coarse.odc.geobox.zoom_out(1 / 40), resampling="nearest")
-    state = estimate_totals(fine, plots, area=counties).iloc[0]
-    assert [state["map_mean"], state["mean"]] == pytest.approx([109.331, 96.231], abs=0.2)
+    state = estimate_totals(coarse, plots, area=counties).iloc[0]
+    assert [state["map_mean"], state["mean"]] == pytest.approx([109.331, 96.231], abs=0.01)

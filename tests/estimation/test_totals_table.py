@@ -193,8 +193,8 @@ def test_correlated_residuals_give_small_zones_their_true_spread():
     assert np.mean(predicted_variances) == pytest.approx(np.mean(true_variances), rel=0.25)
 
 
-def test_a_small_zone_has_no_interval_without_replicates(checked):
-    stand = totals(*checked, "random", zones=boxes(stand=(0, 0, 5, 5))).iloc[1]
+def test_a_zone_has_no_interval_without_a_design_or_replicates(checked):
+    stand = totals(*checked, None, zones=boxes(stand=(0, 0, 5, 5))).iloc[1]
     assert stand["mean"] == pytest.approx(checked[0][:5, :5].mean())
     assert np.isnan([*interval(stand), *interval(stand, "total")]).all()
     assert stand["note"] == NO_INTERVAL

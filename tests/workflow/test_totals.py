@@ -62,7 +62,7 @@ def test_strata_are_weighted_by_their_areas(site):
     assert half_width / error == pytest.approx(1.67, abs=0.02)
 
 
-def test_zones_with_few_plots_are_model_based_and_odd_ones_are_named(site):
+def test_zones_with_few_plots_get_the_eblup_and_odd_ones_are_named(site):
     boxes = HALVES | {"stand": (5, 5, 9, 9), "astride": (50, 50, 70, 70), "away": (90, 0, 99, 9)}
     totals = {"zones": write_boxes(site.folder / "zones.gpkg", boxes)}
     results = phytomass.run(site.study({"design": "random"}, totals=totals), site.out)
@@ -70,8 +70,9 @@ def test_zones_with_few_plots_are_model_based_and_odd_ones_are_named(site):
     assert table["area_ha"].tolist() == pytest.approx(
         np.multiply([3600, 1200, 2400, 16, 100, 0], PIXEL_HA), rel=1e-4
     )
-    assert table["estimator"][:4].tolist() == ["model-assisted"] * 3 + ["model-based"]
-    assert table["mean"]["stand"] == pytest.approx(estimate[5:9, 5:9].mean(), rel=1e-5)
+    assert table["estimator"][:4].tolist() == ["model-assisted"] * 3 + ["eblup"]
+    assert table["map_mean"]["stand"] == pytest.approx(estimate[5:9, 5:9].mean(), rel=1e-5)
+    assert table["mean_lower"]["stand"] < site.truth[5:9, 5:9].mean() < table["mean_upper"]["stand"]
     # Errors are shared by neighbours, so 16 pixels are far from 16 independent draws.
     assert (
         table["mean_upper"]["stand"] - table["mean"]["stand"]

@@ -2,13 +2,15 @@
 
 import datetime as dt
 from collections.abc import Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from os import PathLike
 from pathlib import Path
 from typing import Any
 
 import geopandas as gpd
+import numpy as np
 import rasterio
+from scipy import ndimage
 
 from phytomass.core.arrays import Array
 from phytomass.core.bands import MAP_BANDS
@@ -23,6 +25,7 @@ from phytomass.imagery.settings import SourceSettings
 from phytomass.imagery.source import Source
 from phytomass.imagery.sources import open_sources
 from phytomass.io.xarray_rasters import Labelled, write_geotiffs
+from phytomass.mapping.population import Population
 
 MapLike = str | PathLike[str] | Labelled | Mapping[str, Any]
 
@@ -71,12 +74,35 @@ class MapRaster:
         estimate, *rest = self.source.read(window, [self.band, *others])
         return {"estimate": estimate * self.factor, **dict(zip(others, rest, strict=True))}
 
+    def read_to_edge(self, window: Grid, population: Population) -> dict[str, Array]:
+        """Read a window, and extend a map that was clipped to the area as far as the area's edge.
+
+        Clipping removes the pixels whose centres are outside, although part of each is inside.
+        They are given the mean of their neighbours.
+        """
+        if population.area is None:
+            return self.read(window)
+        padded = window.padded(1)
+        bands, inside = self.read(padded), replace(population, mask=None).pixels(padded)[0]
+        mapped = np.isfinite(bands["estimate"])
+        clipped = ~inside & (_neighbour_sums(mapped & ~inside) == 0)
+        counts = _neighbour_sums(mapped)
+        edge = clipped & (counts > 0)
+        for name, band in bands.items():
+            means = _neighbour_sums(np.where(mapped, band, 0))[edge] / counts[edge]
+            band[edge] = means if name == "estimate" else means.round()
+        return {name: band[1:-1, 1:-1] for name, band in bands.items()}
+
     def plot_means(self, footprints: gpd.GeoSeries) -> Array:
         """Average the map over each plot. The mean is NaN if most of the plot is unmapped."""
         stack = FeatureStack.plan({"map": self.source}, self.source.grid, FeatureSettings())
         feature = stack.features[self.source.bands.index(self.band)].name
         means = sample_plots(stack.subset([feature]), footprints).values[feature]
         return means.to_numpy(float) * self.factor  # type: ignore[no-any-return]
+
+
+def _neighbour_sums(values: Array) -> Array:
+    return np.asarray(ndimage.correlate(values.astype(float), np.ones((3, 3)), mode="constant"))
 
 
 def _written(array: Labelled, folder: Path) -> Path:

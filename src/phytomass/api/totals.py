@@ -184,10 +184,11 @@ def _zonal_sums(
 ) -> ZonalSums:
     grid = population.grid
     tiles = (
-        accumulator.sum_tile(window, inside, raster.read(window), lower_bound)
+        accumulator.sum_tile(window, inside, bands, lower_bound, outline=population.outline)
         for window in grid.tiles(TILE_SIZE)
-        for inside in [population.pixels(window)[0]]
+        for inside in [population.touched(window)]
         if inside.any()
+        for bands in [raster.read_to_edge(window, population)]
     )
     return accumulator.merge(tiles, grid.crs, population.outline)
 

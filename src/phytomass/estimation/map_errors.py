@@ -1,6 +1,6 @@
 """What all zones share of a map's errors. Each part is computed when it is first needed."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 
 import numpy as np
@@ -18,6 +18,7 @@ from phytomass.estimation.model_based import (
 )
 from phytomass.estimation.reference import ReferenceSample, SelectedPlots
 from phytomass.estimation.replicates import Replicates
+from phytomass.estimation.small_areas import zone_eblups
 from phytomass.estimation.stored_errors import StoredErrors
 from phytomass.estimation.zonal import PIXEL_COLUMNS, WHOLE, ZonalSums
 
@@ -60,6 +61,18 @@ class MapErrors:
         if not plots["weight"].any():
             plots = plots.assign(weight=1.0)
         return plots_mean(plots, "residual")
+
+    @cached_property
+    def eblups(self) -> dict[int, Estimate]:
+        """The EBLUP of each zone, if the design can be used in the whole area."""
+        sums, selected = self.zonal.sums, self.selected
+        hectares = sums[sums["zone"] == WHOLE].set_index("stratum")["mapped"]
+        if not selected.sampled_strata(hectares, selected.mapped)[0]:
+            return {}
+        plots = selected.by_zone.dropna(subset="estimate")
+        estimates = zone_eblups(sums, plots, self.reference.sample.plot_ha)
+        shift = self.refitting_shift(WHOLE, self.zonal.whole["pixels"]).mean
+        return {zone: replace(each, mean=each.mean + shift) for zone, each in estimates.items()}
 
     def model_based(self, zone: int, sums: dict[str, float]) -> Estimate:
         map_mean, tested = sums["amount"] / sums["mapped"], self.selected.tested

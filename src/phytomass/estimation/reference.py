@@ -138,7 +138,7 @@ class SelectedPlots:
         if not self.is_probability_sample:
             return [], NOT_REPRESENTATIVE if self.design else NO_DESIGN
         units, is_stratified = count_units(plots), self.design == "stratified"
-        is_declared = is_stratified and self._are_whole_strata(hectares)
+        is_declared = is_stratified and self.are_whole_strata(hectares)
         if units < (2 if is_declared else MIN_UNITS):
             return (
                 [],
@@ -149,7 +149,7 @@ class SelectedPlots:
         strata = split_by_stratum(hectares, plots)
         return strata, f"the plots are a {self.design} sample" if strata else UNSAMPLED_STRATA
 
-    def _are_whole_strata(self, hectares: pd.Series) -> bool:
+    def are_whole_strata(self, hectares: pd.Series) -> bool:
         """Return whether a zone is one or more strata, whose plots were then drawn for it."""
         is_whole = hectares >= MIN_SAMPLED_SHARE * self._stratum_hectares[hectares.index]
         return bool(hectares[is_whole].sum() >= MIN_SAMPLED_SHARE * hectares.sum())

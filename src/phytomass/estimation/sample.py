@@ -34,6 +34,7 @@ class Sample:
     design: Design | None  # None unless the plots are a probability sample
     projection: LocalProjection | None  # of `LOCATION`
     crs: CRS | None  # of `x` and `y`
+    plot_ha: float | None = None  # the median area of the plots; None if they are points
 
     def weights(self, rows: pd.Index) -> Array:
         """Return the weight of some rows of the table of plots, such as those that train a model.
@@ -45,8 +46,8 @@ class Sample:
         return np.asarray((weights / weights[weights > 0].mean()).reindex(rows).fillna(0.0))
 
     def pixels(self, grid: Grid) -> Array:
-        """Return the row and column under each visit, for a `ZonalAccumulator`."""
-        return grid.pixels_under(*self.visits[["x", "y"]].to_numpy().T, self.crs)
+        """Return the fractional row and column of each visit, for a `ZonalAccumulator`."""
+        return grid.positions(*self.visits[["x", "y"]].to_numpy().T, self.crs)
 
     def weighted_by_strata(self, zonal: ZonalSums) -> "Sample":
         """Scale the weights so that those of each stratum's plots add up to its area."""

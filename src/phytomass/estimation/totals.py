@@ -12,6 +12,7 @@ from phytomass.core.errors import listing
 from phytomass.core.target import Target
 from phytomass.core.units import CO2_PER_CARBON
 from phytomass.estimation import difference, gaps, unsampled_ground
+from phytomass.estimation.benchmarking import benchmark_zones, zones_partition_area
 from phytomass.estimation.design import MIN_UNITS, design_mean
 from phytomass.estimation.estimate import Estimate
 from phytomass.estimation.map_errors import MapErrors
@@ -21,11 +22,11 @@ from phytomass.estimation.stored_errors import StoredErrors
 from phytomass.estimation.zonal import WHOLE, ZonalSums
 
 MAX_INAPPLICABLE_SHARE = 0.5
-MODEL_ASSISTED, MODEL_BASED = "model-assisted", "model-based"
+MODEL_ASSISTED, MODEL_BASED, EBLUP = "model-assisted", "model-based", "eblup"
 WITHHELD = "no total: most of the area is outside applicability"
 NEEDS_MASK = "no total: a large part of the area is outside applicability, and has no plots"
 ALL_UNSAMPLED = "no total: all of this zone is far from every plot in feature space"
-NO_PIXELS = "no mapped pixel has its centre in this zone"
+NO_PIXELS = "no part of this zone is mapped"
 PARTLY_OUTSIDE = "part of this zone lies outside the map's area, and is not counted"
 NO_INTERVAL = "no confidence interval: the design cannot be used, so this is the uncorrected map"
 NOT_NARROWED = "the map did not narrow the interval of the plots alone"
@@ -45,6 +46,8 @@ COLUMNS = [
 ]
 TEXTS = dict.fromkeys(["note", "reason", "date", "gaps_from"], "str")
 
+_Estimated = tuple[Estimate, dict[str, Any]]  # with the columns that describe its method
+
 
 def totals_table(
     zonal: ZonalSums,
@@ -58,8 +61,9 @@ def totals_table(
 ) -> pd.DataFrame:
     """Estimate the mean and total of a map in each zone, with confidence intervals.
 
-    A zone gets the difference estimator if the design can be used in it. Otherwise it gets the
-    model-based estimator, whose confidence interval needs `replicates` or `stored` errors.
+    A zone gets the difference estimator if the design can be used in it, and the EBLUP if it has
+    too few plots for that. Otherwise it gets the model-based estimator, whose confidence interval
+    needs `replicates` or `stored` errors. Zones that partition the area are benchmarked to it.
     """
     withheld, left_out = _reason_for_no_total(zonal, reference), zonal.remote[:0]
     if not withheld and unsampled_ground.has_unsampled_ground(zonal, reference.sample):
@@ -74,10 +78,20 @@ def totals_table(
     sums, plots = zonal.sums, selected.by_zone
     sums_of, plots_of = sums.groupby("zone").indices, plots.groupby("zone").indices
     shared = {"unit": target.unit.label, "total_unit": target.unit.total_label}
+    parts = {
+        zone: (sums.iloc[sums_of.get(zone, [])], plots.iloc[plots_of.get(zone, [])])
+        for zone in zones
+    }
+    own = {zone: rows.estimate(zone, *parts[zone]) for zone in zones}
+    estimates = {zone: each[0] for zone, each in own.items() if each}
+    design_based = [
+        zone for zone, each in own.items() if each and each[1]["estimator"] == MODEL_ASSISTED
+    ]
+    estimates = benchmark_zones(estimates, design_based, selected, target.lower_bound)
     records = [
         {"zone": name, "date": selected.date, **shared}
-        | rows.build(zone, sums.iloc[sums_of.get(zone, [])], plots.iloc[plots_of.get(zone, [])])
-        for zone, name in zones.items()
+        | rows.build(zone, *parts[zone], (estimates[zone], each[1]) if each else None)
+        for (zone, name), each in zip(zones.items(), own.values(), strict=True)
     ]
     table = pd.DataFrame(records, index=list(zones), columns=COLUMNS).astype(TEXTS)
     table = _with_unsampled_ground(table, left_out)
@@ -85,7 +99,7 @@ def totals_table(
     table.loc[cut, "note"] = table.loc[cut, "note"].fillna(PARTLY_OUTSIDE)
     _note_sample(table.loc[WHOLE], reference, selected)
     if zonal.zone_names is not None:
-        _note_zones(table, cut)
+        _note_zones(table, cut, zones_partition_area(zonal))
     return table.reset_index(drop=True)
 
 
@@ -105,8 +119,10 @@ class _RowBuilder:
     carbon_fraction: float
     withheld: str | None  # why the whole area has no total
 
-    def build(self, zone: int, by_stratum: pd.DataFrame, plots: pd.DataFrame) -> dict[str, Any]:
-        sums = dict(zip(by_stratum.columns, by_stratum.to_numpy(float).sum(axis=0), strict=True))
+    def build(
+        self, zone: int, by_stratum: pd.DataFrame, plots: pd.DataFrame, estimated: _Estimated | None
+    ) -> dict[str, Any]:
+        sums = _summed(by_stratum)
         mapped, on_map = sums["mapped"], plots[plots["estimate"].notna()]
         row = {
             "area_ha": mapped,
@@ -114,9 +130,9 @@ class _RowBuilder:
             "unmapped_ha": max(sums["area"] - mapped, 0),
             "n_plots_in_gaps": plots["plot"].nunique() - on_map["plot"].nunique(),
         }
-        if mapped == 0:
+        if estimated is None:
             return row | {"note": NO_PIXELS}
-        estimate, described = self._estimate(zone, sums, by_stratum, on_map)
+        estimate, described = estimated
         row |= described | self._mean(estimate) | {"map_mean": sums["amount"] / mapped}
         inapplicable = sums["inapplicable"] / mapped
         if self.errors.zonal.has_applicability:
@@ -136,16 +152,21 @@ class _RowBuilder:
         row |= _named("mean_with_gaps", self._interval(with_gaps))
         return row | self._totals(estimate, mapped, with_gaps, mapped + row["unmapped_ha"])
 
-    def _estimate(
-        self, zone: int, sums: dict[str, float], by_stratum: pd.DataFrame, plots: pd.DataFrame
-    ) -> tuple[Estimate, dict[str, Any]]:
-        """Estimate the mean of a zone's mapped ground, and describe how that was done."""
+    def estimate(
+        self, zone: int, by_stratum: pd.DataFrame, plots: pd.DataFrame
+    ) -> _Estimated | None:
+        """Estimate the mean of a zone's mapped ground, if it has any, and describe the method."""
+        sums, plots = _summed(by_stratum), plots[plots["estimate"].notna()]
+        if sums["mapped"] == 0:
+            return None
         errors, hectares = self.errors, by_stratum.set_index("stratum")["mapped"]
         strata, reason = errors.selected.sampled_strata(hectares, plots)
         if not strata:
             weights = plots["weight"]
             mean = plots["observed"] @ weights / weights.sum() if weights.any() else np.nan
             described = {"estimator": MODEL_BASED, "reason": reason, "plots_mean": mean}
+            if zone != WHOLE and zone in errors.eblups:
+                return errors.eblups[zone], described | {"estimator": EBLUP}
             return errors.model_based(zone, sums), described
         shift = errors.refitting_shift(zone, sums["pixels"])
         map_mean, direct = sums["amount"] / sums["mapped"], design_mean(strata, "observed")
@@ -181,6 +202,10 @@ class _RowBuilder:
 
     def _interval(self, estimate: Estimate) -> Array:
         return self.target.clip(estimate.interval(self.level))
+
+
+def _summed(by_stratum: pd.DataFrame) -> dict[str, float]:
+    return dict(zip(by_stratum.columns, by_stratum.to_numpy(float).sum(axis=0), strict=True))
 
 
 def _named(name: str, interval: Array) -> dict[str, float]:
@@ -231,12 +256,15 @@ def _note_sample(whole: pd.Series, reference: ReferenceSample, selected: Selecte
         journal.warn(f"There is {note}. {MASK_REMEDY * (note in (WITHHELD, NEEDS_MASK))}".strip())
 
 
-def _note_zones(table: pd.DataFrame, partly_outside: list[int]) -> None:
-    share = table["area_ha"].drop(WHOLE).sum() / table.loc[WHOLE, "area_ha"]
-    if abs(share - 1) > 0.001:
-        journal.warn(f"The zones do not sum to 'all': they cover {share:.1%} of its area.")
+def _note_zones(table: pd.DataFrame, partly_outside: list[int], is_partition: bool) -> None:
+    if is_partition:
+        journal.decide("The zones partition the area, so they are benchmarked to add up to 'all'.")
     else:
-        journal.decide("Each zone is estimated on its own, so their totals need not sum to 'all'.")
+        share = table["area_ha"].drop(WHOLE).sum() / table.loc[WHOLE, "area_ha"]
+        journal.warn(
+            "The zones do not sum to 'all', because they overlap or leave gaps. Their areas add "
+            f"up to {share:.1%} of its area."
+        )
     if partly_outside:
         journal.warn(
             "These zones extend beyond the map's area, and only the part inside it is counted: "

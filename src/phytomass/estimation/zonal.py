@@ -1,8 +1,9 @@
 """Zonal sums of any raster, collected tile by tile in memory that does not grow with its size."""
 
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, field, replace
 from functools import cached_property
+from itertools import chain
 
 import numpy as np
 import pandas as pd
@@ -10,8 +11,10 @@ import shapely
 
 from phytomass.core.arrays import Array, Mask
 from phytomass.core.errors import InputError
+from phytomass.estimation.overlay import Cover, Overlay
 from phytomass.estimation.zones import Regions, names_by_code, partly_outside
 from phytomass.geo.grid import Grid
+from phytomass.geo.regions import pixel_box, within_window
 
 WHOLE = -(2**40)  # the zone code of the whole population
 NO_STRATUM = WHOLE
@@ -89,7 +92,7 @@ class ZonalSums:
 class ZonalAccumulator:
     zones: Regions | None = None
     strata: Regions | None = None
-    # The row and column of each plot, counted from the grid's origin.
+    # The fractional row and column of each plot, counted from the grid's origin.
     plots: Array = field(default_factory=lambda: np.empty((0, 2), int))
 
     def sum_tile(
@@ -99,32 +102,37 @@ class ZonalAccumulator:
         bands: Mapping[str, Array],
         lower_bound: float,
         extra: pd.DataFrame | None = None,
+        outline: shapely.Geometry | None = None,
     ) -> TileSums:
-        """Sum the pixels of a tile that are `inside` the population.
+        """Sum the pixels of a tile that are at least partly `inside` the population.
+
+        A pixel counts by its share within the `outline` of the area, the zone and the stratum.
 
         `bands` has "estimate", which is NaN where it is unmapped, and may have "applicable" and
         "remote", which is 1 far from every plot in feature space. `extra` has a row for each mapped
         pixel, in order. The rows of the sampled pixels are kept for the map's replicates, and the
         estimators do not read them.
         """
-        tile = _Tile(window, inside.ravel(), bands, lower_bound)
-        strata = np.full(inside.size, NO_STRATUM)
-        for code, members in self.strata.members(window) if self.strata else ():
-            strata[members] = code
-        plots, plot_pixels = self._plots_on(tile)
+        tile, plots = _Tile(window, bands, lower_bound), self._plots_in(window)
+        ground = pixel_box(window) if outline is None else within_window(outline, window)
+        overlay = Overlay(window, inside.ravel(), ground, self.strata, self.plots[plots])
+        strata = np.full(len(plots), NO_STRATUM)
         sums, found, sampled = [], [], []
-        for zone, members in self._zones(tile):
-            for stratum in np.unique(strata[members]) if self.strata else [NO_STRATUM]:
-                part = members[strata[members] == stratum]
-                sums.append((zone, stratum, False, *tile.sums(part)))
-                if len(remote := part[tile.remote[part]]):
-                    sums.append((zone, stratum, True, *tile.sums(remote)))
-            here = np.isin(plot_pixels, members)
-            found.append([np.full(here.sum(), zone), plots[here], plot_pixels[here]])
-            chosen = tile.sample(members, PIXELS_OF_WHOLE if zone == WHOLE else PIXELS_OF_ZONE)
-            sampled.append([np.full(len(chosen), zone), chosen])
-        zones, chosen = np.concatenate(sampled, axis=1)
-        plot_zones, plots, under = np.concatenate(found, axis=1)
+        for zone, cover in chain([(WHOLE, overlay.whole)], overlay.zones(self.zones)):
+            for code, part in overlay.by_stratum(cover):
+                stratum = NO_STRATUM if code is None else code
+                if zone == WHOLE:
+                    strata[part.plots] = stratum
+                sums.append((zone, stratum, False, *tile.sums(part.pixels, part.shares)))
+                if (remote := tile.remote[part.pixels]).any():
+                    remote_sums = tile.sums(part.pixels[remote], part.shares[remote])
+                    sums.append((zone, stratum, True, *remote_sums))
+            found.append([np.full(len(cover.plots), zone), cover.plots])
+            chosen = tile.sample(cover, PIXELS_OF_WHOLE if zone == WHOLE else PIXELS_OF_ZONE)
+            sampled.append([np.full(len(chosen), zone), cover.pixels[chosen], cover.shares[chosen]])
+        zones, chosen, shares = map(np.concatenate, zip(*sampled, strict=True))
+        plot_zones, here = np.concatenate(found, axis=1)
+        under = overlay.plot_pixels[here]
         at_plots = {
             "estimate": tile.estimate[under].astype(float),
             "applicable": ~tile.inapplicable[under],
@@ -132,8 +140,8 @@ class ZonalAccumulator:
         }
         return TileSums(
             _columns(pd.DataFrame(sums, columns=["zone", "stratum", "remote", *SUMS])),
-            {"zone": plot_zones, "plot": plots, "stratum": strata[under]} | at_plots,
-            {"@zone": zones} | tile.describe(chosen, extra),
+            {"zone": plot_zones, "plot": plots[here], "stratum": strata[here]} | at_plots,
+            {"@zone": zones} | tile.describe(chosen, shares, extra),
             tuple(bands),
         )
 
@@ -148,7 +156,7 @@ class ZonalAccumulator:
             if len(pixels) > TILES_BETWEEN_THINNINGS:
                 pixels = [_thin(pixels)]
         if not sums:
-            raise InputError("No pixel has its centre in the area. Give a larger area.")
+            raise InputError("The area has no ground on the map. Check the area and the mask.")
         merged = pd.concat(sums).groupby(["zone", "stratum", "remote"], as_index=False).sum()
         remote = merged.pop("remote").astype(bool)
         return ZonalSums(
@@ -163,19 +171,13 @@ class ZonalAccumulator:
             zones_partly_outside=partly_outside(self.zones, outline),
         )
 
-    def _zones(self, tile: "_Tile") -> Iterator[tuple[int, Array]]:
-        yield WHOLE, np.flatnonzero(tile.inside)
-        for zone, members in self.zones.members(tile.window) if self.zones else ():
-            yield zone, members[tile.inside[members]]
-
-    def _plots_on(self, tile: "_Tile") -> tuple[Array, Array]:
-        """Return the numbers of the plots inside the population, and their pixels."""
-        window = tile.window
-        rows, columns = (self.plots - [window.first_row, window.first_column]).T
-        near = (rows >= 0) & (rows < window.rows) & (columns >= 0) & (columns < window.columns)
-        plots = np.flatnonzero(near)
-        flat = rows[plots] * window.columns + columns[plots]
-        return plots[tile.inside[flat]], flat[tile.inside[flat]]
+    def _plots_in(self, window: Grid) -> Array:
+        """Return the numbers of the plots in a window."""
+        top, left, bottom, right = window.edges
+        rows, columns = self.plots.T
+        return np.flatnonzero(
+            (rows >= top) & (rows < bottom) & (columns >= left) & (columns < right)
+        )
 
 
 @dataclass(frozen=True, eq=False)
@@ -183,7 +185,6 @@ class _Tile:
     """The pixels of a tile, addressed by their flat index."""
 
     window: Grid
-    inside: Mask
     bands: Mapping[str, Array]
     lower_bound: float
 
@@ -219,12 +220,13 @@ class _Tile:
             mixed = (mixed ^ (mixed >> np.uint64(shift))) * np.uint64(factor)
         return np.asarray(mixed)
 
-    def sums(self, members: Array) -> tuple[float, ...]:
-        """Return the `SUMS` of some pixels."""
-        mapped = members[self.mapped[members]]
-        area, estimate = self.hectares[mapped], self.estimate[mapped].astype(float)
+    def sums(self, pixels: Array, shares: Array) -> tuple[float, ...]:
+        """Return the `SUMS` of some shares of pixels."""
+        hectares, is_mapped = self.hectares[pixels] * shares, self.mapped[pixels]
+        mapped, area = pixels[is_mapped], hectares[is_mapped]
+        estimate = self.estimate[mapped].astype(float)
         return (
-            self.hectares[members].sum(),
+            hectares.sum(),
             area.sum(),
             area @ estimate,
             area @ estimate**2,
@@ -233,19 +235,19 @@ class _Tile:
             len(mapped),
         )
 
-    def sample(self, members: Array, size: int) -> Array:
-        """Choose the mapped pixels of lowest priority, which are a simple random sample."""
-        mapped = members[self.mapped[members]]
+    def sample(self, cover: Cover, size: int) -> Array:
+        """Choose the cover's mapped pixels of lowest priority, which are a simple random sample."""
+        mapped = np.flatnonzero(self.mapped[cover.pixels])
         if len(mapped) <= size:
             return mapped
-        return np.asarray(mapped[np.argpartition(self.priority[mapped], size)[:size]])
+        return np.asarray(mapped[np.argpartition(self.priority[cover.pixels[mapped]], size)[:size]])
 
-    def describe(self, chosen: Array, extra: pd.DataFrame | None) -> Columns:
+    def describe(self, chosen: Array, shares: Array, extra: pd.DataFrame | None) -> Columns:
         x, y = self.window.centres(*np.divmod(chosen, self.window.columns))
         kept = {} if extra is None else _columns(extra.iloc[np.cumsum(self.mapped)[chosen] - 1])
         return kept | {
             "@priority": self.priority[chosen],
-            "@weight": self.hectares[chosen],
+            "@weight": self.hectares[chosen] * shares,
             "@estimate": self.estimate[chosen],
             "@remote": self.remote[chosen],
             "@x": x,

@@ -1,6 +1,6 @@
-"""Zones and strata as sets of pixels. A pixel belongs to the one that holds its centre."""
+"""Read zones and strata, which are polygons or the classes of a raster."""
 
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable
 from dataclasses import dataclass
 from os import PathLike
 from pathlib import Path
@@ -34,10 +34,9 @@ class ClassRegions:
     def name(self, code: int) -> str:
         return str(code)
 
-    def members(self, window: Grid) -> Iterator[tuple[int, Array]]:
-        classes = pd.Series(read_classes(self.source, window).ravel())
-        for code, pixels in classes.groupby(classes).indices.items():
-            yield int(code), pixels
+    def classes(self, window: Grid) -> Array:
+        """Return the code of each pixel, as a flat array. It is NaN where there is none."""
+        return read_classes(self.source, window).ravel()
 
 
 Regions = PolygonRegions | ClassRegions

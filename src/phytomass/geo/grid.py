@@ -176,9 +176,13 @@ class Grid:
 
     def pixels_under(self, x: Array, y: Array, crs: object) -> Array:
         """Return the row and column under each point, counted from the origin, as (n, 2)."""
-        within = np.floor(np.column_stack(self.locate(*self.project(x, y, crs))))
+        return np.asarray(np.floor(self.positions(x, y, crs)).astype(int))
+
+    def positions(self, x: Array, y: Array, crs: object) -> Array:
+        """Return the fractional row and column of each point, from the origin, as (n, 2)."""
+        within = np.column_stack(self.locate(*self.project(x, y, crs)))
         outside = np.nan_to_num(within, nan=-1, posinf=-1, neginf=-1)
-        return np.asarray(outside.astype(int) + np.array([self.first_row, self.first_column]))
+        return np.asarray(outside + np.array([self.first_row, self.first_column]))
 
     def _corners(self) -> tuple[Array, Array]:
         top, left, bottom, right = self.edges

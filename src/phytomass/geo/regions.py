@@ -1,4 +1,4 @@
-"""Polygons as sets of pixels. A pixel belongs to the polygon that holds its centre."""
+"""Polygons on a grid: the pixels whose centres they hold, and their share of each pixel."""
 
 from collections.abc import Iterator
 from dataclasses import dataclass
@@ -10,12 +10,14 @@ import shapely
 from affine import Affine
 from rasterio.features import rasterize
 
-from phytomass.core.arrays import Array
+from phytomass.core.arrays import Array, Mask
+from phytomass.geo.coverage import covered_fractions, polygon_rings
 from phytomass.geo.grid import Grid
 from phytomass.geo.projection import is_geographic
 from phytomass.geo.scale import nominal_unit_metres
 
-TIE_BREAK = 1e-6  # pixels; a centre on a shared edge then belongs to one side only
+TIE_BREAK = 1e-6  # pixels; a point on a shared edge then belongs to one side only
+MIN_SHARE = 1e-7  # of a pixel; anything smaller is a rounding error
 _NEAR_METRES = 2e6  # the distance from a grid within which its projection is reliable
 
 
@@ -28,7 +30,7 @@ class PolygonRegions:
     def on(cls, grid: Grid, polygons: gpd.GeoSeries) -> "PolygonRegions":
         """Make one region for each polygon, named by its index."""
         (x, y), (width, height) = grid.origin, grid.pixel
-        to_pixels = [1 / width, 0, 0, -1 / height, TIE_BREAK - x / width, TIE_BREAK + y / height]
+        to_pixels = [1 / width, 0, 0, -1 / height, -x / width, y / height]
         to_grid = partial(grid.project, crs=polygons.crs)
         shapes = gpd.GeoSeries(shapely.transform(densified(polygons), to_grid, interleaved=False))
         shapes = shapes.affine_transform(to_pixels).make_valid()
@@ -42,16 +44,73 @@ class PolygonRegions:
         return PolygonRegions(self.names, shapely.transform(self.shapes, lambda xy: xy / step))
 
     def members(self, window: Grid) -> Iterator[tuple[int, Array]]:
-        """Yield each region that has pixels in the window, with their flat indices."""
+        """Yield each region that holds centres of pixels in the window, with their flat indices."""
         box = pixel_box(window)
         for code in np.sort(self._index.query(box)):
-            part = shapely.clip_by_rect(self.shapes[code], *box.bounds)
+            shifted = shapely.transform(self.shapes[code], lambda points: points + TIE_BREAK)
+            part = shapely.clip_by_rect(shifted, *box.bounds)
             if part.area > 0:
                 yield int(code), _pixels_inside(part, window)
+
+    def parts_in(self, outline: shapely.Geometry) -> Iterator[tuple[int, shapely.Geometry]]:
+        """Yield each region that overlaps an outline, with its part inside that outline."""
+        for code in np.sort(self._index.query(outline)):
+            if not (part := overlap(self.shapes[code], outline)).is_empty:
+                yield int(code), part
 
     @cached_property
     def _index(self) -> shapely.STRtree:
         return shapely.STRtree(self.shapes)
+
+
+def overlap(shape: shapely.Geometry, outline: shapely.Geometry) -> shapely.Geometry:
+    """Return the polygons that a shape shares with an outline, without any lines or points.
+
+    This prepares `outline`, so it must not be shared between threads.
+    """
+    shapely.prepare(outline)
+    if not outline.intersects(shape):
+        return shapely.Polygon()
+    shape = _polygons(shape)
+    return shape if outline.contains(shape) else _polygons(shape.intersection(outline))
+
+
+def within_window(shape: shapely.Geometry, window: Grid) -> shapely.Geometry:
+    """Return the part of a shape in a window, as a new geometry."""
+    return _polygons(_polygons(shape).intersection(pixel_box(window)))
+
+
+def pixel_shares(shape: shapely.Geometry, window: Grid) -> tuple[Array, Array]:
+    """Return the flat indices of the pixels that a shape in a window covers, and their shares."""
+    if shape.is_empty:
+        return np.empty(0, int), np.empty(0)
+    west, north, east, south = shape.bounds
+    top, left = np.maximum(np.floor([north, west]).astype(int), window.edges[:2])
+    bottom, right = np.minimum(np.ceil([south, east]).astype(int), window.edges[2:])
+    corners, joined, _ = polygon_rings(np.array([shape]))
+    columns, rows = corners.T.copy()
+    starts, box = np.array([0, len(rows)]), np.array([[top, left, bottom, right]])
+    shares = covered_fractions(rows, columns, joined, starts, np.zeros(1, int), box)
+    covered = np.flatnonzero(shares > MIN_SHARE)
+    rows, columns = np.divmod(covered, max(right - left, 1))
+    flat = (rows + top - window.first_row) * window.columns + columns + left - window.first_column
+    return flat, shares[covered]
+
+
+def holds(shape: shapely.Geometry, positions: Array) -> Mask:
+    """Say which fractional rows and columns are in a shape. Edges count as those of pixels do."""
+    rows, columns = (positions + TIE_BREAK).T
+    west, north, east, south = shape.bounds
+    held = (columns >= west) & (columns <= east) & (rows >= north) & (rows <= south)
+    held[held] = shapely.contains_xy(shape, columns[held], rows[held])
+    return np.asarray(held)
+
+
+def _polygons(shape: shapely.Geometry) -> shapely.Geometry:
+    if isinstance(shape, shapely.Polygon | shapely.MultiPolygon):
+        return shape
+    parts = shapely.get_parts(shapely.get_parts(shape))
+    return shapely.MultiPolygon(list(parts[shapely.area(parts) > 0]))
 
 
 def densified(polygons: gpd.GeoSeries) -> Array:

@@ -8,7 +8,7 @@ import shapely
 
 from phytomass.core.arrays import Array, Mask
 from phytomass.geo.grid import Grid
-from phytomass.geo.regions import PolygonRegions, pixel_box
+from phytomass.geo.regions import PolygonRegions, pixel_box, pixel_shares, within_window
 from phytomass.imagery.source import Source, read_classes
 
 POINTS = 1000
@@ -40,6 +40,16 @@ class Population:
         inside = np.full(window.shape, self.area is None)
         for _, members in self.area.members(window) if self.area else ():
             inside.ravel()[members] = True
+        return self._masked(inside, window)
+
+    def touched(self, window: Grid) -> Mask:
+        """Return `pixels`, and the pixels on the area's edge whose centres are outside it."""
+        inside = np.full(window.shape, self.area is None)
+        if self.area:
+            inside.ravel()[pixel_shares(within_window(self.outline, window), window)[0]] = True
+        return self._masked(inside, window)[0]
+
+    def _masked(self, inside: Mask, window: Grid) -> tuple[Mask, Mask]:
         if self.mask is None or not inside.any():
             return inside, np.zeros_like(inside)
         classes = read_classes(self.mask, window)

@@ -62,14 +62,17 @@ class TileTask:
         unclassified_ha = (
             (unclassified * window.pixel_areas()).sum() / 1e4 if unclassified.any() else 0
         )
-        if not inside.any():
+        touched = inside | self.population.touched(window)
+        if not touched.any():
             return Tile(None, None, unclassified_ha)
-        bands, inputs = self._predict(window, inside)
+        bands, inputs = self._predict(window, touched)
         # Keeping the inputs of the sampled pixels saves computing them again for the totals.
         sums = self.accumulator.sum_tile(
-            window, inside, bands, self.model.target.lower_bound, extra=inputs
+            window, touched, bands, self.model.target.lower_bound, inputs, self.population.outline
         )
-        geotiff = encode_tile(_stacked(bands), window) if len(inputs) else None
+        # The totals count every part of the area. The map has the pixels whose centres are in it.
+        shown = np.where(inside, _stacked(bands), np.nan)
+        geotiff = encode_tile(shown, window) if np.isfinite(shown[0]).any() else None
         return Tile(geotiff, sums, unclassified_ha, self.model.fitted.unknown_class(inputs).sum())
 
     def bands(self, window: Grid) -> Array:

@@ -6,7 +6,7 @@ from importlib.metadata import version
 
 from pyproj import CRS
 
-from phytomass.estimation.totals import MODEL_ASSISTED, MODEL_BASED
+from phytomass.estimation.totals import EBLUP, MODEL_ASSISTED, MODEL_BASED
 from phytomass.field.allometry import BUILT_IN
 from phytomass.field.settings import PlotSettings, TreeSettings
 from phytomass.imagery.compositing import CompositeSource
@@ -231,6 +231,9 @@ def _mapping(findings: Findings, mapped: MapFindings) -> Iterator[str]:
         MODEL_ASSISTED: "The model-assisted difference estimator adds the mean held-out residual "
         "to the mean of the map. Its variance follows from the sampling design (Ståhl et al. "
         "2016), plus a jackknife estimate of the dependence among the residuals.",
+        EBLUP: "Zones with few plots have the empirical best linear unbiased predictor (EBLUP) of "
+        "a nested error regression on the map's held-out predictions (Battese, Harter and Fuller "
+        "1988; Prasad and Rao 1990). Its intervals hold on average over the zones.",
         MODEL_BASED: "The model-based estimator is the mean of the map, corrected for any bias "
         "that cross-validation showed. Its variance comes from refitting the model without each "
         "fold, and from the spatial correlation of the residuals (Ståhl et al. 2016).",

@@ -11,6 +11,7 @@ from phytomass.core.status import OUTLIER, USED
 from phytomass.estimation.sample import Design, Sample
 from phytomass.estimation.zonal import ZonalAccumulator, ZonalSums
 from phytomass.estimation.zones import Regions
+from phytomass.field.footprints import ground_areas
 from phytomass.field.plots import Plots
 from phytomass.geo.projection import LocalProjection
 from phytomass.geo.regions import PolygonRegions
@@ -55,7 +56,7 @@ def build_sample(
             shared.append(pair_key(population.grid.pixels_under(x, y, plots.crs)))
     keys = [key for key in shared if key is not None]
     visits["sampling_unit"] = connected_groups(len(rows), *keys)
-    sample = Sample(visits, design, projection, plots.crs)
+    sample = Sample(visits, design, projection, plots.crs, _plot_hectares(plots, rows.index))
     if population and strata and projection:
         return sample.weighted_by_strata(_stratum_sums(sample, population, strata))
     if design == "stratified" and "weight" not in table:
@@ -64,6 +65,13 @@ def build_sample(
             "accuracy. If the strata were sampled at different rates, set [plots] weight."
         )
     return sample
+
+
+def _plot_hectares(plots: Plots, rows: pd.Index) -> float | None:
+    if plots.footprints is None:
+        return None
+    areas = pd.Series(ground_areas(plots.footprints[rows])).dropna()
+    return areas.median() / 1e4 if len(areas) else None
 
 
 def _plot_codes(rows: pd.DataFrame) -> Array:
@@ -86,9 +94,10 @@ def _stratum_sums(sample: Sample, population: Population, strata: Regions) -> Zo
         strata = strata.coarsened(step)
     accumulator = ZonalAccumulator(None, strata, sample.pixels(grid))
     tiles = (
-        accumulator.sum_tile(window, inside, {"estimate": np.where(inside, 0.0, np.nan)}, 0.0)
+        accumulator.sum_tile(window, inside, bands, 0.0, outline=population.outline)
         for window in grid.tiles(TILE_SIZE)
-        for inside in [population.pixels(window)[0]]
+        for inside in [population.touched(window)]
+        for bands in [{"estimate": np.where(inside, 0.0, np.nan)}]
         if inside.any()
     )
     return accumulator.merge(tiles, grid.crs, population.outline)
