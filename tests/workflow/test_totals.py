@@ -224,3 +224,18 @@ def test_an_area_outside_its_own_crs_is_refused(site):
     area.to_file(site.folder / "area.gpkg")
     with pytest.raises(InputError, match="Assign its true CRS"):
         phytomass.run(site.study(map={"area": site.folder / "area.gpkg"}), site.out)
+
+
+@pytest.mark.parametrize("kind", ["polygons", "raster"])
+def test_strata_weight_the_accuracy_of_a_study_without_imagery(site, kind):
+    site.plots["half"] = np.where(site.plots["column"] < 20, 1, 2)
+    site.plots = site.plots[(site.plots["half"] == 1) | (site.plots.index % 3 == 0)]
+    if kind == "raster":
+        strata = write_raster(site.folder / "s.tif", {"s": np.tile([1] * 20 + [2] * 40, (60, 1))})
+    else:
+        strata = write_boxes(site.folder / "s.gpkg", dict(zip("12", HALVES.values(), strict=True)))
+    plots = {"design": "stratified", "stratum": "half", "predictors": ["nir"]}
+    results = phytomass.fit(site.study(plots, sources={}, totals={"strata": strata}), site.out)
+    weights = results.predictions["weight"]
+    share = weights[site.plots["half"].to_numpy() == 1].sum() / weights.sum()
+    assert share == pytest.approx(1 / 3, rel=2e-3)

@@ -16,6 +16,7 @@ from phytomass.core.arrays import Array
 from phytomass.core.errors import InputError, suggestion
 from phytomass.geo.grid import Grid
 from phytomass.geo.regions import PolygonRegions, clip_near_grid
+from phytomass.imagery.alignment import choose_grid
 from phytomass.imagery.settings import SourceSettings
 from phytomass.imagery.source import Source, read_classes
 from phytomass.imagery.sources import open_sources
@@ -23,6 +24,7 @@ from phytomass.io.text import folded
 from phytomass.io.vectors import read_polygons, valid_polygons
 
 RASTER_SUFFIXES = (".tif", ".tiff", ".img", ".vrt", ".jp2")
+GRID_SIDE = 2000  # pixels, for polygons that have no map
 
 
 @dataclass(frozen=True, eq=False)
@@ -74,9 +76,7 @@ def read_regions(
     """
     kind = key.split()[-1].removesuffix("_name")
     if isinstance(given, str | PathLike) and Path(given).suffix.lower() in RASTER_SUFFIXES:
-        settings = SourceSettings.parse({"sensor": "classes", "path": given})
-        name = Path(given).stem
-        return ClassRegions(open_sources({name: settings}, area=None)[name])
+        return ClassRegions(_open_classes(Path(given)))
     label = Path(given).name if isinstance(given, str | PathLike) else f"The {kind} table"
     polygons = polygons_of(given, label, layer)
     attributes = polygons.drop(columns=polygons.geometry.name).rename(columns=str)
@@ -90,6 +90,21 @@ def read_regions(
     if names.duplicated().any():
         shapes = gpd.GeoDataFrame(geometry=shapes).dissolve(level=0, sort=False).geometry
     return PolygonRegions.on(grid, clip_near_grid(shapes, grid))
+
+
+def grid_of_regions(path: Path, layer: str | None) -> Grid:
+    """Return a grid that covers a class raster or a file of polygons."""
+    if path.suffix.lower() in RASTER_SUFFIXES:
+        return choose_grid([_open_classes(path)])
+    polygons = read_polygons(path, layer)
+    west, south, east, north = polygons.total_bounds
+    pixel = (east - west) / GRID_SIDE, (north - south) / GRID_SIDE
+    return Grid(polygons.crs.to_wkt(), (west, north), pixel, GRID_SIDE, GRID_SIDE)
+
+
+def _open_classes(path: Path) -> Source:
+    settings = SourceSettings.parse({"sensor": "classes", "path": path})
+    return open_sources({path.stem: settings}, area=None)[path.stem]
 
 
 def polygons_of(given: RegionsLike, label: str, layer: str | None = None) -> gpd.GeoDataFrame:

@@ -7,10 +7,11 @@ from typing import Literal
 from phytomass.core.errors import InputError, Problems
 from phytomass.core.fingerprint import code_version, digest, stamp
 from phytomass.estimation.sample import Sample
-from phytomass.estimation.zones import Regions, read_regions
+from phytomass.estimation.zones import Regions, grid_of_regions, read_regions
 from phytomass.field.plots import Plots, load_plots
 from phytomass.mapping.dates import date_mismatch
 from phytomass.mapping.map_writer import check_aggregate
+from phytomass.mapping.population import Population
 from phytomass.mapping.raster_prediction import NO_STRATA_RASTER
 from phytomass.mapping.scheduling import check_scheduler
 from phytomass.mapping.study_area import StudyArea, read_boundary
@@ -58,7 +59,8 @@ class StudyInputs:
         problems.raise_any()
         sample = None
         if plots is not None and command in ("fit", "run"):
-            sample = build_sample(plots, study.design, area.population if area else None, strata)
+            ground = (area.population, strata) if area else _strata_without_imagery(study, plots)
+            sample = build_sample(plots, study.design, *ground)
         return cls(study, plots, area, zones, strata, sample)
 
     @property
@@ -140,6 +142,18 @@ def read_strata(study: Study, area: StudyArea | None) -> Regions | None:
         totals.stratum_layer,
         study.plots.stratum,
     )
+
+
+def _strata_without_imagery(study: Study, plots: Plots) -> tuple[Population | None, Regions | None]:
+    """Open the strata on a grid of their own, because their areas also weight the accuracy."""
+    totals = study.totals
+    if totals.strata is None or study.plots is None or study.design != "stratified":
+        return None, None
+    if plots.crs is None:  # the sample then warns that it has no weights
+        return None, None
+    grid = grid_of_regions(totals.strata, totals.stratum_layer)
+    naming = totals.stratum_name, totals.stratum_layer, study.plots.stratum
+    return Population(grid), read_regions(totals.strata, grid, "[totals] stratum_name", *naming)
 
 
 def _regions(
