@@ -122,7 +122,10 @@ TWO_MONTHS = {"2023-06-10": 1, "2023-07-10": 1.7}
 )
 def test_a_mapped_date_chooses_its_scenes(site, growth, surveys):
     study = dated_study(site, growth, surveys, map={"date": "2023-07-10"})
-    run(site, study)
+    found = run(site, study)
+    scored = found.predictions.query("weight > 0")["date"] if surveys is growth else None
+    assert scored is None or set(scored.astype(str)) == {"2023-07-10"}
+    assert len(found.predictions) == len(site.plots)
     mapped = read_map(site.out)
     assert mapped[0].mean() == pytest.approx(1.7 * site.truth.mean(), rel=0.03)
     phytomass.predict(site.out / "model", study, site.folder / "again", workers=1)

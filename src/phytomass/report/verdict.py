@@ -53,6 +53,11 @@ def _typical_error(findings: Findings) -> str:
         sentences.append(
             "These figures use the sampling weights, and the visits to a plot share its weight."
         )
+    if unscored := len(assessment.predictions) - scores["n"]:
+        sentences.append(
+            f"Another {counted(unscored, 'plot')} of other dates or outside the sample only "
+            "trained the model."
+        )
     if findings.map and findings.grid and assessment.plot_area:
         pixel = findings.grid.pixel_size() ** 2
         if assessment.plot_area > MAX_PIXELS_IN_PLOT * pixel:

@@ -1,18 +1,25 @@
 """Decide which plots score a model, and find the size of the area that its errors refer to."""
 
 import numpy as np
+import pandas as pd
 import shapely
 
 from phytomass.core import journal
 from phytomass.core.arrays import Array, Mask
+from phytomass.core.columns import LOCATION
 from phytomass.core.errors import InputError
+from phytomass.estimation.design import count_units
+from phytomass.estimation.representativeness import share_far_from_plots
 from phytomass.estimation.sample import Sample
+from phytomass.estimation.season import DAYS_BETWEEN_ROUNDS
+from phytomass.mapping.dates import IMAGERY, SHORT_PERIOD_DAYS
 from phytomass.mapping.study_area import StudyArea
 from phytomass.splitters.locations import projected
 from phytomass.training.plot_features import PlotFeatures
 from phytomass.validation.plot_roles import PlotRoles
 
 MIN_SCORED_PLOTS = 5
+MIN_UNITS_IN_ROUND = 20
 SAME_PLACE_METRES = 30.0  # without rasters; with them, it is the size of a pixel
 
 
@@ -29,6 +36,9 @@ def plot_roles(data: PlotFeatures, area: StudyArea | None, sample: Sample) -> Pl
             "with a weight of 0 can only train the model. Add measured plots: at least "
             f"{MIN_SCORED_PLOTS} are needed, and 30 or more are advisable."
         )
+    if area and (is_near := _round_of_map(data, area, sample, weights > 0)) is not None:
+        weights = np.zeros(len(used))
+        weights[is_near] = sample.weights(data.values.index[is_near])
     if measured.all():
         return PlotRoles(weights, outliers)
     journal.decide(
@@ -36,7 +46,7 @@ def plot_roles(data: PlotFeatures, area: StudyArea | None, sample: Sample) -> Pl
         f"{measured.sum():,} measured plots score it and calibrate its prediction intervals."
     )
     distance = area.grid.pixel_size() if area else SAME_PLACE_METRES
-    return PlotRoles(weights, outliers, _overlaps(data, measured, distance))
+    return PlotRoles(weights, outliers, _overlaps(data, measured, distance), ~measured)
 
 
 def plot_area(data: PlotFeatures, scored: Mask) -> float | None:
@@ -45,6 +55,30 @@ def plot_area(data: PlotFeatures, scored: Mask) -> float | None:
         return None
     area = float(np.nanmedian(shapely.area(shapes[scored])))
     return float(f"{area:.3g}") if area > 0 else None
+
+
+def _round_of_map(data: PlotFeatures, area: StudyArea, sample: Sample, scored: Mask) -> Mask | None:
+    """Find the rows of the mapped date's survey round, if they alone should score the map.
+
+    Errors differ from season to season. But the round must be large enough and cover the ground.
+    """
+    day, visits = area.settings.map.date, sample.visits.loc[data.values.index[scored]]
+    by_date = any(each.varies_in_time and each.kind in IMAGERY for each in area.predictors.values())
+    if not (day and by_date and "date" in visits and visits["date"].notna().all()):
+        return None
+    lags = (visits["date"] - pd.Timestamp(day)).dt.days.sort_values()
+    rounds = (lags.diff() >= DAYS_BETWEEN_ROUNDS).cumsum()
+    near = (rounds == rounds[lags.abs().idxmin()]) & (lags.abs() <= SHORT_PERIOD_DAYS)
+    chosen = visits[near.reindex(visits.index)]
+    if near.all() or count_units(chosen) < MIN_UNITS_IN_ROUND:
+        return None
+    if share_far_from_plots(chosen, visits[LOCATION].to_numpy(), systematic=False):
+        return None
+    journal.decide(
+        f"The map is of {day}, so the {len(chosen):,} plots of that survey round score it and "
+        "calibrate its prediction intervals. The plots of other dates train the model."
+    )
+    return np.asarray(data.values.index.isin(chosen.index))
 
 
 def _overlaps(data: PlotFeatures, measured: Mask, distance: float) -> Array:

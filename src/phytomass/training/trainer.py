@@ -118,10 +118,9 @@ class Trainer:
             sampling_unit=X[GROUP],
             fold=held_out.scheme.folds(len(X)),
         )
-        recorded = roles.scored | self.data.used.get("measured", True)
 
         def record(predicted: Array) -> ValidationRecord:
-            return ValidationRecord.of(plots.assign(predicted=predicted)[recorded])
+            return ValidationRecord.of(plots.assign(predicted=predicted)[roles.listed])
 
         non_spatial = record(held_out.non_spatial) if model.fitted.uses_location else None
         return replace(
@@ -155,7 +154,7 @@ class Trainer:
         X, settings, used = validator.X, self.settings.validation, self.data.used
         lower_bound, roles = self.data.plots.target.lower_bound, self.planner.roles
         tables = [
-            scores.prediction_table(validator, each, roles.weights, settings.level, lower_bound)
+            scores.prediction_table(validator, each, roles, settings.level, lower_bound)
             for each in held_out
         ]
         headline = tables[0][tables[0]["delivered"]]

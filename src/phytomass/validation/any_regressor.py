@@ -26,7 +26,7 @@ def cross_validate_regressor(
     workers: int,
 ) -> tuple[Any, list[pd.DataFrame]]:
     """Return a clone fitted on all plots, and the held-out predictions of each scheme."""
-    X, y, level, weights = planner.X, planner.y, planner.settings.level, planner.roles.weights
+    X, y, level, roles = planner.X, planner.y, planner.settings.level, planner.roles
     # Other regressors would take the reserved columns for predictors.
     inputs = X if isinstance(regressor, Ensemble | GaussianProcess) else predictors(X)
 
@@ -39,7 +39,7 @@ def cross_validate_regressor(
     for scheme in schemes:
         predicted = scheme.pooled(thread_map(predict, scheme.splits, workers, "Cross-validating"))
         table = with_intervals(
-            scheme, X, y, predicted, np.zeros(len(predicted)), weights, level, lower_bound
+            scheme, X, y, predicted, np.zeros(len(predicted)), roles, level, lower_bound
         )
         tables.append(table.assign(model=type(regressor).__name__, features="all", delivered=True))
     rows = planner.final_rows

@@ -80,8 +80,10 @@ def cross_calibrated(
     weights = np.ones(len(observed)) if weights is None else weights
     lower, upper = np.full((2, len(observed)), np.nan)
     for own in (folds == fold for fold in np.unique(folds) if folds.any()):
+        if not (rest := ~own & (weights > 0)).any():
+            continue
         others = Intervals.calibrate(
-            observed[~own], predicted[~own], dissimilarity[~own], level, lower_bound, weights[~own]
+            observed[rest], predicted[rest], dissimilarity[rest], level, lower_bound, weights[rest]
         )
         lower[own], upper[own] = others.around(predicted[own], dissimilarity[own])
     return lower, upper

@@ -15,6 +15,12 @@ class PlotRoles:
     outliers: float | None = None  # the limit of the outlier screen, in standard deviations
     # Pairs of rows, of shape (n, 2): a measured plot, and an unmeasured plot at the same place.
     overlaps: Array = field(default_factory=lambda: np.empty((0, 2), int))
+    unmeasured: Mask | None = None  # these rows get no row in the tables of predictions
+
+    @property
+    def listed(self) -> Mask:
+        """Whether each row's held-out prediction is reported, even if it is not scored."""
+        return np.ones(len(self.weights), bool) if self.unmeasured is None else ~self.unmeasured
 
     @property
     def scored(self) -> Mask:

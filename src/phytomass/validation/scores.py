@@ -11,6 +11,7 @@ from phytomass.core.columns import GROUP
 from phytomass.validation.cross_validation import CrossValidator, HeldOutPredictions
 from phytomass.validation.intervals import cross_calibrated
 from phytomass.validation.metrics import accuracy, are_unequal, coverage
+from phytomass.validation.plot_roles import PlotRoles
 from phytomass.validation.schemes import CVScheme
 
 MIN_IN_SUBSET = 5
@@ -20,11 +21,11 @@ CLASSES = 5
 def prediction_table(
     validator: CrossValidator,
     held_out: HeldOutPredictions,
-    weights: Array,
+    roles: PlotRoles,
     level: float,
     lower_bound: float,
 ) -> pd.DataFrame:
-    """Return a row for each candidate and scored plot. `row` is the plot's position in `X`."""
+    """Return a row for each candidate and measured plot. `row` is the plot's position in `X`."""
     tables = []
     for position, candidate in enumerate(validator.candidates):
         # The dissimilarity index is known only for the final model.
@@ -35,7 +36,7 @@ def prediction_table(
             validator.y,
             held_out.predicted(position),
             dissimilarity,
-            weights,
+            roles,
             level,
             lower_bound,
         )
@@ -50,19 +51,19 @@ def with_intervals(
     y: Array,
     predicted: Array,
     dissimilarity: Array,
-    weights: Array,
+    roles: PlotRoles,
     level: float,
     lower_bound: float,
 ) -> pd.DataFrame:
     """Return one model's held-out predictions with their prediction intervals.
 
-    `weights` has a value for each row of `X`. Rows whose weight is 0 are left out.
+    Unmeasured plots are left out. A measured plot that is not scored has a `weight` of 0.
     """
-    scored = weights[scheme.tested] > 0
-    rows, predicted, dissimilarity = scheme.tested[scored], predicted[scored], dissimilarity[scored]
+    listed, weights = roles.listed[scheme.tested], roles.weights
+    rows, predicted, dissimilarity = scheme.tested[listed], predicted[listed], dissimilarity[listed]
     folds, observed = scheme.folds(len(y))[rows], y[rows]
     # A holdout has no other folds to calibrate on, so its groups calibrate one another.
-    parts = folds if np.ptp(folds) else X[GROUP].to_numpy()[rows]
+    parts = folds if np.ptp(folds[weights[rows] > 0]) else X[GROUP].to_numpy()[rows]
     lower, upper = cross_calibrated(
         observed, predicted, dissimilarity, parts, level, lower_bound, weights[rows]
     )
@@ -95,7 +96,7 @@ def metric_table(predictions: Sequence[pd.DataFrame], subsets: pd.DataFrame) -> 
     """
     rows = []
     for position, table in enumerate(predictions):
-        for (model, features, name, delivered), part in table.groupby(
+        for (model, features, name, delivered), part in _scored(table).groupby(
             ["model", "features", "validation", "delivered"], sort=False
         ):
             parts = [(name, part), *(_subsets(name, part, subsets) if delivered else [])]
@@ -116,6 +117,7 @@ def metric_table(predictions: Sequence[pd.DataFrame], subsets: pd.DataFrame) -> 
 
 def class_table(predictions: pd.DataFrame) -> pd.DataFrame:
     """Return error and coverage by fifths of the predicted and observed values, and by fold."""
+    predictions = _scored(predictions)
     classes = min(CLASSES, max(len(predictions) // MIN_IN_SUBSET, 1))
     rows = []
     for by in ("predicted", "observed"):
@@ -130,6 +132,7 @@ def class_table(predictions: pd.DataFrame) -> pd.DataFrame:
 
 def paired_tests(predictions: pd.DataFrame, groups: pd.Series) -> pd.DataFrame:
     """Test each model's absolute errors minus the final model's, averaged within groups."""
+    predictions = _scored(predictions)
     errors = predictions.assign(
         error=(predictions["predicted"] - predictions["observed"]).abs(),
         group=groups.to_numpy()[predictions["row"]],
@@ -155,6 +158,10 @@ def paired_tests(predictions: pd.DataFrame, groups: pd.Series) -> pd.DataFrame:
             }
         )
     return pd.DataFrame(rows)
+
+
+def _scored(predictions: pd.DataFrame) -> pd.DataFrame:
+    return predictions[predictions["weight"] > 0]
 
 
 def _subsets(
