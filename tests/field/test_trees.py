@@ -139,9 +139,11 @@ def test_a_misspelt_species_does_not_take_the_default_equation_unseen(write, not
     path = write("plot,d,sp\nA,10,Picea abies\nA,10,Acer\n")
     trees(path, species="sp", equation={"Picea abies": "D", "default": "3"})
     assert not notes.warnings
-    trees(path, species="sp", equation={"Picea abeis": "D", "default": "3"})
+    with pytest.raises(InputError, match=r"picea abeis.*Picea abies, Acer"):
+        trees(path, species="sp", equation={"Picea abeis": "D", "default": "3"})
+    trees(path, species="sp", equation={"Picea abeis": "D", "Acer": "D", "default": "3"})
     assert "equation for picea abeis" in notes.warnings[0]
-    assert "Picea abies, Acer" in notes.warnings[0]
+    assert "own: Picea abies." in notes.warnings[0]
 
 
 @pytest.mark.parametrize("count", [1, 40])
@@ -162,11 +164,11 @@ def test_a_garbled_species_never_takes_a_default(write, count, name, role):
     assert kilograms(loaded) == [0.3] * count
 
 
-def test_an_unknown_species_is_not_taken_for_a_garbled_one(write):
-    for name, other in [("杉木", "马尾松"), ("Hêtre", "Chêne"), ("Populus × canadensis", "Chêne")]:
+def test_an_unknown_species_takes_a_stated_default(write):
+    for name, other in [("杉木", "马尾松"), ("Hêtre", "Chêne")]:
         path = write(f"plot,d,sp\nA,10,{name}\n")
-        loaded = trees(path, species="sp", wood_density={other: 0.3}, equation="WD")
-        assert kilograms(loaded) == [0.5]
+        keys = {"wood_density": {other: 0.3}, "default_density": 0.5}
+        assert kilograms(trees(path, species="sp", equation="WD", **keys)) == [0.5]
 
 
 def test_basal_area_and_volume(write):

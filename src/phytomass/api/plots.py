@@ -10,6 +10,7 @@ import numpy as np
 import pandas as pd
 
 from phytomass.core import journal
+from phytomass.core.columns import FIELD_ERRORS
 from phytomass.core.errors import InputError, suggestion
 from phytomass.core.status import OUTLIER, USED
 from phytomass.core.target import NO_LOWER_BOUND
@@ -128,6 +129,9 @@ def as_plots(
     settings = PlotSettings.parse(keys | labels)
     options = SharedOptions(predictors, [], fold_column, need_target, settings.allow_negative)
     file = replace(read_plot_file(settings, options), unit=unit)
+    if was_read and column == "target":
+        errors = frame.filter(FIELD_ERRORS).reset_index(drop=True).astype(float)
+        file = replace(file, rows=file.rows.assign(**errors))
     if was_read:
         file = _with_earlier_columns(file, frame.reset_index(drop=True), need_target)
     plots = finish_plots(file, settings, recorded.get("target") or column or "biomass", need_target)

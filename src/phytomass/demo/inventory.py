@@ -8,7 +8,7 @@ import shapely
 
 from phytomass.core.arrays import Array
 from phytomass.demo.landscape import FOREST, FOREST_TYPES, Landscape
-from phytomass.field.density import BUILT_IN
+from phytomass.field.density import built_in_densities
 from phytomass.geo.projection import LONLAT, transformer
 
 RADIUS = 13.82  # metres, for 600 m²
@@ -38,7 +38,7 @@ def simulate_inventory(
     trees = [
         (plot, kind.species, diameter)
         for plot, kind, density in zip(plots["plot"], types, biomass, strict=True)
-        for diameter in _diameters(random, density, BUILT_IN[kind.species])
+        for diameter in _diameters(random, density, built_in_densities()[kind.species.lower()])
     ]
     return plots, pd.DataFrame(trees, columns=["plot", "species", "dbh"])
 

@@ -51,6 +51,7 @@ species = "species"  # wood densities come from the built-in table
 diameter = "dbh"
 diameter_unit = "cm"
 equation = "zeng"
+errors = {{ equation = 0.05 }}  # the error that all trees share; the default is 0.1
 
 [sources.s2]  # four cloudy scenes, masked and then composited
 sensor = "sentinel-2"

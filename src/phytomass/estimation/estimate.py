@@ -16,10 +16,11 @@ class Estimate:
     degrees_of_freedom: float = np.inf  # of the whole variance
     model_variance: float = 0.0  # from the model, and from its assumptions; NaN if it is unknown
     skewness: float = 0.0  # of the estimator, which is much less than that of the plots
+    field_variance: float = 0.0  # from the errors of the plots' own values
 
     @property
     def variance(self) -> float:
-        return self.sampling_variance + self.model_variance
+        return self.sampling_variance + self.model_variance + self.field_variance
 
     def interval(self, level: float) -> Array:
         """Return the mean and the two limits of its confidence interval.
@@ -43,7 +44,8 @@ def weighted_sum(parts: Sequence[Estimate], weights: Sequence[float]) -> Estimat
         ]
     ).T
     squares = np.square(weights)
-    variances = (sampling + model) * squares
+    field = np.array([part.field_variance for part in parts])
+    variances = (sampling + model + field) * squares
     denominator, variance = np.sum(variances**2 / degrees), variances.sum()
     third_moment = np.sum(np.sign(weights) * skewness * variances**1.5)
     return Estimate(
@@ -52,4 +54,5 @@ def weighted_sum(parts: Sequence[Estimate], weights: Sequence[float]) -> Estimat
         variance**2 / denominator if denominator else np.inf,
         float(model @ squares),
         third_moment / variance**1.5 if variance > 0 else 0.0,
+        float(field @ squares),
     )

@@ -1,15 +1,18 @@
 """What all zones share of a map's errors. Each part is computed when it is first needed."""
 
+from collections.abc import Callable
 from dataclasses import dataclass, replace
-from functools import cached_property
+from functools import cached_property, partial
 
 import numpy as np
+import pandas as pd
 
 from phytomass.core.arrays import Array
 from phytomass.core.columns import LOCATION
 from phytomass.estimation import difference
 from phytomass.estimation.design import count_units, plots_mean
 from phytomass.estimation.estimate import Estimate
+from phytomass.estimation.field_errors import own_variance, shared_error, with_field_errors
 from phytomass.estimation.model_based import (
     ResidualVariogram,
     ZonePixels,
@@ -73,6 +76,20 @@ class MapErrors:
         estimates = zone_eblups(sums, plots, self.reference.sample.plot_ha)
         shift = self.refitting_shift(WHOLE, self.zonal.whole["pixels"]).mean
         return {zone: replace(each, mean=each.mean + shift) for zone, each in estimates.items()}
+
+    def field_errors(self, plots: pd.DataFrame | None) -> Callable[[Estimate], Estimate]:
+        """Return a function that adds the errors of a zone's own sample plots to its estimate.
+
+        A zone that is not estimated from its own plots takes the error that all plots share.
+        """
+        if plots is None:
+            return partial(with_field_errors, shared=self._shared_error)
+        return partial(with_field_errors, shared=shared_error(plots), own=own_variance(plots))
+
+    @cached_property
+    def _shared_error(self) -> float:
+        fitted_to = self.stored.shared_error if self.stored else 0.0
+        return shared_error(self.selected.tested) or fitted_to
 
     def model_based(self, zone: int, sums: dict[str, float]) -> Estimate:
         map_mean, tested = sums["amount"] / sums["mapped"], self.selected.tested

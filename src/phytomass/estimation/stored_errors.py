@@ -11,6 +11,7 @@ from phytomass.core.columns import LOCATION
 from phytomass.estimation.design import sample_mean
 from phytomass.estimation.difference import MAX_DEPENDENCE_FACTOR
 from phytomass.estimation.estimate import Estimate
+from phytomass.estimation.field_errors import shared_error
 from phytomass.estimation.model_based import (
     ResidualVariogram,
     ZonePixels,
@@ -30,6 +31,7 @@ class StoredErrors:
     variogram: Variogram
     nugget_ha: float
     target_deviation: float  # the standard deviation of the plots' values
+    shared_error: float = 0.0  # the relative error that those values share
 
     @classmethod
     def summarise(cls, plots: pd.DataFrame) -> Self:
@@ -49,6 +51,7 @@ class StoredErrors:
             spatial.variogram,
             float(spatial.nugget_ha),
             float(plots["observed"].std(ddof=0)),
+            shared_error(plots),
         )
 
     def estimate(

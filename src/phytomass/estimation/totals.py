@@ -40,7 +40,7 @@ COLUMNS = [
         for name in ("plots_mean", "total_with_gaps", "carbon", "co2")
         for end in ("", "_lower", "_upper")
     ),
-    *("note", "reason", "date", "precision_percent", "se_sampling", "se_model"),
+    *("note", "reason", "date", "precision_percent", "se_sampling", "se_model", "se_field"),
     *("relative_efficiency", "mean_with_gaps", "mean_with_gaps_lower", "mean_with_gaps_upper"),
     *("gaps_from", "n_plots_in_gaps", "unsampled_ha", "unsampled_map_mean"),
 ]
@@ -133,7 +133,14 @@ class _RowBuilder:
         if estimated is None:
             return row | {"note": NO_PIXELS}
         estimate, described = estimated
-        row |= described | self._mean(estimate) | {"map_mean": sums["amount"] / mapped}
+        add_field_errors = self.errors.field_errors(
+            on_map if described["estimator"] == MODEL_ASSISTED else None
+        )
+        row |= (
+            described
+            | self._mean(add_field_errors(estimate))
+            | {"map_mean": sums["amount"] / mapped}
+        )
         inapplicable = sums["inapplicable"] / mapped
         if self.errors.zonal.has_applicability:
             row["inapplicable_share"] = inapplicable
@@ -149,6 +156,7 @@ class _RowBuilder:
             with_gaps, row["gaps_from"] = gaps.mean_with_gaps(
                 estimate, by_stratum, plots, is_probability_sample=is_sample
             )
+        estimate, with_gaps = add_field_errors(estimate), add_field_errors(with_gaps)
         row |= _named("mean_with_gaps", self._interval(with_gaps))
         return row | self._totals(estimate, mapped, with_gaps, mapped + row["unmapped_ha"])
 
@@ -172,7 +180,9 @@ class _RowBuilder:
         map_mean, direct = sums["amount"] / sums["mapped"], design_mean(strata, "observed")
         estimate = difference.difference_estimate(map_mean, strata, errors.dependence, shift)
         efficiency = direct.variance / estimate.variance if estimate.variance else np.nan
-        return estimate, _named("plots_mean", self._interval(direct)) | {
+        return estimate, _named(
+            "plots_mean", self._interval(errors.field_errors(plots)(direct))
+        ) | {
             "estimator": MODEL_ASSISTED,
             "reason": f"{reason}; {NOT_NARROWED}" if efficiency <= 1 else reason,
             "relative_efficiency": efficiency,
@@ -184,6 +194,7 @@ class _RowBuilder:
             "precision_percent": 50 * (upper - lower) / abs(mean) if mean else np.nan,
             "se_sampling": np.sqrt(estimate.sampling_variance),
             "se_model": np.sqrt(estimate.model_variance),
+            "se_field": np.sqrt(estimate.field_variance) or np.nan,  # unknown, rather than 0
         }
 
     def _totals(

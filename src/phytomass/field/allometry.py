@@ -54,10 +54,16 @@ class Allometry:
             others = (
                 name for name, key in zip(species.categories, keys, strict=True) if key == DEFAULT
             )
-            journal.warn(
+            finding = (
                 f"No tree matches the equation for {listing(unused)}, and these have none of their "
                 f"own: {listing(name or 'unnamed trees' for name in others)}. Check the spellings."
             )
+            if set(keys) == {DEFAULT} and DEFAULT in positions:
+                raise InputError(
+                    f'{finding} If the names look garbled, set encoding, such as "gb18030" or '
+                    '"cp1252". If every tree should have the default equation, give only that one.'
+                )
+            journal.warn(finding)
         by_species = np.array([positions.get(key, -1) for key in keys])
         return np.asarray(by_species[species.codes])
 
@@ -69,12 +75,14 @@ class Allometry:
         return np.isin(chosen, positions)
 
     def evaluate(self, chosen: Array, trees: Mapping[str, Array]) -> Array:
-        """Compute each tree's amount, or NaN if it has no formula."""
-        amounts = np.full(len(chosen), np.nan)
+        """Compute each tree's amount, or NaN if it has no formula. Trees are on the last axis."""
+        shape = np.broadcast_shapes(chosen.shape, *(values.shape for values in trees.values()))
+        amounts = np.full(shape, np.nan, np.result_type(np.float32, *trees.values()))
         for position, formula in enumerate(self.formulas.values()):
-            if (rows := np.flatnonzero(chosen == position)).size:
-                amounts[rows] = formula.evaluate(
-                    {name: trees[name][rows] for name in formula.names}
+            if (uses := chosen == position).any():
+                rows = slice(None) if uses.all() else np.flatnonzero(uses)
+                amounts[..., rows] = formula.evaluate(
+                    {n: trees[n][..., rows] for n in formula.names}
                 )
         return amounts
 

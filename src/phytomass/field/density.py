@@ -1,92 +1,171 @@
-"""Find each tree's wood density: as measured, by species, by genus, or from a default."""
+"""Find each tree's wood density: as measured, by species, genus or family, or from a default."""
 
+import re
 from collections.abc import Iterable, Mapping
+from functools import cache
+from importlib.resources import files
 from statistics import fmean
 
 import numpy as np
 import pandas as pd
 
-from phytomass.core.arrays import Array
-from phytomass.core.errors import InputError
+from phytomass.core import journal
+from phytomass.core.arrays import Array, Mask
+from phytomass.core.errors import InputError, listing
 from phytomass.field.settings import TreeSettings
-from phytomass.field.species import (
-    genus_of,
-    longest_match,
-    read_species,
-    refuse_garbled_names,
-    species_key,
-)
+from phytomass.field.species import genus_of, longest_match, read_species, species_key
 from phytomass.io.input_table import InputTable
 from phytomass.io.settings import FileSettings
 from phytomass.io.table_files import read_table
 
-DEFAULT_DENSITY = 0.5  # g/cm3
-DENSITY_RANGE = (0.05, 1.5)
-LEVELS = ["given", "species", "genus", "default"]
+DENSITY_RANGE = (0.05, 1.5)  # g/cm3
+LEVELS = ["given", "species", "genus", "family", "stand", "default"]
+MAX_UNMATCHED_SHARE = 0.1  # of the biomass, unless the study gives a default density
+PLACEHOLDER_DENSITY = 0.5  # if no tree has a match; the tree list is then refused
 
-# g/cm3: means of records in the Global Wood Density Database (Zanne et al. 2009,
-# doi 10.5061/dryad.234).
-BUILT_IN = {
-    "Castanopsis eyrei": 0.494,
-    "Castanopsis hystrix": 0.565,
-    "Cryptomeria fortunei": 0.303,
-    "Cryptomeria japonica": 0.400,
-    "Cryptomeria japonica var. sinensis": 0.303,
-    "Cunninghamia lanceolata": 0.316,
-    "Cupressus funebris": 0.470,
-    "Eucalyptus robusta": 0.638,
-    "Juglans mandshurica": 0.443,
-    "Larix olgensis": 0.511,
-    "Pinus koraiensis": 0.379,
-    "Pinus massoniana": 0.485,
-    "Quercus": 0.701,
+_FAMILY = re.compile(r"[a-z]+aceae")
+_SYNONYMS = {
+    "cryptomeria japonica var. sinensis": "cryptomeria fortunei",
+    # The older family names that the botanical code still allows
+    "guttiferae": "clusiaceae",
+    "labiatae": "lamiaceae",
+    "leguminosae": "fabaceae",
+    "palmae": "arecaceae",
 }
 
 
+@cache
+def built_in_densities() -> dict[str, float]:
+    """Return the means of the Global Wood Density Database by species, genus and family.
+
+    Zanne et al. 2009, doi 10.5061/dryad.234. `scripts/make_wood_density.py` computes the table.
+    """
+    with files(__package__).joinpath("wood_density.csv").open("rb") as file:
+        densities = _by_key(pd.read_csv(file).itertuples(index=False))
+    return densities | {name: densities[accepted] for name, accepted in _SYNONYMS.items()}
+
+
 def wood_densities(
-    table: InputTable, species: pd.Categorical, settings: TreeSettings
+    table: InputTable, trees: pd.DataFrame, needed: Mask, settings: TreeSettings
 ) -> tuple[Array, pd.Categorical]:
     """Return each tree's density in g/cm3, and which of `LEVELS` it comes from."""
-    given = settings.wood_density
-    if given is None and settings.species is None and settings.default_density is None:
+    given, named = settings.wood_density, settings.species or settings.family
+    if given is None and not named and settings.default_density is None:
         raise InputError(
             f"The equation for {table.name} needs wood density. "
             "Set wood_density to a column or a number, or name the species column."
         )
-    tables = [_by_key(_users_densities(settings)), _by_key(BUILT_IN.items())]
-    refuse_garbled_names(table, species, tables[0])
-    genera = [_genus_means(densities) for densities in tables]
-    default = settings.default_density or DEFAULT_DENSITY
-    matches = [_match(species_key(name), tables, genera, default) for name in species.categories]
-    density = np.array([value for value, _ in matches])[species.codes]
-    level = np.array([LEVELS.index(level) for _, level in matches])[species.codes]
+    users = _by_key(_users_densities(settings))
+    density, level = _look_up(trees["species"].array, users)
+    if settings.family:
+        by_family = _look_up(table.classes(settings.family), users)[0]
+        level = np.where(np.isnan(density) & ~np.isnan(by_family), LEVELS.index("family"), level)
+        density = np.where(np.isnan(density), by_family, density)
     if isinstance(given, str | float):
         own = table.measurements(given, *DENSITY_RANGE) if isinstance(given, str) else given
         density = np.where(np.isnan(own), density, own)
         level = np.where(np.isnan(own), level, LEVELS.index("given"))
-    return density, pd.Categorical.from_codes(level, LEVELS)
+    unmatched = np.isnan(density)
+    level = np.where(
+        unmatched, LEVELS.index("default" if settings.default_density else "stand"), level
+    )
+    default = settings.default_density or _stand_means(density, needed, trees["plot"].array.codes)
+    return np.where(unmatched, default, density), pd.Categorical.from_codes(level, LEVELS)
+
+
+def density_report(trees: pd.DataFrame, per_hectare: Array, table: InputTable) -> pd.DataFrame:
+    """Tabulate the used trees' density and share of the biomass, by species and source of density.
+
+    A tree list in which too much biomass has no known density is refused.
+    """
+    trees = trees.assign(level=trees["density_level"], amount=per_hectare)
+    groups = trees[trees["level"].notna()].groupby(["species", "level"], observed=True)
+    report = groups.agg(
+        wood_density=("wood_density", "mean"),
+        trees=("amount", "size"),
+        biomass_share=("amount", "sum"),
+    ).reset_index()
+    report = report.astype({"species": str, "level": str})
+    report["biomass_share"] /= per_hectare.sum() or 1
+    report = report.sort_values("biomass_share", ascending=False, ignore_index=True)
+    shares = report.groupby("level")["biomass_share"].sum().reindex(LEVELS).dropna()
+    if "stand" in shares:
+        _check_unmatched(shares["stand"], report["species"][report["level"] == "stand"], table)
+    if "default" in shares:
+        names = report["species"][report["level"] == "default"]
+        journal.warn(
+            f"{shares['default']:.1%} of the biomass was computed with a default density, for: "
+            f"{listing(name or 'unnamed trees' for name in names)}."
+        )
+    if set(shares.index) - {"given"}:
+        listed = listing(f"{level} {share:.1%}" for level, share in shares.items())
+        journal.decide(f"Share of biomass by source of wood density: {listed}.")
+    return report
+
+
+def _check_unmatched(share: float, species: pd.Series, table: InputTable) -> None:
+    names = listing(name or "unnamed trees" for name in species)
+    if share <= MAX_UNMATCHED_SHARE:
+        journal.warn(
+            f"{share:.1%} of the biomass is in trees with no known wood density, which get the "
+            f"mean of the other trees in their plot: {names}. To change that, give their "
+            "densities under wood_density."
+        )
+        return
+    could_be_garbled = table.separator and not table.settings.encoding and not names.isascii()
+    raise InputError(
+        f"{share:.0%} of the biomass in {table.name} is in trees with no known wood density: "
+        f"{names}. Give their densities under [trees] wood_density or in a density_table, use "
+        "scientific names, or set default_density."
+        + (
+            ' If these names look garbled, set encoding, such as "gb18030" or "cp1252".'
+            if could_be_garbled
+            else ""
+        )
+    )
+
+
+def _stand_means(density: Array, needed: Mask, plots: Array) -> Array:
+    """Return for each tree the mean known density of its plot, or else of all plots."""
+    known = pd.Series(density).where(needed)
+    overall = known.mean() if known.notna().any() else PLACEHOLDER_DENSITY
+    return np.asarray(known.groupby(plots).transform("mean").fillna(overall))
+
+
+def _look_up(names: pd.Categorical, users: dict[str, float]) -> tuple[Array, Array]:
+    """Return each name's density, which is NaN if it has no match, and the code of its level."""
+    users_genera = _means((genus_of(key), density) for key, density in users.items())
+    matches = [_match(species_key(name), users, users_genera) for name in names.categories]
+    density = np.array([value for value, _ in matches])
+    level = np.array([LEVELS.index(level) for _, level in matches])
+    return density[names.codes], level[names.codes]
 
 
 def _match(
-    key: str, tables: list[dict[str, float]], genera: list[dict[str, float]], default: float
+    key: str, users: Mapping[str, float], users_genera: Mapping[str, float]
 ) -> tuple[float, str]:
-    for densities in tables:
-        if name := longest_match(key, densities):
-            # A user's one-word entry that matches the whole name is a code or a common name.
-            whole = " " in name or (name == key and densities is tables[0])
-            if whole or densities is tables[0]:
-                return densities[name], "species" if whole else "genus"
-    for means in genera:
-        if (genus := genus_of(key)) and genus in means:
+    if name := longest_match(key, users):
+        # A one-word entry that matches the whole name is a code or a common name.
+        return users[name], "species" if " " in name or name == key else "genus"
+    built_in = built_in_densities()
+    if (name := longest_match(key, built_in)) and " " in name:
+        return built_in[name], "species"
+    # Unidentified trees are often named after their family, as in "Indet. Lecythidaceae".
+    family = next(iter(_FAMILY.findall(key)), None) or (name if name in _SYNONYMS else None)
+    genus = genus_of(key)
+    for means in (users_genera, built_in):
+        if genus and genus != family and genus in means:
             return means[genus], "genus"
-    return default, "default"
+    return built_in.get(family or "", np.nan), "family"
 
 
 def _users_densities(settings: TreeSettings) -> list[tuple[str, float]]:
     inline = settings.wood_density if isinstance(settings.wood_density, dict) else {}
     if settings.density_table is None:
         return list(inline.items())
-    file = FileSettings(path=settings.density_table, missing=settings.missing)
+    file = FileSettings(
+        path=settings.density_table, missing=settings.missing, encoding=settings.encoding
+    )
     table = read_table(file, ["species", "wood_density"])
     names = read_species(table, "genus" if table.has("genus") else None, "species")
     overridden = {species_key(name) for name in inline}
@@ -96,10 +175,6 @@ def _users_densities(settings: TreeSettings) -> list[tuple[str, float]]:
 
 def _by_key(records: Iterable[tuple[str, float]]) -> dict[str, float]:
     return _means((species_key(name), density) for name, density in records)
-
-
-def _genus_means(densities: Mapping[str, float]) -> dict[str, float]:
-    return _means((genus_of(key), density) for key, density in densities.items())
 
 
 def _means(records: Iterable[tuple[str | None, float]]) -> dict[str, float]:

@@ -1,74 +1,91 @@
-"""Estimate missing tree heights from a height-diameter curve fitted to the measured ones."""
+"""Estimate missing tree heights from height-diameter curves."""
+
+from dataclasses import dataclass
 
 import numpy as np
 import pandas as pd
-from scipy.optimize import least_squares
 
+from phytomass.core import journal
 from phytomass.core.arrays import Array, Mask
+from phytomass.core.errors import listing
+from phytomass.field.height_curves import REGIONAL_CURVES, HeightCurve, NaslundCurve
+from phytomass.io.input_table import InputTable
 
-BREAST_HEIGHT = 1.3  # m
 MIN_HEIGHTS = 5
 MIN_FOR_SPECIES = 20
 PRIOR_TREE_COUNT = 3  # with this many heights, a plot's own ratio gets half of the weight
 ALL_SPECIES = "all species"
 
 
-def naslund(diameter: Array, a: float, b: float) -> Array:
-    """Return the height in m for a diameter in cm, by Näslund's H = 1.3 + (D / (a + b D))^2."""
-    return np.asarray(BREAST_HEIGHT + (diameter / (a + b * diameter)) ** 2)
+@dataclass(frozen=True, eq=False)
+class FilledHeights:
+    heights: Array  # of every tree, measured or not
+    curves: list[tuple[HeightCurve, Array]]  # each with the trees whose height it gave
+    report: pd.DataFrame | None  # the table of height_curves.csv, if curves were fitted
 
 
-def fill_heights(trees: pd.DataFrame, measured: Mask, gaps: Mask) -> tuple[Array, pd.DataFrame]:
-    """Fill the gaps, and return the heights and the curves.
+def fill_heights(
+    trees: pd.DataFrame,
+    measured: Mask,
+    gaps: Mask,
+    source: str | pd.DataFrame | None,
+    table: InputTable,
+) -> FilledHeights:
+    """Fill the gaps from a regional curve, or from curves fitted to the measured trees.
 
-    A species with enough measured trees gets its own curve. The others share one.
+    `source` is the name of a region, or a separate sample of measured trees.
     """
     diameter, height = trees["diameter_cm"].to_numpy(), trees["height_m"].to_numpy()
-    species = trees["species"].array
-    expected, curves, remaining = np.full(len(trees), np.nan), [], measured | gaps
-    by_species = np.argsort(species.codes, kind="stable")
-    members = np.split(by_species, np.bincount(species.codes).cumsum()[:-1])
-    for name, rows in [*zip(species.categories, members, strict=False), (ALL_SPECIES, by_species)]:
-        sample, to_predict = rows[measured[rows]], rows[remaining[rows]]
-        if to_predict.size and (name == ALL_SPECIES or (name and sample.size >= MIN_FOR_SPECIES)):
-            a, b = _fit(diameter[sample], height[sample])
-            expected[to_predict], remaining[to_predict] = naslund(diameter[to_predict], a, b), False
-            rmse = np.sqrt(np.mean((naslund(diameter[sample], a, b) - height[sample]) ** 2))
-            curves.append((name, a, b, sample.size, rmse, gaps[to_predict].sum()))
-    plots = trees["plot"].array.codes
-    ratio = _plot_ratios(
-        plots[measured], height[measured], expected[measured], int(plots.max()) + 1
+    curves: list[tuple[HeightCurve, Array]]
+    if isinstance(source, str):
+        curves, report = [(REGIONAL_CURVES[source], np.flatnonzero(measured | gaps))], None
+        origin = f"the height-diameter curve of Feldpausch et al. (2012) for {source}"
+    else:
+        sample = pd.concat([trees.loc[measured, ["species", "diameter_cm", "height_m"]], source])
+        if len(sample) < MIN_HEIGHTS:
+            table.refuse(
+                gaps,
+                f"the equation needs a height, and fitting a curve takes {MIN_HEIGHTS} measured "
+                f"ones, not {len(sample)}. Name the height column, or set heights to a file of "
+                f"measured trees or to a tropical region: {listing(REGIONAL_CURVES, 20)}.",
+            )
+        curves, report = _fit_curves(sample, trees["species"][measured | gaps], gaps)
+        origin = f"height-diameter curves (Näslund) fitted to {len(sample)} measured ones"
+    expected = np.full(len(trees), np.nan)
+    for curve, rows in curves:
+        expected[rows] = curve.height(diameter[rows])
+    if measured.any():
+        expected *= _plot_ratios(trees["plot"].array.codes, measured, height, expected)
+        origin += ", scaled to the measured trees of each plot"
+    journal.decide(f"The heights of {gaps.sum()} trees come from {origin}.")
+    used = [(curve, rows[gaps[rows]]) for curve, rows in curves]
+    return FilledHeights(np.where(gaps, expected, height), used, report)
+
+
+def _fit_curves(
+    sample: pd.DataFrame, species: pd.Series, gaps: Mask
+) -> tuple[list[tuple[HeightCurve, Array]], pd.DataFrame]:
+    """Give each species with enough measured trees its own curve. The others share one."""
+    by_name = sample.groupby(sample["species"].astype(str).to_numpy()).indices
+    own = {name: rows for name, rows in by_name.items() if name and len(rows) >= MIN_FOR_SPECIES}
+    curve_names = species.astype(str).where(species.isin(own), ALL_SPECIES)
+    curves: list[tuple[HeightCurve, Array]] = []
+    report = []
+    for name, rows in curve_names.groupby(curve_names).groups.items():
+        fitted_to = sample.iloc[own[name]] if name in own else sample
+        curve = NaslundCurve.fit(*fitted_to[["diameter_cm", "height_m"]].to_numpy().T)
+        curves.append((curve, rows.to_numpy()))
+        report.append((name, curve.a, curve.b, len(fitted_to), curve.rmse, gaps[rows].sum()))
+    report.sort(key=lambda row: row[0] == ALL_SPECIES)
+    columns = ["species", "a", "b", "measured", "rmse_m", "filled"]
+    return curves, pd.DataFrame(report, columns=columns)
+
+
+def _plot_ratios(plots: Array, measured: Mask, height: Array, expected: Array) -> Array:
+    """Return each tree's plot ratio of measured to expected height, shrunk to 1 for few trees."""
+    prior = PRIOR_TREE_COUNT * expected[measured].mean()
+    observed, predicted = (
+        np.bincount(plots[measured], values[measured], minlength=int(plots.max()) + 1)
+        for values in (height, expected)
     )
-    report = pd.DataFrame(curves, columns=["species", "a", "b", "measured", "rmse_m", "filled"])
-    return np.where(gaps, expected * ratio[plots], height), report
-
-
-def _plot_ratios(plots: Array, height: Array, expected: Array, count: int) -> Array:
-    """Return each plot's ratio of measured to predicted height, shrunk to 1 if it has few trees."""
-    prior = PRIOR_TREE_COUNT * expected.mean()
-    observed, predicted = (np.bincount(plots, sums, minlength=count) for sums in (height, expected))
-    return np.asarray((observed + prior) / (predicted + prior))
-
-
-def _fit(diameter: Array, height: Array) -> tuple[float, float]:
-    """Fit a and b by weighted least squares, on the means of diameter classes that are 2% wide."""
-    classes = (np.log(diameter / diameter.min()) / 0.02).astype(np.intp)
-    counts = np.bincount(classes)
-    occupied = counts > 0
-    diameters, heights = (
-        np.bincount(classes, v)[occupied] / counts[occupied] for v in (diameter, height)
-    )
-    weights = np.sqrt(counts[occupied])
-
-    def jacobian(ab: Array) -> Array:
-        by_a = -2 * weights * diameters**2 / (ab[0] + ab[1] * diameters) ** 3
-        return np.column_stack([by_a, by_a * diameters])
-
-    # The lower bound on b keeps the curve under 120 m, even if the data do not level off.
-    found = least_squares(
-        lambda ab: weights * (naslund(diameters, *ab) - heights),
-        x0=[1.5, 0.18],
-        jac=jacobian,
-        bounds=([0, 0.092], [np.inf, np.inf]),
-    )
-    return float(found.x[0]), float(found.x[1])
+    return np.asarray(((observed + prior) / (predicted + prior))[plots])

@@ -11,7 +11,7 @@ from phytomass.core.errors import InputError, listing
 from phytomass.field.plot_file import PlotFile
 from phytomass.field.predictors import blanks_as_missing
 from phytomass.field.settings import PlotFileSettings
-from phytomass.field.targets import conversion_factor
+from phytomass.field.targets import conversion_factor, converted
 from phytomass.geo.projection import transformer
 from phytomass.io.text import as_labels, unify_spelling
 
@@ -61,8 +61,8 @@ def _origin(file: PlotFileSettings, number: int) -> str:
 
 def _converted(plot_file: PlotFile, first: PlotFile, origin: str) -> pd.DataFrame:
     """Convert a file's rows to the first file's unit and CRS."""
-    rows = plot_file.rows.copy()
-    rows["target"] *= conversion_factor(plot_file.unit, first.unit, f"joining '{origin}'")
+    factor = conversion_factor(plot_file.unit, first.unit, f"joining '{origin}'")
+    rows = converted(plot_file.rows, factor)
     if "footprint" in rows:
         footprints, crs = gpd.GeoSeries(rows["footprint"]), first.rows["footprint"].array.crs
         x, y = transformer(footprints.crs, crs).transform(

@@ -17,7 +17,7 @@ from phytomass.field.quadrats import average_quadrats
 from phytomass.field.repeated_plots import holds_trees, one_row_per_plot
 from phytomass.field.row_crs import crs_column, refuse_unused_systems
 from phytomass.field.settings import MAX_PLOTS, PlotFileSettings, TreeSettings
-from phytomass.field.targets import read_target
+from phytomass.field.targets import read_target, read_target_errors, with_shared_error
 from phytomass.field.weights import OWN_AREA, read_weights, with_weights
 from phytomass.io.input_table import InputTable
 from phytomass.io.table_files import read_table
@@ -65,13 +65,15 @@ def read_plot_file(settings: PlotFileSettings, options: SharedOptions) -> PlotFi
     with problems.gather():
         geometry = _read_geometry(table, settings)
         _check_unused_columns(table, settings, options, geometry)
-    values = np.full(len(table), np.nan)
+    values, errors = np.full(len(table), np.nan), {}
     if target and (geometry is not None or settings.per_plot is None):
         with problems.gather():
             areas = values if geometry is None else sampled_areas(geometry)
             values = read_target(table, target, settings, areas, options.allow_negative)
+            if settings.target_se:
+                errors["target_se"] = read_target_errors(table, settings, areas)
     problems.raise_any()
-    rows = pd.concat([rows, geometry], axis="columns").assign(target=values)
+    rows = pd.concat([rows, geometry], axis="columns").assign(target=values, **errors)
     if settings.weight is not None:
         rows["weight"] = weights
     if repeated:
@@ -83,6 +85,7 @@ def read_plot_file(settings: PlotFileSettings, options: SharedOptions) -> PlotFi
     if settings.quadrats:
         plot_file = _averaged(plot_file, table)
     rows = with_weights(plot_file.rows, settings.weight, table.name)
+    rows = with_shared_error(rows, settings.shared_error)
     return _with_footprints(replace(plot_file, rows=rows), settings)
 
 
@@ -98,7 +101,13 @@ def _named_columns(settings: PlotFileSettings, options: SharedOptions) -> list[o
         options.fold_column,
     ]
     weight = None if settings.weight == OWN_AREA else settings.weight
-    return [*geometry, *labels, weight, *settings.keep]
+    return [
+        *geometry,
+        *labels,
+        weight,
+        *settings.keep,
+        settings.target_se if options.need_target else None,
+    ]
 
 
 def _read(settings: PlotFileSettings, options: SharedOptions) -> InputTable:

@@ -9,6 +9,7 @@ import pandas as pd
 from pyproj import CRS
 
 from phytomass.core import journal
+from phytomass.core.columns import FIELD_ERRORS
 from phytomass.core.errors import InputError, Problems, listing
 from phytomass.core.status import USED
 from phytomass.core.target import NO_LOWER_BOUND, Target
@@ -18,14 +19,15 @@ from phytomass.field.plot_file import PlotFile, SharedOptions, read_plot_file
 from phytomass.field.predictors import warn_of_leakage
 from phytomass.field.repeated_plots import plots_of, same_file
 from phytomass.field.settings import PlotFileSettings, PlotSettings, TreeSettings
-from phytomass.field.targets import check_amounts, check_unit, conversion_factor
+from phytomass.field.targets import check_amounts, check_unit, conversion_factor, converted
 from phytomass.field.tree_sums import PLOT_UNITS, sum_trees
 from phytomass.field.trees import TreeList, read_trees
 from phytomass.field.weights import has_unequal_polygons
-from phytomass.io.settings import source_name
+from phytomass.io.settings import FileSettings, source_name
 
 COLUMNS = ["id", "x", "y", "target", "status"]
 OPTIONAL_COLUMNS = ["group", "date", "visit", "stratum", "weight", "fold", "origin", "measured"]
+OPTIONAL_COLUMNS += FIELD_ERRORS
 NO_TARGET, NO_COORDINATES = "no target", "no coordinates"
 _TREE_TARGETS = {"kg": "biomass", "kg C": "carbon", "m3": "volume", "m2": "basal area"}
 
@@ -76,6 +78,7 @@ def load_plots(
     plot_file = join_plot_files(plot_files, files) if len(plot_files) > 1 else plot_files[0]
     finished = finish_plots(plot_file, plots, _target_name(plots, tree_list), need_target)
     paths = [file.path for file in files] + ([trees.path, trees.density_table] if trees else [])
+    paths += [trees.heights.path] if trees and isinstance(trees.heights, FileSettings) else []
     paths += [trees.conditions.path] if trees and trees.conditions else []
     return replace(finished, files=tuple(path for path in paths if isinstance(path, Path)))
 
@@ -122,6 +125,8 @@ def _check_keys(
             "allow_negative is for a measured change, but [trees] and expansion give a stock, "
             "which cannot be negative. Remove allow_negative."
         )
+    if trees and plots.shared_error is not None:
+        raise InputError("For a tree list, give [trees.errors] equation in place of shared_error.")
     if trees and trees.x:
         raise InputError(
             "[trees] x and y are for a study with no [plots] table. Move them to [plots], "
@@ -154,7 +159,7 @@ def _from_trees(trees: TreeList, listed: PlotFile | None) -> PlotFile:
     rows, reports = sum_trees(trees, listed.rows.assign(source=listed.rows.index))
     unit = PLOT_UNITS[trees.unit][0]
     check_amounts(rows, unit, trees.table.name)
-    rows["target"] *= conversion_factor(unit, listed.unit or unit, "the tree list")
+    rows = converted(rows, conversion_factor(unit, listed.unit or unit, "the tree list"))
     predictors = listed.predictors.loc[rows["source"]].reset_index(drop=True)
     return PlotFile(rows, predictors, listed.unit or unit, reports)
 

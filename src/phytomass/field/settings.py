@@ -1,14 +1,17 @@
 """The [plots] and [trees] tables of a study."""
 
+from pathlib import Path
 from typing import Annotated, Any, Literal, Self
 
 from pydantic import (
     Field,
+    field_validator,
     model_validator,
 )
 
-from phytomass.core.errors import InputError
+from phytomass.core.errors import InputError, suggestion
 from phytomass.core.settings import InputPath, OneOrMany, Settings
+from phytomass.field.height_curves import REGIONAL_CURVES
 from phytomass.io.settings import Codes, FileSettings
 
 MAX_PLOTS = 200_000
@@ -16,6 +19,7 @@ MAX_PLOTS = 200_000
 
 Metres = Annotated[float, Field(gt=0, le=5000)]
 SquareMetres = Annotated[float, Field(gt=0, le=1e8)]
+Share = Annotated[float, Field(ge=0, le=1)]
 Density = Annotated[float, Field(ge=0.05, le=1.5)]
 Names = Annotated[list[str], OneOrMany]
 Columns = Annotated[list[str], OneOrMany, Field(min_length=1)]
@@ -77,6 +81,10 @@ class PlotFileSettings(FileSettings):
     weight: str | Literal[1] | None = None
     """A column in proportion to the area that each plot stands for, "area" for the polygons' own
     areas, or 1 for equal weights. By default they are equal, within each stratum of a design."""
+    target_se: str | None = None
+    """The column with the standard error of each plot's value, in the same unit as the target."""
+    shared_error: Share | None = None
+    """An error that all these plots share, such as that of their equation: 0.1 is 10%."""
     keep: dict[str, Codes] = Field(default_factory=dict)
     """Use only plots with these values in these columns, as in { surveyed = ["yes"] }."""
     ignore_columns: Names = Field(default_factory=list)
@@ -90,6 +98,10 @@ class PlotFileSettings(FileSettings):
     def _consistent(self) -> Self:
         if (self.x is None) != (self.y is None):
             raise InputError("Give both x and y, or neither.")
+        if self.target_se and (self.quadrats or self.expansion or not self.target):
+            raise InputError(
+                "target_se needs target, and cannot be used with quadrats or expansion."
+            )
         if self.radius is not None and self.size is not None:
             raise InputError("Give radius or size, not both.")
         if self.utm_zone is not None and self.x is None:
@@ -144,6 +156,38 @@ class ConditionSettings(FileSettings):
     """The values that mark a sampled part, as in { COND_STATUS_CD = [1, 2, 3, 4] }."""
 
 
+class HeightSampleSettings(FileSettings):
+    """A separate file of measured heights. Each key defaults to the same key of [trees]."""
+
+    diameter: str | None = None
+    """The column of diameters at breast height."""
+    diameter_unit: Literal["cm", "mm", "in", "m"] | None = None
+    """The unit of that column."""
+    height: str | None = None
+    """The column of heights. If [trees] names none, a column called height, H or ht."""
+    height_unit: Literal["m", "dm", "ft"] | None = None
+    """The unit of that column."""
+    species: str | None = None
+    """The column of species, spelled as in the tree list."""
+
+
+class TreeErrorSettings(Settings):
+    """Standard errors of the trees, which give each plot its `target_se`. A share of 0.1 is 10%."""
+
+    diameter: Annotated[float, Field(ge=0, le=50)] | str | None = None
+    """In cm: a number or a column. The default is the model of Chave et al. (2004)."""
+    height: Share | str | None = None
+    """As a share of a height in the tree list: a number or a column. The default is 0.05."""
+    wood_density: Annotated[float, Field(ge=0, le=0.5)] | str | None = None
+    """In g/cm3: a number or a column. By default 0.07 to 0.18, by the source of the density."""
+    residual: Share | None = None
+    """The scatter of single trees around their equation, as a share. By default 0.36 for `chave`,
+    and an assumed 0.3 for others."""
+    equation: Share | None = None
+    """The error that all trees of an equation share, as a share. By default the published error
+    of the coefficients for `chave`, and an assumed 0.1 for others."""
+
+
 class TreeSettings(FileSettings):
     """A tree list, from which the plots' biomass is computed in Mg/ha."""
 
@@ -171,16 +215,21 @@ class TreeSettings(FileSettings):
     """The column of species names."""
     genus: str | None = None
     """The column of genera, where `species` holds only the second half of each name."""
+    family: str | None = None
+    """The column of botanical families, for the wood density of trees whose genus has none."""
     height: str | None = None
     """The column of heights. Gaps are filled from a height-diameter curve fitted to the rest."""
     height_unit: Literal["m", "dm", "ft"] = "m"
     """The unit of that column."""
+    heights: str | HeightSampleSettings | None = None
+    """Where missing heights come from: a tropical region such as "guiana-shield", or a file of
+    measured diameters and heights."""
     wood_density: Density | dict[str, Density] | str | None = None
     """Basic density in g/cm3: a column, a number, or a table by species or genus."""
     density_table: InputPath | None = None
     """A file with the columns `species` and `wood_density`, and `genus` if genera are separate."""
     default_density: Density | None = None
-    """The density of trees that match no species and no genus. By default 0.5."""
+    """The density of trees that match no name. By default, the mean of the others in their plot."""
     area: SquareMetres | str | None = None
     """The area on which each tree was sampled: a number or a column. By default, its plot's."""
     area_unit: AreaUnit = "m2"
@@ -220,6 +269,18 @@ class TreeSettings(FileSettings):
     of these by species or genus, in which "default" applies to all other trees."""
     equation_unit: Literal["kg", "m3"] = "kg"
     """What your expressions give per tree. With m3, the target is timber volume in m3/ha."""
+    errors: TreeErrorSettings = TreeErrorSettings()
+
+    @field_validator("heights", mode="before")
+    @classmethod
+    def _region_or_file(cls, given: Any) -> Any:
+        if isinstance(given, str) and (name := "-".join(given.lower().split())) in REGIONAL_CURVES:
+            return name
+        if isinstance(given, str) and not Path(given).suffix:
+            raise InputError(
+                f"'{given}' is neither a file nor a region. {suggestion(given, REGIONAL_CURVES)}"
+            )
+        return given if given is None or isinstance(given, dict | Settings) else {"path": given}
 
     @model_validator(mode="before")
     @classmethod

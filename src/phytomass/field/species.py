@@ -1,11 +1,9 @@
 """Match species names to tables, offline and one name at a time."""
 
-import unicodedata
-from collections.abc import Collection, Container, Iterable
+from collections.abc import Container
 
 import pandas as pd
 
-from phytomass.core.errors import InputError, listing
 from phytomass.io.input_table import InputTable
 from phytomass.io.text import as_labels, folded
 
@@ -29,35 +27,6 @@ def read_species(table: InputTable, genus: str | None, species: str) -> pd.Categ
         return str(second if repeated else f"{first} {second}".strip())
 
     return as_labels(pd.Series(genera.codes.astype(int) * count + names.codes), whole)
-
-
-def refuse_garbled_names(
-    table: InputTable, species: pd.Categorical, known: Collection[str]
-) -> None:
-    """Refuse species names whose writing system differs from that of the study's names.
-
-    Such names were decoded wrongly, and would silently get the default density or equation.
-    """
-    if table.separator is None or table.settings.encoding:
-        return
-    expected, found = _scripts(known), _scripts(species.categories)
-    if expected and found and not expected.keys() & found.keys():
-        raise InputError(
-            f"Species in {table.name} look garbled: it has {listing(found.values())} where the "
-            f"study has {listing(expected.values())}. Set the key encoding to the file's own, "
-            'such as "gb18030" (Chinese), "cp1252" (Western European) or "utf-8".'
-        )
-
-
-def _scripts(names: Iterable[str]) -> dict[str, str]:
-    """Map each script with non-ASCII letters, such as CJK or LATIN, to a name that uses it."""
-    return {
-        unicodedata.name(letter, "").partition(" ")[0]: name
-        for name in names
-        if not name.isascii()
-        for letter in name
-        if letter.isalpha() and not letter.isascii()
-    }
 
 
 def species_key(name: str) -> str:

@@ -7,6 +7,7 @@ import pandas as pd
 
 from phytomass.core import journal
 from phytomass.core.arrays import Array
+from phytomass.core.columns import FIELD_ERRORS, SHARED_ERRORS
 from phytomass.core.errors import InputError, listing
 from phytomass.core.status import USED
 from phytomass.core.units import Unit
@@ -32,13 +33,7 @@ def read_target(
             "If the target is a measured change, set allow_negative = true.",
             column,
         )
-    values = table.measurements(column)
-    if settings.per_plot is not None:
-        complaint = "has no area to divide by. Give area in m2, or a radius, size or polygon."
-        table.refuse(np.isnan(areas) & ~np.isnan(values), complaint, column)
-        values = (
-            1e4 * values / areas * conversion_factor(f"{settings.per_plot}/ha", unit, "per_plot")
-        )
+    values = _per_area(table, column, table.measurements(column), settings, areas)
     if scale := _to_stock(Unit.parse(unit)):
         table.refuse(
             np.abs(values) * scale > MAX_AMOUNT,
@@ -49,6 +44,39 @@ def read_target(
     if settings.expansion is None:
         return values
     return expand(values * conversion_factor(unit, "m3/ha", "expansion"), table, settings.expansion)
+
+
+def read_target_errors(table: InputTable, settings: PlotFileSettings, areas: Array) -> Array:
+    """Read the standard error of each row's target, in the unit of the result."""
+    assert settings.target_se is not None
+    errors = table.measurements(settings.target_se, least=0)
+    return _per_area(table, settings.target_se, errors, settings, areas)
+
+
+def _per_area(
+    table: InputTable, column: str, values: Array, settings: PlotFileSettings, areas: Array
+) -> Array:
+    if settings.per_plot is None:
+        return values
+    complaint = "has no area to divide by. Give area in m2, or a radius, size or polygon."
+    table.refuse(np.isnan(areas) & ~np.isnan(values), complaint, column)
+    factor = conversion_factor(f"{settings.per_plot}/ha", settings.unit or "", "per_plot")
+    return np.asarray(1e4 * values / areas * factor)
+
+
+def with_shared_error(rows: pd.DataFrame, share: float | None) -> pd.DataFrame:
+    """Record an error that multiplies every plot alike. `target_se` is at least that large."""
+    if not share:
+        return rows
+    shared = share * rows["target"]
+    return rows.assign(
+        target_se=np.fmax(rows.get("target_se", 0), shared.abs()), **{SHARED_ERRORS[0]: shared}
+    )
+
+
+def converted(rows: pd.DataFrame, factor: float) -> pd.DataFrame:
+    """Multiply the target and its errors by a factor."""
+    return rows.assign(**(rows.filter(["target", *FIELD_ERRORS]) * factor))
 
 
 def conversion_factor(source: str, target: str, purpose: str) -> float:

@@ -26,11 +26,13 @@ _TREE_UNITS = {"Mg": ("kg", 1000), "Mg C": ("kg C", 1000), "m3": ("m3", 1)}
 def named_columns(settings: TreeSettings) -> list[str]:
     """List the columns that the settings name."""
     labels: list[object] = [*settings.plot, *settings.id, settings.species, settings.genus]
+    labels += [settings.family]
     labels += [settings.date, settings.visit, *settings.live, *settings.exclude]
     sizes = [*settings.diameter, settings.height, settings.wood_density, settings.amount]
     design = [settings.area, settings.count, settings.basal_area_factor]
     factors = [settings.per_hectare, settings.per_acre]
-    return [name for name in [*labels, *sizes, *design, *factors] if isinstance(name, str)]
+    errors = [settings.errors.diameter, settings.errors.height, settings.errors.wood_density]
+    return [name for name in [*labels, *sizes, *design, *factors, *errors] if isinstance(name, str)]
 
 
 def read_measurements(table: InputTable, settings: TreeSettings) -> pd.DataFrame:

@@ -5,14 +5,17 @@ import pandas as pd
 
 from phytomass.core import journal
 from phytomass.core.arrays import Array
+from phytomass.core.columns import FIELD_ERRORS
 from phytomass.core.errors import listing
 from phytomass.core.status import USED
 from phytomass.field.conditions import sampled_shares
-from phytomass.field.density import LEVELS
+from phytomass.field.density import density_report
 from phytomass.field.design_checks import refuse_unused_design
+from phytomass.field.error_sources import ErrorSources
 from phytomass.field.footprints import sampled_areas
 from phytomass.field.stand_checks import check_stands, check_tree_sizes
 from phytomass.field.tree_columns import named_columns
+from phytomass.field.tree_errors import plot_errors
 from phytomass.field.tree_factors import expansion_factors
 from phytomass.field.tree_matching import match_trees
 from phytomass.field.tree_numbers import (
@@ -50,9 +53,14 @@ def sum_trees(
     plots = _flag_incomplete(plots.assign(target=sums.astype(float)), trees, rows)
     reports = {"trees": trees.rename(columns={"amount": tree_list.unit})}
     if "density_level" in trees:
-        reports["wood_density"] = _density_report(trees, shares)
-    if tree_list.height_curves is not None:
-        reports["height_curves"] = tree_list.height_curves
+        reports["wood_density"] = density_report(trees[used], shares[used], tree_list.table)
+    if (heights := tree_list.filled_heights) and heights.report is not None:
+        reports["height_curves"] = heights.report
+    if used.any():
+        errors = plot_errors(
+            ErrorSources.of(tree_list, trees[used]), shares[used], rows[used], len(plots)
+        )
+        plots[FIELD_ERRORS] = np.where(plots[["target"]].notna(), errors, np.nan)
     return plots, reports
 
 
@@ -118,32 +126,3 @@ def _flag_incomplete(plots: pd.DataFrame, trees: pd.DataFrame, rows: Array) -> p
                 "Fill in or delete those rows."
             )
     return plots
-
-
-def _density_report(trees: pd.DataFrame, per_hectare: Array) -> pd.DataFrame:
-    """Tabulate the wood density and the share of all biomass, by species and source of density."""
-    trees = trees.assign(level=trees["density_level"], amount=per_hectare)
-    trees = trees[(trees["status"] == USED) & trees["level"].notna()]
-    groups = trees.groupby(["species", "level"], observed=True)
-    counts, group = groups.size(), groups.ngroup()
-    report = counts.index.to_frame(index=False).astype(str)
-    report["wood_density"] = np.bincount(group, trees["wood_density"]) / counts.to_numpy()
-    report["trees"] = counts.to_numpy()
-    report["biomass_share"] = np.bincount(group, trees["amount"]) / (per_hectare.sum() or 1)
-    _report_density_sources(report)
-    return report.sort_values("biomass_share", ascending=False, ignore_index=True)
-
-
-def _report_density_sources(report: pd.DataFrame) -> None:
-    shares = report.groupby("level")["biomass_share"].sum().reindex(LEVELS).dropna()
-    if set(shares.index) - {"given"}:
-        listed = listing(f"{level} {share:.1%}" for level, share in shares.items())
-        journal.decide(f"Share of biomass by source of wood density: {listed}.")
-    if "default" in shares:
-        defaulted = report[report["level"] == "default"]
-        journal.warn(
-            f"{shares['default']:.1%} of the biomass was computed with a default wood density of "
-            f"{defaulted['wood_density'].iloc[0]:.3g} g/cm3, for: "
-            f"{listing(name or 'unnamed trees' for name in defaulted['species'])}. "
-            "Give their densities under wood_density."
-        )

@@ -11,12 +11,13 @@ from phytomass.core.errors import InputError, Problems
 from phytomass.core.status import USED
 from phytomass.field.allometry import Allometry
 from phytomass.field.density import wood_densities
-from phytomass.field.heights import MIN_HEIGHTS, fill_heights
-from phytomass.field.settings import TreeSettings
-from phytomass.field.species import refuse_garbled_names
+from phytomass.field.height_sample import read_height_sample
+from phytomass.field.heights import FilledHeights, fill_heights
+from phytomass.field.settings import HeightSampleSettings, TreeSettings
 from phytomass.field.tree_columns import amount_unit, named_columns, read_measurements
 from phytomass.field.tree_status import tree_statuses
 from phytomass.io.input_table import InputTable
+from phytomass.io.settings import source_name
 from phytomass.io.table_files import read_table
 
 
@@ -25,8 +26,10 @@ class TreeList:
     table: InputTable
     trees: pd.DataFrame  # one row for each row of the table, with `amount` in `unit`, and `status`
     unit: str
-    height_curves: pd.DataFrame | None
     settings: TreeSettings
+    allometry: Allometry | None  # None if the trees have amounts of their own
+    equations: Array  # the position of each tree's formula in `allometry`
+    filled_heights: FilledHeights | None = None
 
 
 def read_trees(settings: TreeSettings) -> TreeList:
@@ -39,31 +42,30 @@ def read_trees(settings: TreeSettings) -> TreeList:
     problems.raise_any()
     trees["status"] = tree_statuses(trees, table, settings)
     used = (trees["status"] == USED).to_numpy()
-    _check_proportions(trees, used, table, settings)
+    _check_proportions(trees[used], table.name)
     if allometry is None:
-        return TreeList(table, trees, amount_unit(settings)[0], None, settings)
-    refuse_garbled_names(table, trees["species"].array, allometry.formulas)
+        return TreeList(
+            table, trees, amount_unit(settings)[0], settings, None, np.zeros(len(trees), int)
+        )
     chosen = allometry.choose(trees["species"].array)
     chosen[~used] = -1
     complaint = 'has no equation. Add one to [trees.equation], or one called "default".'
     table.refuse(used & (chosen < 0), complaint, settings.species)
-    curves = _complete_heights(trees, used, allometry.needs("H", chosen), table)
+    heights = _complete_heights(trees, used, allometry.needs("H", chosen), table, settings)
     _add_densities(trees, allometry.needs("WD", chosen), table, settings)
     trees["amount"] = _amounts(trees, allometry, chosen, table)
-    return TreeList(table, trees, allometry.unit, curves, settings)
+    return TreeList(table, trees, allometry.unit, settings, allometry, chosen, heights)
 
 
-def _check_proportions(
-    trees: pd.DataFrame, used: Mask, table: InputTable, settings: TreeSettings
-) -> None:
+def _check_proportions(trees: pd.DataFrame, name: str) -> None:
     """Check typical size and slenderness, which reveal a wrong unit or girths read as diameters."""
-    sample = trees.loc[used, ["diameter_cm", "height_m"]].dropna(subset="diameter_cm")
+    sample = trees[["diameter_cm", "height_m"]].dropna(subset="diameter_cm")
     if sample.empty:
         return
     grown = sample[sample["height_m"] > 5]
     typical = sample["diameter_cm"].median()
     slenderness = (grown["height_m"] / grown["diameter_cm"]).median()  # about 0.5 to 1.5
-    finding = f"As declared, a typical tree in {table.name} is {typical:.3g} cm in diameter"
+    finding = f"As declared, a typical tree in {name} is {typical:.3g} cm in diameter"
     if not np.isnan(slenderness):
         finding += f" and {100 * slenderness:.0f} times as tall as it is wide"
     remedy = "Check diameter_unit and height_unit, and set girth = true for circumferences."
@@ -74,32 +76,27 @@ def _check_proportions(
 
 
 def _complete_heights(
-    trees: pd.DataFrame, used: Mask, needed: Mask, table: InputTable
-) -> pd.DataFrame | None:
+    trees: pd.DataFrame, used: Mask, needed: Mask, table: InputTable, settings: TreeSettings
+) -> FilledHeights | None:
     unknown = trees["height_m"].isna().to_numpy()
-    gaps, measured = needed & unknown, used & ~unknown
-    if not gaps.any():
+    if not (gaps := needed & unknown).any():
         return None
-    if measured.sum() < MIN_HEIGHTS:
-        table.refuse(
-            gaps,
-            f"the equation needs a height, and fitting a curve takes {MIN_HEIGHTS} measured "
-            f"ones, not {measured.sum()}. Name the height column, or use an equation without H.",
-        )
-    trees["height_m"], curves = fill_heights(trees, measured, gaps)
-    trees["height_fitted"] = gaps
-    journal.decide(
-        f"The heights of {gaps.sum()} trees come from height-diameter curves (Näslund) "
-        f"fitted to the {measured.sum()} measured ones, and scaled to those of each plot."
+    source: str | pd.DataFrame | None = (
+        None if isinstance(settings.heights, HeightSampleSettings) else settings.heights
     )
-    return curves
+    if isinstance(settings.heights, HeightSampleSettings):
+        source = read_height_sample(settings.heights, settings)
+        _check_proportions(source, source_name(settings.heights.path))
+    filled = fill_heights(trees, used & ~unknown, gaps, source, table)
+    trees["height_m"], trees["height_fitted"] = filled.heights, gaps
+    return filled
 
 
 def _add_densities(
     trees: pd.DataFrame, needed: Mask, table: InputTable, settings: TreeSettings
 ) -> None:
     if needed.any():
-        density, level = wood_densities(table, trees["species"].array, settings)
+        density, level = wood_densities(table, trees, needed, settings)
         trees["wood_density"] = np.where(needed, density, np.nan)
         trees["density_level"] = pd.Series(level).where(needed)
 

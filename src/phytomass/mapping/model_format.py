@@ -79,7 +79,7 @@ MODEL_TYPES = TypeTable(
     _stored(
         "StoredErrors",
         StoredErrors,
-        "mean variance degrees_of_freedom variogram nugget_ha target_deviation",
+        "mean variance degrees_of_freedom variogram nugget_ha target_deviation shared_error",
     ),
     # Features
     _stored(

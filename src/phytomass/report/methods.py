@@ -141,20 +141,29 @@ def _allometry(findings: Findings, trees: TreeSettings) -> Iterator[str]:
             "height (m) and WD is wood density (g/cm³)."
         )
     if "height_curves" in findings.field_tables:
-        yield "Missing heights were estimated with Näslund curves fitted to the measured trees."
+        yield "Missing heights were estimated with Näslund curves fitted to measured trees."
+    elif isinstance(trees.heights, str) and "height_fitted" in findings.field_tables["trees"]:
+        yield f"Missing heights came from the {trees.heights} curve of Feldpausch et al. (2012)."
+    yield (
+        "Errors of diameter, height, wood density and the equation were propagated to the plots by "
+        "Monte Carlo simulation (Réjou-Méchain et al. 2017). Errors that trees share were drawn "
+        "once for all plots."
+    )
     densities = findings.field_tables.get("wood_density")
     if densities is None:
         return
-    if densities["level"].isin(["species", "genus"]).any():
+    if densities["level"].isin(["species", "genus", "family"]).any():
         own = (
             "our own table, then "
             if trees.density_table or isinstance(trees.wood_density, dict)
             else ""
         )
         yield (
-            f"Wood densities were matched by species or genus to {own}an extract of the Global "
-            "Wood Density Database (Zanne et al. 2009)."
+            f"Wood densities were matched by species, genus or family to {own}the means of the "
+            "Global Wood Density Database (Zanne et al. 2009)."
         )
+    if count := densities["trees"][densities["level"] == "stand"].sum():
+        yield f"The mean density of the plot was used for {counted(count, 'tree')} with no match."
     if (unmatched := densities[densities["level"] == "default"])["trees"].any():
         yield (
             f"A default density of {unmatched['wood_density'].iloc[0]:.3g} g/cm³ was used "
@@ -243,4 +252,7 @@ def _mapping(findings: Findings, mapped: MapFindings) -> Iterator[str]:
     if findings.target.unit.is_mass and totals["carbon"].notna().any():
         usual = " (IPCC 2006)" if findings.carbon_fraction == 0.47 else ""
         yield f"Carbon was taken as {findings.carbon_fraction:g} times the dry mass{usual}."
-    yield "The intervals do not include errors of field measurement or of allometric equations."
+    if totals["se_field"].notna().any():
+        yield "The errors that the plots' values share were added to the variance of each total."
+    else:
+        yield "The intervals assume that the plots' values have no error in common."

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator
 
+import numpy as np
 import pandas as pd
 
 from phytomass.estimation.gaps import FROM_PLOTS
@@ -41,6 +42,7 @@ def total_paragraphs(findings: Findings, mapped: MapFindings) -> Iterator[str]:
         f"The mean is {amount(whole['mean'], unit.label)}." if unit.total_label else "",
         _date(whole),
         _estimator(whole, unit.label),
+        _field_share(whole),
     ]
     yield " ".join(filter(None, sentences))
     if has_gaps and not gaps_are_sampled:
@@ -61,6 +63,16 @@ def _estimate(findings: Findings, row: pd.Series, name: str, unit: str) -> str:
     value, interval = with_interval(row[name], row[f"{name}_lower"], row[f"{name}_upper"])
     estimate = f"{value} {unit}".rstrip()
     return f"{estimate} ({findings.level} confidence interval {interval or 'unknown'})"
+
+
+def _field_share(whole: pd.Series) -> str:
+    if not whole["se_field"] > np.hypot(whole["se_sampling"], whole["se_model"]):
+        return ""
+    return (
+        "Most of this uncertainty comes from errors in the plots' own values, such as those of "
+        "allometry and wood density. More plots would not remove the errors that they share. "
+        "Where the study does not state these errors, they are defaults."
+    )
 
 
 def _date(whole: pd.Series) -> str:

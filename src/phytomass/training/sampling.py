@@ -5,7 +5,7 @@ import pandas as pd
 
 from phytomass.core import journal
 from phytomass.core.arrays import Array
-from phytomass.core.columns import LOCATION
+from phytomass.core.columns import FIELD_ERRORS, LOCATION
 from phytomass.core.errors import InputError
 from phytomass.core.status import OUTLIER, USED
 from phytomass.estimation.sample import Design, Sample
@@ -41,7 +41,7 @@ def build_sample(
         )
     table = plots.table
     rows = table[table["status"].isin([USED, OUTLIER]) & table.get("measured", True)]
-    visits = rows.filter(["id", "x", "y", "date"]).assign(
+    visits = rows.filter(["id", "x", "y", "date", *FIELD_ERRORS]).assign(
         observed=rows["target"], weight=rows.get("weight", 1.0), plot=_plot_codes(rows)
     )
     if "stratum" in rows:

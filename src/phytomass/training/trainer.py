@@ -8,7 +8,7 @@ import pandas as pd
 from phytomass.core import journal
 from phytomass.core.arrays import Array
 from phytomass.core.cache import Cache
-from phytomass.core.columns import GROUP, LOCATION, STRATUM
+from phytomass.core.columns import GROUP, LOCATION, SHARED_ERRORS, STRATUM
 from phytomass.core.errors import listing
 from phytomass.core.fingerprint import digest
 from phytomass.estimation.sample import Sample
@@ -117,6 +117,7 @@ class Trainer:
             weight=roles.weights,
             sampling_unit=X[GROUP],
             fold=held_out.scheme.folds(len(X)),
+            **self.data.used.filter(SHARED_ERRORS),
         )
 
         def record(predicted: Array) -> ValidationRecord:

@@ -19,6 +19,7 @@ def total_tables(findings: Findings, totals: pd.DataFrame) -> Iterator[ReportTab
     layouts = [
         ("Totals", *_amounts(findings, totals)),
         ("How the totals were estimated", *_estimators(findings)),
+        ("Where the uncertainty comes from", *_variance_parts(findings)),
     ]
     if totals["note"].any():
         layouts[1][1].append(Column.text("Note", "note"))
@@ -73,6 +74,18 @@ def _estimators(findings: Findings) -> tuple[list[Column], str]:
         "mean of the plots alone has a confidence interval only under a sampling design."
     )
     return columns, note
+
+
+def _variance_parts(findings: Findings) -> tuple[list[Column], str]:
+    parts = {"Sampling": "se_sampling", "Model": "se_model", "Field": "se_field"}
+    columns = [Column(labelled(part, findings.unit), name, rounded) for part, name in parts.items()]
+    note = (
+        "These are the three parts of the standard error of the mean. Their squares add up to its "
+        "variance. The sampling part comes from the choice of plots, and the model part from "
+        "fitting the model. The field part comes from the errors of the plots' own values, such as "
+        "those of the allometric equation. It is empty if those errors are not known."
+    )
+    return [ZONE, *columns], note
 
 
 def _hectares(heading: str, name: str) -> Column:

@@ -61,7 +61,8 @@ def tree_lines(table: InputTable) -> Iterator[Line]:
     if len(densities) == 1 and table.is_numeric(densities[0]):
         yield Line("wood_density", densities[0], comment)
     else:
-        yield Line("wood_density", 0.5, comment, optional=True)
+        comment = "in g/cm3, for trees whose scientific name is not in the built-in table"
+        yield Line("default_density", 0.5, comment, optional=True)
     yield from _live_lines(table)
 
 

@@ -1,0 +1,41 @@
+"""Read a separate sample of trees whose diameters and heights were measured."""
+
+import numpy as np
+import pandas as pd
+
+from phytomass.core.errors import InputError
+from phytomass.field.settings import HeightSampleSettings, TreeSettings
+from phytomass.field.species import read_species
+from phytomass.field.tree_columns import CENTIMETRES, MAX_DIAMETER, MAX_HEIGHT, METRES
+from phytomass.io.table_files import read_table
+
+_USUAL_HEIGHT_COLUMNS = ("height", "H", "ht")
+
+
+def read_height_sample(sample: HeightSampleSettings, trees: TreeSettings) -> pd.DataFrame:
+    """Return `species`, `diameter_cm` and `height_m`. Keys not given are those of the tree list."""
+    table = read_table(sample, [sample.diameter, sample.height, sample.species])
+    diameter = sample.diameter or trees.diameter[0]
+    heights = (sample.height, trees.height, *_USUAL_HEIGHT_COLUMNS)
+    height = next((name for name in heights if name and table.has(name)), None)
+    if height is None or not table.has(diameter):
+        raise InputError(
+            f"Name the columns of {table.name}, as in heights = "
+            '{ path = "heights.csv", diameter = "D", diameter_unit = "cm", height = "H" }.'
+        )
+    girth = trees.girth and sample.diameter is None
+    to_cm = CENTIMETRES[sample.diameter_unit or trees.diameter_unit or "cm"] / (
+        np.pi if girth else 1
+    )
+    to_m = METRES[sample.height_unit or trees.height_unit]
+    species, genus = sample.species or trees.species, trees.genus
+    measured = pd.DataFrame(
+        {
+            "diameter_cm": to_cm * table.measurements(diameter, 0, MAX_DIAMETER / to_cm),
+            "height_m": to_m * table.measurements(height, 0, MAX_HEIGHT / to_m),
+            "species": read_species(table, genus if genus and table.has(genus) else None, species)
+            if species and table.has(species)
+            else "",
+        }
+    )
+    return measured[(measured["diameter_cm"] > 0) & (measured["height_m"] > 0)]
