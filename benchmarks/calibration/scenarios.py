@@ -229,3 +229,27 @@ def old_plots(land):
     plots = land.plots(land.sample(PLOTS), 0.6 * land.truth, day="2008-07-01")
     tables = {"sources": {"image": {"path": land.write("image_2023-07-01", land.image())}}}
     return Draw(land.study(plots, tables=tables, design="random", date="day"), land.truth)
+
+
+@scenario
+def wrong_equation(land):
+    """Plots come from trees. The equation and each species' density are wrong in every draw."""
+    cells, random, count = land.sample(PLOTS), land.random, 15 * PLOTS
+    plot, species = np.arange(count) % PLOTS, random.integers(3, size=count)
+    diameter = random.uniform(10, 45, count)
+    density = random.normal([0.45, 0.55, 0.7], 0.07)[species]
+    scatter = np.exp(random.normal(0, 0.1) + random.normal(-(0.3**2) / 2, 0.3, count))
+    true_tonnes = 0.3 * density * diameter ** (7 / 3) * scatter / 1000
+    factor = land.truth.ravel()[cells].clip(1) / np.bincount(plot, true_tonnes)
+    measured = diameter + random.normal(0, 0.0062 * diameter + 0.09)
+    trees = {"plot": cells[plot], "name": species, "D": measured, "factor": factor[plot]}
+    keys = {"plot": "plot", "species": "name", "per_hectare": "factor", "equation": "zeng"}
+    keys |= {
+        "diameter": "D",
+        "diameter_unit": "cm",
+        "wood_density": {"0": 0.45, "1": 0.55, "2": 0.7},
+    }
+    tables = {"trees": {"path": pd.DataFrame(trees), **keys}}
+    return Draw(
+        land.study(land.plots(cells), tables=tables, design="random", target=None), land.truth
+    )
