@@ -113,7 +113,7 @@ def _utm(zone: tuple[int, str] | None, base: CRS, has_bands: bool, northing: Arr
     else:
         north = in_band_s or letter == "north" or (letter not in ("s", "south") and letter >= "n")
     hemisphere = "N" if north else "S"
-    datum = base.geodetic_crs
+    datum = base.geodetic_crs or base
     name = f"{datum.name} / UTM zone {number}{hemisphere}"
     made = ProjectedCRS(UTMConversion(str(number), hemisphere), name, geodetic_crs=datum)
     return CRS.from_epsg(code) if (code := made.to_epsg()) else CRS(made.to_wkt())

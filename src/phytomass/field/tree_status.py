@@ -128,7 +128,7 @@ def _marks_empty_plot(trees: pd.DataFrame, settings: TreeSettings) -> Mask:
     no_stems = np.asarray(trees.filter(["count", "per_hectare"]).eq(0).any(axis="columns"))
     no_stems = no_stems & trees["diameter_cm"].isna().to_numpy() & settings.needs_diameter
     if settings.species is None:
-        return no_stems
+        return np.asarray(no_stems)
     alone = ~trees.duplicated(list(trees.filter(["plot", "date", "visit"])), keep=False)
     unmeasured = trees.filter(["diameter_cm", "height_m", "amount"]).isna().all(axis="columns")
     return np.asarray(no_stems | (unmeasured & alone & (trees["species"] == "")))

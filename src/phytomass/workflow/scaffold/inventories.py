@@ -4,6 +4,7 @@ import csv
 from collections.abc import Callable, Iterator
 from contextlib import suppress
 from dataclasses import dataclass
+from itertools import chain
 from pathlib import Path
 
 from phytomass.io import sqlite
@@ -57,8 +58,7 @@ def inventory_sections(path: Path, table: InputTable | None, has_rasters: bool) 
 
     def find(*columns: str) -> Header | None:
         """Find a table with these columns in the file, or in the best-named file beside it."""
-        found = [each for each in own if each.has(*columns)]
-        return (found or [each for each in _neighbours(path) if each.has(*columns)] or [None])[0]
+        return next((each for each in chain(own, _neighbours(path)) if each.has(*columns)), None)
 
     def given(*columns: str) -> bool:
         return any(each.has(*columns) for each in own)

@@ -9,8 +9,8 @@ from phytomass.io import sqlite, vectors, workbooks
 from phytomass.io.input_table import InputTable
 from phytomass.io.settings import FileSettings
 from phytomass.io.table_files import read_table
-from phytomass.io.text import as_labels
-from phytomass.workflow.scaffold.column_roles import columns_for, unit_in, words
+from phytomass.io.text import as_labels, words
+from phytomass.workflow.scaffold.column_roles import columns_for, unit_in
 from phytomass.workflow.scaffold.inventories import inventory_sections
 from phytomass.workflow.scaffold.table_lines import (
     date_lines,

@@ -8,7 +8,8 @@ from typing import Any
 from phytomass.core.errors import Problems
 from phytomass.imagery.recognise import band_of_file, recognise
 from phytomass.imagery.sensors.registry import SENSORS
-from phytomass.workflow.scaffold.column_roles import ROLES, words
+from phytomass.io.text import words
+from phytomass.workflow.scaffold.column_roles import ROLES
 from phytomass.workflow.scaffold.toml_lines import Line, Section, unknown
 from phytomass.workflow.study import UNKNOWN
 

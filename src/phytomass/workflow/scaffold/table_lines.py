@@ -8,8 +8,8 @@ from phytomass.core.errors import InputError
 from phytomass.field.positions import EARTH_ENGINE_SHAPES, earth_engine_shapes
 from phytomass.io import vectors
 from phytomass.io.input_table import InputTable
-from phytomass.io.text import as_labels
-from phytomass.workflow.scaffold.column_roles import columns_for, words
+from phytomass.io.text import as_labels, words
+from phytomass.workflow.scaffold.column_roles import columns_for
 from phytomass.workflow.scaffold.toml_lines import Line, Section, unknown
 
 _POSITION_KEYS = [("x", "lon"), ("y", "lat"), ("crs", "EPSG:4326")]
