@@ -239,3 +239,10 @@ def test_strata_weight_the_accuracy_of_a_study_without_imagery(site, kind):
     weights = results.predictions["weight"]
     share = weights[site.plots["half"].to_numpy() == 1].sum() / weights.sum()
     assert share == pytest.approx(1 / 3, rel=2e-3)
+
+
+def test_a_target_in_co2_is_not_converted_again(site):
+    whole = phytomass.run(site.study({"unit": "tCO2e/ha"}), site.out).totals.iloc[0]
+    assert whole["total_unit"] == "Mg CO2e"
+    assert whole["co2"] == pytest.approx(whole["mean"] * whole["area_ha"])
+    assert whole["carbon"] == pytest.approx(whole["co2"] * 12 / 44)
