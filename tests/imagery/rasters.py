@@ -1,13 +1,17 @@
 """Small simulated rasters, and a short way to read them."""
 
 import datetime as dt
+import re
+import tomllib
 
 import numpy as np
+import pytest
 import rasterio
 from affine import Affine
 from scipy.io import netcdf_file
 
 from phytomass.core import journal
+from phytomass.core.errors import InputError
 from phytomass.imagery.alignment import choose_grid
 from phytomass.imagery.settings import SourceSettings
 from phytomass.imagery.sources import open_sources
@@ -59,3 +63,26 @@ def source(area=None, **keys):
 
 def read(opened, date=None, **grid):
     return opened.read(choose_grid([opened], **grid), opened.bands, date)
+
+
+def varied(*values, size=40, dtype="uint16"):
+    """Return bands that vary by 2% about these values."""
+    noise = np.random.default_rng(0).normal(1, 0.02, (len(values), size, size))
+    bands = np.reshape(values, (-1, 1, 1)) * noise
+    return (bands if "float" in dtype else bands.round()).astype(dtype)
+
+
+def medians(opened, date=None):
+    return dict(zip(opened.bands, np.nanmedian(read(opened, date), axis=(1, 2)), strict=True))
+
+
+def advised(case, **keys):
+    """Expect a refusal, and open the source with the keys of its sentence that mentions `case`."""
+    with pytest.raises(InputError, match=case) as refusal:
+        source(**keys)
+    sentences = re.split(r"(?<=\.) (?=[A-Z])", str(refusal.value))
+    sentence = next(one for one in sentences if re.search(case, one))
+    settings = re.findall(r'\w+ = (?:"[^"]+"|false|-?\d[\d.e-]*(?<!\.))', sentence)
+    assert settings, sentence
+    first_of_each = {setting.split()[0]: setting for setting in reversed(settings)}
+    return source(**keys | tomllib.loads("\n".join(first_of_each.values())))
