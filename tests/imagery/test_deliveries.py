@@ -1,4 +1,4 @@
-"""Simulated products, laid out as their providers describe them. Advice is tested by following it."""
+"""Simulated products, as their providers lay them out. Advice is tested by following it."""
 
 import datetime as dt
 import json
@@ -184,11 +184,15 @@ def test_the_offset_is_decided_scene_by_scene(tmp_path):
             "assets": {},
         }
         (tmp_path / day / "item.json").write_text(json.dumps(item))
+    hazy = write_bands(tmp_path / "20210701", "{}.tif", {"B04": 1100, "B08": 3500})
+    item["properties"] = {"s2:processing_baseline": "03.01", "datetime": hazy.name}
+    (hazy / "item.json").write_text(json.dumps(item))
     opened = advised(
         "Set offset", sensor="sentinel-2", path=tmp_path, composite="nearest-date", max_gap_days=0
     )
     for day in opened.dates:
-        assert medians(opened, day) == near({"B4": 0.03, "B8": 0.27})
+        haze = 0.08 * (f"{day:%Y%m%d}" == hazy.name)
+        assert medians(opened, day) == near({"B4": 0.03 + haze, "B8": 0.27 + haze})
 
 
 @pytest.mark.parametrize("code", ["gpuned", "gauned", "gduned"])
@@ -222,7 +226,7 @@ def test_amplitude_is_not_read_as_power(tmp_path, decibels):
 
 
 def test_impossible_backscatter_is_refused_whatever_the_keys(tmp_path):
-    for value, units in (250, "power"), (250, "DN"), (0.1, "dB"), (-8, "power"):
+    for value, units in (250, "power"), (0.1, "dB"), (-8, "power"):
         path = write_stack(tmp_path / "a.tif", {"VV": value})
         with pytest.raises(InputError, match="no land has"):
             source(sensor="sentinel-1", path=path, units=units)
@@ -323,3 +327,26 @@ def test_the_corners_of_a_sheared_grid_are_not_in_the_population(tmp_path, crs):
     inside = Population(grid, imagery_outline([opened], grid)).pixels(grid)[0]
     assert grid.pixel_areas()[inside].sum() / 1e4 == pytest.approx(900, rel=0.003)
     assert np.isnan(opened.read(grid, opened.bands)[0][inside]).sum() <= 2
+
+
+def test_the_advice_on_landsat_scaling_and_on_feet(tmp_path):
+    path = write_stack(tmp_path / "a.tif", {"SR_B4": 300, "SR_B5": 2700}, "int16")
+    assert advised("Set `platform`", sensor="landsat", path=path, scale=1e-4).bands == (
+        "red",
+        "nir",
+    )
+    scaled = advised("For reflectance", sensor="landsat", path=path, platform=8)
+    assert medians(scaled) == near({"red": 0.03, "nir": 0.27})
+    in_feet = write(tmp_path / "b.tif", flat(1000), crs="EPSG:2263")
+    assert medians(advised("Set scale", sensor="dem", path=in_feet))["elevation"] == near(304.8)
+
+
+def test_the_advice_on_stacks_with_repeated_or_unknown_bands(tmp_path):
+    path = write_stack(tmp_path / "a.tif", {"B4_p10": 200, "B4_p90": 400, "B8_p90": 3000})
+    with pytest.raises(InputError, match="List those to use as `bands`"):
+        source(sensor="sentinel-2", path=path)
+    listed = source(sensor="sentinel-2", path=path, bands=["B4_p90", "B8_p90"])
+    assert medians(listed) == near({"B4": 0.04, "B8": 0.3})
+    with pytest.raises(InputError, match="Name the one that holds the elevation"):
+        source(sensor="dem", path=path)
+    assert medians(source(sensor="dem", path=path, bands=["B4_p90"]))["elevation"] == near(400)

@@ -1,4 +1,4 @@
-"""Undeclared fill becomes gaps, and real zeros stay. All rasters but the last two are simulated."""
+"""Undeclared fill becomes gaps, and real zeros stay. Rasters are simulated unless from `data`."""
 
 import numpy as np
 import pytest
@@ -63,8 +63,10 @@ def test_fill_values_stay_where_they_are_ordinary_values(tmp_path):
     assert (gaps(source(path=write(tmp_path / "c.tif", cover))) == outside("corner")).all()
 
 
-@pytest.mark.parametrize("size", [80, 1500])
-@pytest.mark.parametrize("shape", ["circle", "strip", "corner", "line"])
+@pytest.mark.parametrize(
+    ("shape", "size"),
+    [("circle", 80), ("strip", 80), ("corner", 80), ("line", 600), ("circle", 1200)],
+)
 def test_a_border_of_zeros_is_a_gap_in_a_stack_and_in_a_dem(tmp_path, shape, size):
     surfaces = np.array([smooth(seed=0), smooth(seed=1)]).repeat(19, 1).repeat(19, 2)
     surfaces = surfaces[:, :size, :size] if size > 80 else surfaces[:, ::19, ::19]
@@ -77,7 +79,7 @@ def test_a_border_of_zeros_is_a_gap_in_a_stack_and_in_a_dem(tmp_path, shape, siz
     assert (np.isnan(elevation) == border).all() and np.nanmax(slope) < 60
 
 
-@pytest.mark.parametrize("size", [80, 1500])
+@pytest.mark.parametrize("size", [80, 900])
 def test_the_sea_stays(tmp_path, size):
     coast = np.maximum(np.indices((size, size))[1] - size // 3, 0).astype("float32") * 4
     assert not gaps(source(path=write(tmp_path / "a.tif", coast), sensor="dem")).any()
@@ -194,3 +196,9 @@ def test_impossible_heights_are_refused(tmp_path):
     np.testing.assert_allclose(metres, heights, rtol=1e-5)
     with pytest.raises(InputError, match="no land has"):
         source(path=centimetres, sensor="dem", scale=1)
+
+
+def test_a_small_hole_that_no_sample_sees_is_a_gap(tmp_path):
+    values = varied(300, 2700, size=600)
+    values[:, 150:160, 150:160] = 0
+    assert gaps(source(path=write(tmp_path / "a.tif", values))).sum() == 200

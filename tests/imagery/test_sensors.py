@@ -23,7 +23,8 @@ def fill_granule(granule, added):
     classes = flat(4, size=16, dtype="uint8")
     classes[0, 0, 0] = 9
     write(path.with_name(path.name.replace("B11", "SCL")), classes, pixel=20, **lossless)
-    write(granule / "QI_DATA/MSK_DETFOO_B04.jp2", classes, pixel=20, **lossless)
+    for band in "B04", "B10":  # Level-2A has no image of B10, but has its masks
+        write(granule / f"QI_DATA/MSK_DETFOO_{band}.jp2", classes, pixel=20, **lossless)
 
 
 def write_safe(folder, added, offsets):

@@ -13,7 +13,8 @@ from scipy import ndimage
 from phytomass.core.arrays import Array, Mask
 from phytomass.imagery.fill_sample import FillSample
 
-Verdict = Literal["gaps", "values", "unclear"]
+# "impossible": the sample lacks the value, and shows that it could not be a measurement.
+Verdict = Literal["gaps", "values", "unclear", "impossible", "no evidence"]
 
 # Fill wherever they occur, unless the band's other values come near them.
 _LIMITS = (-32767, 32767, 65535, -(2**31), 2**31 - 1, 2**32 - 1)
@@ -109,11 +110,13 @@ class BlankPixels:
 
     def verdict(self, can_be_real: bool) -> Verdict:
         """Judge the blank pixels. `can_be_real` is for quantities such as canopy height."""
-        if not self.blank.any() or not self.others.size or all(map(holds_codes, self.others)):
-            return "values"
+        if not self.others.size or all(map(holds_codes, self.others)):
+            return "no evidence"
         is_stack = len(self.values) > 1 and not can_be_real
-        if is_stack and self.is_isolated and self.fill == 0:
-            return "gaps"
+        if is_stack and self.fill == 0 and self.is_isolated:
+            return "gaps" if self.blank.any() else "impossible"
+        if not self.blank.any():
+            return "no evidence"
         border, other_regions = self._regions
         beside = self.sample.beside(border, self.bands, self.fill)
         if not beside.size or np.median(self._distance(beside)) < 0.4:
@@ -126,9 +129,11 @@ class BlankPixels:
 
     def elevation_verdict(self, metres_per_unit: float) -> Verdict:
         """Tell sea from fill. Land slopes down to the sea, but ends in a wall beside fill."""
+        if not self.blank.any():
+            return "no evidence"
         steps = np.abs(self.sample.beside(self.blank, self.bands, 0)[0]) * metres_per_unit
         if not steps.size:
-            return "values"
+            return "no evidence"
         land = np.where(self.blank, np.nan, self.values[0]) * metres_per_unit
         rises = np.abs(np.append(np.diff(land, axis=0), np.diff(land, axis=1)))
         steep = 5 * float(np.median(rises[rises >= 0])) if (rises >= 0).any() else 0.0

@@ -81,16 +81,16 @@ def asset_filter(
 
 
 def _check_products(context: SourceContext, namer: BandNamer) -> None:
-    """Check the names in each folder, and in each stack, against the sensor's product."""
-    folders: dict[str, list[FileLocation]] = defaultdict(list)
-    for location in [*context.locations, *find_rasters(list(context.band_table.values()))]:
-        folders[_folder(location)].append(location)
-    for locations in folders.values():
-        if own := [location for location in locations if band_in(location.stem, namer)]:
-            # Other files count only as further bands of the same scenes, such as B10 or Fmask.
-            scenes = {found[1] for one in own if (found := band_in(one.stem, namer))}
-            extra = [one for one in locations if "_".join(words(one.stem)[:-1]) in scenes]
-            check_product(context.sensor.name, [*own, *extra], [])
+    """Check the file names of each scene against the sensor's product."""
+    locations = [*context.locations, *find_rasters(list(context.band_table.values()))]
+    scenes: dict[tuple[str, str], list[FileLocation]] = defaultdict(list)
+    for location in locations:
+        if _is_band_file(location, namer) and (named := band_in(location.stem, namer)):
+            scenes[_folder(location), named[1]].append(location)
+    for location in locations:  # further bands of those scenes, such as B10 or Fmask
+        scenes.get((_folder(location), "_".join(words(location.stem)[:-1])), []).append(location)
+    for files in scenes.values():
+        check_product(context.sensor.name, files, [])
 
 
 def _finest(locations: Sequence[FileLocation]) -> list[FileLocation]:

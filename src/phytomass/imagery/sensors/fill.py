@@ -3,7 +3,7 @@
 import re
 from collections import defaultdict
 from collections.abc import Sequence
-from dataclasses import replace
+from dataclasses import dataclass, replace
 from pathlib import Path
 
 import numpy as np
@@ -26,50 +26,59 @@ _CAN_BE_ZERO = re.compile(
 _WHITE = 255.0  # the border of many aerial photographs
 
 
+@dataclass(frozen=True)
+class _Findings:
+    """What the sample of the files on one grid shows."""
+
+    rasters: tuple[Raster, ...]
+    codes: dict[tuple[str, int], tuple[float, ...]]  # the fill values, by address and band
+    verdicts: dict[float, Verdict]  # for pixels that hold this value in every band
+
+
 def with_fill_as_gaps(context: SourceContext, scene: AnyScene) -> AnyScene:
     """Find a scene's fill values, or raise InputError if zeros could be either fill or values.
 
-    Files on one grid are judged together. What is fill in one tile is fill in all of them.
+    Files on one grid are judged together. What is fill in one tile is fill in all of them, except
+    where a tile of a DEM shows a coast.
     """
+    files = [_without_zero_nodata(context, file) for file in scene.files]
     groups: dict[Grid, dict[object, Raster]] = defaultdict(dict)
-    for file in scene.files:
-        raster = _without_zero_nodata(context, file.raster)
-        groups[raster.grid][_identity(raster)] = raster
-    codes: dict[tuple[object, int], tuple[float, ...]] = {}
-    verdicts: list[tuple[Verdict, float, str]] = []
-    for group in groups.values():
-        sample = _sample(context, list(group.values()))
-        codes |= _mask_codes(context, sample)
-        if context.settings.nodata != "none" and context.sensor.kind != "classes":
-            verdicts += _judge_blanks(context, sample)
-            for raster, band in _bands_with_own_gaps(context, sample):
-                codes[_identity(raster), band.index] += (0.0,)
-    blanks = _blank_values(context, verdicts)
+    for raster in (file.raster for file in files):
+        groups[raster.grid][raster.address, raster.bands[0].index] = raster
+    findings = {grid: _examine(context, (*group.values(),)) for grid, group in groups.items()}
+    shared = _blank_values(context, [*findings.values()])
 
     def recode(file: SceneFile) -> SceneFile:
-        own = {band.index: band.nodata for band in groups[file.raster.grid][key(file)].bands}
+        found = findings[file.raster.grid]
         bands = {
-            name: replace(band, nodata=own[band.index], fills=codes[key(file), band.index])
+            name: replace(band, fills=found.codes[file.raster.address, band.index])
             for name, band in file.bands.items()
         }
-        layers = tuple(groups[file.raster.grid].values())
-        return replace(file, bands=bands, blanks=blanks, blank_layers=layers)
+        blanks = shared | {fill for fill, said in found.verdicts.items() if said == "impossible"}
+        if context.sensor.kind == "elevation" and found.verdicts.get(0) == "values":
+            blanks = set()
+        return replace(file, bands=bands, blanks=tuple(blanks), blank_layers=found.rasters)
 
-    def key(file: SceneFile) -> object:
-        return _identity(file.raster)
-
-    return replace(scene, files=tuple(map(recode, scene.files)))
-
-
-def _identity(raster: Raster) -> object:
-    return raster.address, tuple(band.index for band in raster.bands)
+    return replace(scene, files=tuple(map(recode, files)))
 
 
-def _without_zero_nodata(context: SourceContext, raster: Raster) -> Raster:
+def _examine(context: SourceContext, rasters: tuple[Raster, ...]) -> _Findings:
+    sample = _sample(context, rasters)
+    codes = _mask_codes(context, sample)
+    if context.settings.nodata == "none" or context.sensor.kind == "classes":
+        return _Findings(rasters, codes, {})
+    verdicts = _judge_blanks(context, sample)
+    for raster, band in _bands_with_own_gaps(context, sample):
+        codes[raster.address, band.index] += (0.0,)
+    return _Findings(rasters, codes, verdicts)
+
+
+def _without_zero_nodata(context: SourceContext, file: SceneFile) -> SceneFile:
     """Undo `nodata = 0` for the bands of a plain raster, since it is judged across bands."""
     if context.settings.nodata != 0 or context.sensor.kind in ("elevation", "classes"):
-        return raster
-    return replace(raster, bands=tuple(replace(band, nodata=None) for band in raster.bands))
+        return file
+    raster = replace(file.raster, bands=tuple(replace(b, nodata=None) for b in file.raster.bands))
+    return SceneFile(raster, {name: replace(b, nodata=None) for name, b in file.bands.items()})
 
 
 def _sample(context: SourceContext, rasters: Sequence[Raster]) -> FillSample:
@@ -88,7 +97,7 @@ def _layers(sample: FillSample) -> list[tuple[Raster, Band]]:
 
 def _mask_codes(
     context: SourceContext, sample: FillSample
-) -> dict[tuple[object, int], tuple[float, ...]]:
+) -> dict[tuple[str, int], tuple[float, ...]]:
     """Return the fill values of each band, and turn them into gaps in the sample."""
     found = {}
     for (raster, band), values in zip(_layers(sample), sample.values, strict=True):
@@ -101,7 +110,7 @@ def _mask_codes(
             numbers = listing(f"{code:.0f}" for code in seen)
             context.decide(f"in {Path(raster.label).name}, {numbers} is read as a gap.")
             values[np.isin(values, np.array(seen, np.float32))] = np.nan
-        found[_identity(raster), band.index] = codes
+        found[raster.address, band.index] = codes
     return found
 
 
@@ -109,10 +118,9 @@ def _can_be_zero(raster: Raster, band: Band) -> bool:
     return bool(_CAN_BE_ZERO.search(f"{band.description} {Path(raster.label).stem}"))
 
 
-def _judge_blanks(context: SourceContext, sample: FillSample) -> list[tuple[Verdict, float, str]]:
+def _judge_blanks(context: SourceContext, sample: FillSample) -> dict[float, Verdict]:
     """Judge the pixels that are zero in every band, and those that are white."""
-    layers, label = _layers(sample), sample.rasters[0].label
-    is_declared = any(band.nodata is not None for _, band in layers)
+    layers = _layers(sample)
     verdicts: dict[float, Verdict] = {}
     if context.sensor.kind == "elevation":
         metres = context.settings.scale or layers[0][1].scale
@@ -122,8 +130,7 @@ def _judge_blanks(context: SourceContext, sample: FillSample) -> list[tuple[Verd
         verdicts[0] = BlankPixels(sample, slice(None), 0).verdict(can_be_real)
         if sample.rasters[0].dtype == "uint8":
             verdicts[_WHITE] = BlankPixels(sample, slice(None), _WHITE).verdict(can_be_real=False)
-    # A file that declares its gaps is trusted, unless its pixels prove that there are others.
-    return [(v, fill, label) for fill, v in verdicts.items() if v == "gaps" or not is_declared]
+    return verdicts
 
 
 def _bands_with_own_gaps(context: SourceContext, sample: FillSample) -> list[tuple[Raster, Band]]:
@@ -141,38 +148,41 @@ def _bands_with_own_gaps(context: SourceContext, sample: FillSample) -> list[tup
             continue
         if holds_codes(zeros.others) or np.ptp(zeros.others) == 0:
             continue  # classes, counts or flags
-        has_border = zeros.is_one_piece and zeros.verdict(can_be_real=False) != "values"
+        has_border = zeros.is_one_piece and zeros.verdict(can_be_real=False) in ("gaps", "unclear")
         if context.settings.nodata != 0:
             if has_border:
                 name = f"band {band.description or band.index} of {raster.label}"
-                raise InputError(_unclear(name, 0))
+                raise InputError(_unclear(context, name, 0))
         elif has_border or zeros.is_isolated:
             found.append((raster, band))
     return found
 
 
-def _blank_values(
-    context: SourceContext, verdicts: Sequence[tuple[Verdict, float, str]]
-) -> tuple[float, ...]:
+def _blank_values(context: SourceContext, findings: Sequence[_Findings]) -> set[float]:
     """Return the values that mark a gap where every band holds them."""
-    gaps = {fill for verdict, fill, _ in verdicts if verdict == "gaps"}
+    verdicts = [(*pair, found.rasters[0]) for found in findings for pair in found.verdicts.items()]
+    gaps = {fill for fill, verdict, _ in verdicts if verdict == "gaps"}
     if context.settings.nodata == 0:
-        return tuple({0.0, *gaps})
-    for verdict, fill, label in verdicts:
-        if verdict == "unclear" and fill not in gaps:
-            raise InputError(_unclear(label, fill))
+        return {0.0, *gaps}
+    for fill, verdict, raster in verdicts:
+        # A file that declares its gaps is trusted, unless its pixels prove that there are others.
+        if verdict == "unclear" and fill not in gaps and raster.bands[0].nodata is None:
+            raise InputError(_unclear(context, raster.label, fill))
     for fill in sorted(gaps):
         context.decide(
             f"pixels that are {fill:g} in every band are fill, and are read as gaps. "
             'If they are measurements, set nodata = "none".'
         )
-    return tuple(gaps)
+    return gaps
 
 
-def _unclear(name: str, fill: float) -> str:
+def _unclear(context: SourceContext, name: str, fill: float) -> str:
+    both = "use the second setting, and give the outline of its data as [map] area"
+    if context.sensor.kind == "elevation":
+        both = "use the first setting, which leaves the sea unmapped"
     return (
         f"There is a border of the value {fill:g} in {name}, which declares no nodata value. "
         f"If the border is ground without data, set nodata = {fill:g}. If it is a measurement, "
-        'such as sea level or bare ground, set nodata = "none". If the raster has both kinds, use '
-        "the second setting, and give the outline of its data as [map] area."
+        'such as sea level or bare ground, set nodata = "none". '
+        f"If the raster has both kinds, {both}."
     )

@@ -1,7 +1,6 @@
-"""Read plain rasters, class maps and elevation models."""
+"""Read plain rasters and class maps."""
 
 import datetime as dt
-import re
 from collections import defaultdict
 from collections.abc import Sequence
 from itertools import combinations
@@ -9,22 +8,14 @@ from itertools import combinations
 import numpy as np
 
 from phytomass.core.errors import InputError, listing
-from phytomass.geo.bounds import bounds_area, shared_bounds
 from phytomass.imagery.files import FileLocation, date_in, without_dates
 from phytomass.imagery.scene import Scene
 from phytomass.imagery.scene_file import SceneFile
 from phytomass.imagery.sensors import stac
-from phytomass.imagery.sensors.context import SourceContext, is_placeholder
+from phytomass.imagery.sensors.context import SourceContext
 from phytomass.imagery.sensors.fill import with_fill_as_gaps
 from phytomass.imagery.sensors.spec import Catalogue, Recognition, Sensor
-
-# Earth Engine, GIS programs and lidar tools give these names to a result, whatever it measures.
-_GENERIC_NAME = re.compile(
-    r"nd|constant|classification|remapped|mean|median|sum|min|max|first|last|mode|count|index"
-    r"|value|data|band_data|gray|z|v1",
-    re.I,
-)
-_YEAR = re.compile(r"(?<!\d)(19|20)\d\d([-_]?[01]\d)?(?!\d)")  # with or without a month
+from phytomass.imagery.sensors.variables import are_separate_variables, is_unnamed, overlap_in_band
 
 LocatedFiles = list[tuple[FileLocation, SceneFile]]
 
@@ -111,72 +102,13 @@ def _name_bands(context: SourceContext) -> LocatedFiles:
         names = context.band_names(raster)
         numbered = [name or str(number) for number, name in enumerate(names, 1)]
         found.append((location, SceneFile.named(raster, numbered)))
-    if context.settings.composite or not _are_separate_variables(found):
+    if context.settings.composite or not are_separate_variables(found):
         return found
     context.decide("its files cover the same area, so each is a band named after the file.")
     return [
-        (location, _named_after(location, one) if _is_unnamed(one) else one)
+        (location, _named_after(location, one) if is_unnamed(one) else one)
         for location, one in found
     ]
-
-
-def _are_separate_variables(found: LocatedFiles) -> bool:
-    """Tell whether files of one area and band are different variables, or scenes of one.
-
-    Raise InputError if neither their names nor their values show it.
-    """
-    for (one, first), (other, second) in combinations(found, 2):
-        if without_dates(one.stem) == without_dates(other.stem):
-            continue
-        if not _overlap_in_band(first, second):
-            continue
-        if _is_unnamed(first) and _is_unnamed(second):
-            has_names = not is_placeholder(first.raster.bands[0].description)
-            if not has_names or not _are_of_different_times(one, other, first, second):
-                return True
-        elif len(first.bands) == 1:
-            _check_one_variable(one, other, first, second)
-    return False
-
-
-def _are_of_different_times(
-    one: FileLocation, other: FileLocation, first: SceneFile, second: SceneFile
-) -> bool:
-    """Tell whether the names differ only by a year, or have two dates while the values agree."""
-    days = {date_in(one.stem), date_in(other.stem)} - {None}
-    return _YEAR.sub("", one.stem) == _YEAR.sub("", other.stem) or (
-        len(days) == 2 and _have_similar_values(first, second)
-    )
-
-
-def _check_one_variable(
-    one: FileLocation, other: FileLocation, first: SceneFile, second: SceneFile
-) -> None:
-    """Raise InputError if nothing but a band's name says that two files hold one variable."""
-    band = next(iter(first.bands))
-    in_both_names = all(band.casefold() in file.stem.casefold() for file in (one, other))
-    days = {date_in(file.stem, file.path.parent.name) for file in (one, other)} - {None}
-    by_year = _YEAR.sub("", one.stem) == _YEAR.sub("", other.stem)
-    if not (in_both_names or len(days) == 2 or by_year or _have_similar_values(first, second)):
-        raise InputError(
-            f"{one.path.name} and {other.path.name} both have the band '{band}', but their values "
-            'differ. If they are scenes of one variable, set composite = "median". If they are '
-            "different variables, replace `path` with a table of `bands` and their files."
-        )
-
-
-def _have_similar_values(first: SceneFile, second: SceneFile) -> bool:
-    """Tell whether the middle 80% of the two files' values overlap."""
-    samples = [Scene("", (file,)).sample([*file.bands][:1], patches=1) for file in (first, second)]
-    ranges = np.array([np.percentile(sample, [10, 90]) for sample in samples if sample.size])
-    return len(ranges) < 2 or bool(ranges[:, 0].max() <= ranges[:, 1].min())
-
-
-def _is_unnamed(file: SceneFile) -> bool:
-    """Tell whether the bands have only names that software gives to any result."""
-    names = (band.description for band in file.raster.bands)
-    generic = all(is_placeholder(name) or _GENERIC_NAME.fullmatch(name) for name in names)
-    return generic and not file.raster.variable
 
 
 def _named_after(location: FileLocation, file: SceneFile) -> SceneFile:
@@ -188,28 +120,20 @@ def _named_after(location: FileLocation, file: SceneFile) -> SceneFile:
 def _group_into_scenes(found: LocatedFiles) -> list[Scene]:
     """Group the files into few scenes, so that no scene has a band twice for one area."""
     days = [date_in(location.stem, location.path.parent.name) for location, _ in found]
-    repeats = any(_overlap_in_band(one, other) for (_, one), (_, other) in combinations(found, 2))
+    repeats = any(overlap_in_band(one, other) for (_, one), (_, other) in combinations(found, 2))
     if not repeats:
         shared_day = days[0] if len(set(days)) == 1 else None
         return [Scene(found[0][0].path.name, tuple(file for _, file in found), shared_day)]
     scenes: list[Scene] = []
     for (location, file), day in zip(found, days, strict=True):
         for index, scene in enumerate(scenes):
-            overlaps = (_overlap_in_band(file, other) for other in scene.files)
+            overlaps = (overlap_in_band(file, other) for other in scene.files)
             if scene.date == day and not any(overlaps):
                 scenes[index] = Scene(scene.name, (*scene.files, file), day)
                 break
         else:
             scenes.append(Scene(location.path.name, (file,), day))
     return scenes
-
-
-def _overlap_in_band(one: SceneFile, other: SceneFile) -> bool:
-    """Tell whether two files hold the same band for mostly the same area."""
-    if one.bands.keys().isdisjoint(other.bands):
-        return False
-    boxes = [file.raster.grid.bounds_in(one.raster.grid.crs) for file in (one, other)]
-    return bounds_area(shared_bounds(boxes)) > min(map(bounds_area, boxes)) / 2
 
 
 PLAIN = Sensor(name=None, label="a raster", kind="plain", read=read_plain, bands_from_files=True)

@@ -26,7 +26,11 @@ def check_product(sensor: str | None, files: Sequence[FileLocation], bands: Sequ
         return
     is_landsat = sensor == "landsat"
     if mentions(r"HLS[._]?[LS]30" if is_landsat else r"HLS[._]?L30") or has_band("Fmask"):
-        raise InputError(f'{path} is an HLS product, which has its own bands. Set sensor = "hls".')
+        own_mask = " If the Fmask is your own, apply it to the bands and remove it."
+        raise InputError(
+            f'{path} is an HLS product, which has its own bands. Set sensor = "hls".'
+            f"{'' if mentions('HLS') else own_mask}"
+        )
     if mentions(_SENTINEL_2 if is_landsat else _LANDSAT):
         other = "sentinel-2" if is_landsat else "landsat"
         raise InputError(f'{path} is not a product of {sensor}. Set sensor = "{other}".')

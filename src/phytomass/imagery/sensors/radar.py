@@ -4,6 +4,7 @@ import datetime as dt
 import re
 from collections import defaultdict
 from collections.abc import Sequence
+from pathlib import Path
 
 import numpy as np
 
@@ -93,7 +94,7 @@ def _merge_yearly_tiles(scenes: list[Scene]) -> list[Scene]:
     years: dict[int, list[SceneFile]] = defaultdict(list)
     others = []
     for scene in scenes:
-        if tile := MOSAIC_TILE.search(scene.name):
+        if tile := MOSAIC_TILE.search(f"{scene.name} {Path(scene.files[0].raster.label).name}"):
             year = dt.datetime.strptime(tile[1][-2:], "%y").year
             years[year] += scene.files
         else:

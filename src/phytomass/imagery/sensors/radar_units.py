@@ -24,6 +24,8 @@ _FILLS = (*COMMON_FILLS, 0.0, 65535.0)
 
 def in_power(context: SourceContext, scene: Scene) -> Scene:
     """Set the units of each band, so that it is read as power."""
+    if context.settings.units == "DN" and context.sensor.name != "palsar":
+        raise InputError('units = "DN" is for the mosaics of PALSAR. Remove the key.')
     scene = context.with_user_scaling(scene).with_decoding(fills=_FILLS)
     typical = {band: _median(context, scene, band) for band in scene.bands}
     stated = context.settings.units or _named_units(scene, typical)

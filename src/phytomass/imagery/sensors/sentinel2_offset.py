@@ -61,30 +61,32 @@ def choose_offsets(context: SourceContext, findings: Sequence[OffsetFinding]) ->
     """
     doubtful = [finding for finding in findings if finding.offset is None]
     if (given := context.settings.offset) is not None:
-        return [_with_given(context, finding, given, bool(doubtful)) for finding in findings]
+        return [_with_given(context, finding, given, doubtful) for finding in findings]
     visible = [finding for finding in doubtful if finding.evidence != "no pixels"]
     if len(doubtful) == len(findings) or (visible and not context.settings.catalogue):
-        first, *rest = visible or doubtful
+        first, *rest = sorted(visible or doubtful, key=lambda one: one.stated is not None)
         others = f" Also in doubt: {listing(other.name for other in rest)}." if rest else ""
         raise InputError(f"{first.doubt}{others} {_ADVICE}")
     for finding in doubtful:
         if finding in visible:
-            context.warn(f"a scene is left out. {finding.doubt} To use it: {_ADVICE}")
+            context.warn(f"a scene is left out. {finding.doubt} {_ADVICE}")
         else:
             context.decide(f"a scene is left out. {finding.doubt}")
     return [finding.offset for finding in findings]
 
 
 def _with_given(
-    context: SourceContext, finding: OffsetFinding, given: float, any_in_doubt: bool
+    context: SourceContext, finding: OffsetFinding, given: float, doubtful: Sequence[OffsetFinding]
 ) -> float | None:
     if given not in (0, OFFSET):  # the user's own scaling, which is not about the baseline
         return given
     # Dark pixels prove that the offset is absent, whatever the metadata or the study says.
     own = 0.0 if finding.evidence == "absent" else finding.offset
-    if own is not None and (any_in_doubt or finding.evidence in ("absent", "present")):
+    if own is None and any(o.stated is None and o.evidence != "no pixels" for o in doubtful):
+        own = finding.stated  # the key is meant for the scenes that have no metadata
+    if own is not None and (doubtful or finding.evidence in ("absent", "present")):
         if own != given:
-            tell = context.decide if any_in_doubt else context.warn
+            tell = context.decide if doubtful else context.warn
             tell(f"{finding.name} keeps its own offset, {own:g}, in place of offset = {given:g}.")
         return own
     if finding.evidence == "present" and not given:

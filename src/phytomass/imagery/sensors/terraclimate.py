@@ -4,7 +4,7 @@ import datetime as dt
 import re
 from collections import defaultdict
 from collections.abc import Iterable, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Self
 
 import numpy as np
@@ -139,7 +139,8 @@ def _months(location: FileLocation, raster: Raster) -> Sequence[dt.date | None]:
     def month_of(band: Band) -> dt.date | None:
         for name in (band.description, location.stem):
             if len(found := set(_MONTH.findall(name))) == 1:  # two months are a period
-                return dt.date(*map(int, found.pop()), 1)  # type: ignore[call-arg]
+                year, month = found.pop()
+                return dt.date(int(year), int(month), 1)
         return None
 
     return [month_of(band) for band in raster.bands]
@@ -162,17 +163,28 @@ def _in_physical_units(context: SourceContext, scenes: list[Scene]) -> list[Scen
     samples: dict[str, list[Array]] = defaultdict(list)
     for scene in scenes:
         for file in scene.files:
-            for name, band in file.bands.items():
-                if not (_is_netcdf(file.raster) or band.is_scaled or _VARIABLES[name][0] == 1):
-                    samples[name].append(Scene("", (file,)).sample([name], patches=1)[0])
+            for name in _unscaled(file):
+                samples[name].append(Scene("", (file,)).sample([name], patches=1)[0])
     if context.settings.scale is not None or not samples:
         return scenes
     values = {name: np.concatenate(parts) for name, parts in samples.items()}
-    for name in values if context.settings.units else _stored_variables(scenes, values):
+    stored = list(values) if context.settings.units else _stored_variables(scenes, values)
+    for name in stored:
         scale = _VARIABLES[name][0]
         context.decide(f"{name} is stored as in Earth Engine, and is multiplied by {scale:g}.")
-        scenes = [scene.with_decoding([name], scale=scale) for scene in scenes]
-    return scenes
+
+    def scaled(file: SceneFile) -> SceneFile:
+        names = set(_unscaled(file)).intersection(stored)
+        bands = {name: replace(file.bands[name], scale=_VARIABLES[name][0]) for name in names}
+        return replace(file, bands={**file.bands, **bands})
+
+    return [replace(scene, files=tuple(map(scaled, scene.files))) for scene in scenes]
+
+
+def _unscaled(file: SceneFile) -> list[str]:
+    """Return the variables of a file that may need a scale factor which it does not declare."""
+    bands = {} if _is_netcdf(file.raster) else file.bands
+    return [name for name, band in bands.items() if not band.is_scaled and _VARIABLES[name][0] != 1]
 
 
 def _stored_variables(scenes: Sequence[Scene], values: dict[str, Array]) -> list[str]:
