@@ -65,8 +65,8 @@ def imagery_outline(sources: Sequence[Source], grid: Grid) -> PolygonRegions | N
     if same_crs(crs := finest.grid.crs, grid.crs):
         return None
     box = gpd.GeoSeries([shapely.box(*_common_bounds(sources, finest, crs, None))], crs=crs)
-    corners = grid.project(*shapely.get_coordinates(densified(box)).T, crs)
-    if not np.isfinite(corners).all():  # the sources reach beyond the projection
+    x, y = shapely.get_coordinates(densified(box)).T
+    if not np.isfinite(grid.project(x, y, crs)).all():  # the sources reach beyond the projection
         return None
     outline = PolygonRegions.on(grid, box)
     return outline if outline.shapes[0].area > grid.size / 100 else None

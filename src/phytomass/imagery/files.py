@@ -103,9 +103,9 @@ def _variables(location: FileLocation) -> list[FileLocation]:
     if location.path.suffix.lower() not in (".nc", ".nc4"):
         return [location]
     return [
-        replace(location, variable=variable, step=step, day=str(day))
+        replace(location, variable=variable, step=step, day=day)
         for variable, days in netcdf.gridded_variables(location.address).items()
-        for step, day in list(enumerate(days, 1)) or [(0, "")]
+        for step, day in list(enumerate(map(str, days), 1)) or [(0, "")]
     ] or [location]
 
 

@@ -111,7 +111,7 @@ def _named_by_colour(context: SourceContext, scene: Scene, name: str) -> Scene:
 
 def _in_reflectance(context: SourceContext, scene: Scene) -> Scene:
     scene = scene.with_decoding(fills=FILLS)
-    test_bands = [band for band in ("red", "nir") if band in scene.bands] or [scene.bands[0]]
+    test_bands = [band for band in scene.bands if band in ("red", "nir")] or [scene.bands[0]]
     if not scene.band(test_bands[0]).is_scaled and context.settings.scale is None:
         scene = scene.with_decoding(scale=stored_scale(scene, context.sample(scene, test_bands)))
     scene = context.with_user_scaling(scene)
