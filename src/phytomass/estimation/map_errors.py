@@ -73,7 +73,7 @@ class MapErrors:
         if not selected.sampled_strata(hectares, selected.mapped)[0]:
             return {}
         plots = selected.by_zone.dropna(subset="estimate")
-        estimates = zone_eblups(sums, plots, self.reference.sample.plot_ha)
+        estimates = zone_eblups(sums, plots, self.reference.sample.plot_ha, self.dependence)
         shift = self.refitting_shift(WHOLE, self.zonal.whole["pixels"]).mean
         return {zone: replace(each, mean=each.mean + shift) for zone, each in estimates.items()}
 

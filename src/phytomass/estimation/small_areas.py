@@ -1,7 +1,7 @@
 """Estimate the means of zones with few plots, by the EBLUP on the map's prediction."""
 
 from collections.abc import Iterable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 import pandas as pd
@@ -21,18 +21,20 @@ from phytomass.estimation.zonal import WHOLE
 MIN_ZONES_FOR_REML = 10  # with two sampling units or more
 MIN_UNITS_FOR_STRATUM_EFFECT = 5
 MIN_SCALE = 0.3  # of the mean absolute residual
+SLOPE = 1  # the column of the map's prediction, after the intercept
 CORRELATIONS = np.linspace(0, 1, 82)[1:-1:2] ** 2  # a grid that is finest near 0
 
 
 def zone_eblups(
-    sums: pd.DataFrame, plots: pd.DataFrame, plot_ha: float | None
+    sums: pd.DataFrame, plots: pd.DataFrame, plot_ha: float | None, dependence: float = 1.0
 ) -> dict[int, Estimate]:
     """Estimate the mean of every zone's mapped ground. The result is empty if plots are too few.
 
     `sums` are those of `ZonalSums`. `plots` has a row for each plot of a probability sample in
     each `zone`, including the whole area, with its `sampling_unit`, `weight`, `stratum`,
     `observed` value and held-out `predicted` value. `plot_ha` is the area of a plot;
-    a plot without one is taken to be a pixel.
+    a plot without one is taken to be a pixel. `dependence` is the difference estimator's factor for
+    held-out residuals, which also hide part of the variance between zones.
     """
     sums, plots = sums[sums["mapped"] > 0], plots[plots["weight"] > 0]
     whole, totals = plots[plots["zone"] == WHOLE], sums.groupby("zone").sum()
@@ -61,7 +63,7 @@ def zone_eblups(
     sizes = np.maximum(hectares.to_numpy() / (plot_ha or pixel_ha), np.maximum(means.size, 1))
     scales = scale.at(map_means)
     x = np.column_stack([np.ones(len(hectares)), map_means, shares]) / scales[:, None]
-    mean, mse = _predict(model, _Zones(x[:, columns], means, sizes))
+    mean, mse = _predict(model, _Zones(x[:, columns], means, sizes, SLOPE in columns, dependence))
     freedom = len(model.y) - len(columns)
     return {
         zone: Estimate(value, degrees_of_freedom=freedom, model_variance=variance)
@@ -118,6 +120,8 @@ class _Zones:
     x: Array  # the mean of each predictor
     plots: AreaMeans
     sizes: Array  # the number of plots that would fill each
+    has_slope: bool  # False if the map has one value at all plots
+    dependence: float
 
     def predict(self, fit: NestedErrorFit) -> tuple[Array, Array]:
         """Return each zone's mean and its MSE, which includes the zone's own mean residual.
@@ -125,14 +129,25 @@ class _Zones:
         The variance between zones is that of zones of the typical size, and smaller ones vary
         more. Between one plot and that size, it follows the power law of Smith (1938).
         """
-        mean, mse = fit.predict(self.x, self.plots)
+        mean, mse = (_shrink_slope(fit) if self.has_slope else fit).predict(self.x, self.plots)
         counts = self.plots.size
         typical = np.exp(np.average(np.log(self.sizes), weights=counts if counts.any() else None))
         at_one = fit.area_variance + fit.plot_variance
         at_typical = fit.area_variance + fit.plot_variance / typical
         exponent = np.log(at_typical / at_one) / max(np.log(typical), 1e-9)
         smaller = at_one * self.sizes**exponent - fit.area_variance
-        return mean, mse + np.maximum(fit.plot_variance / self.sizes, smaller)
+        return mean, self.dependence * mse + np.maximum(fit.plot_variance / self.sizes, smaller)
+
+
+def _shrink_slope(fit: NestedErrorFit) -> NestedErrorFit:
+    """Move the slope on the map towards 1, as far as chance can explain its difference from 1.
+
+    This is the empirical Bayes estimate. A noisy slope would add error to every zone of a map that
+    is already calibrated.
+    """
+    excess, covariances = fit.coefficients[SLOPE] - 1, fit.covariance[SLOPE]
+    step = excess / max(excess**2, covariances[SLOPE], 1e-300)
+    return replace(fit, coefficients=fit.coefficients - step * covariances)
 
 
 def _predictors(plots: pd.DataFrame, strata: Iterable[int]) -> Array:
