@@ -202,3 +202,10 @@ def test_a_small_hole_that_no_sample_sees_is_a_gap(tmp_path):
     values = varied(300, 2700, size=600)
     values[:, 150:160, 150:160] = 0
     assert gaps(source(path=write(tmp_path / "a.tif", values))).sum() == 200
+
+
+@pytest.mark.parametrize(("fill", "declared"), [(0, np.nan), (0, -9999), (-1, None)])
+def test_an_unused_declaration_hides_no_border(tmp_path, fill, declared):
+    values = np.where(outside("strip"), fill, smooth() + 1)
+    opened = advised("without data", path=write(tmp_path / "a.tif", values, nodata=declared))
+    assert (gaps(opened) == outside("strip")).all()

@@ -110,7 +110,8 @@ class BlankPixels:
 
     def verdict(self, can_be_real: bool) -> Verdict:
         """Judge the blank pixels. `can_be_real` is for quantities such as canopy height."""
-        if not self.others.size or all(map(holds_codes, self.others)):
+        is_picture = len(self.values) > 2 and self.others.max(initial=0) > _MAX_CLASSES
+        if not self.others.size or (all(map(holds_codes, self.others)) and not is_picture):
             return "no evidence"
         is_stack = len(self.values) > 1 and not can_be_real
         if is_stack and self.fill == 0 and self.is_isolated:

@@ -64,10 +64,17 @@ def with_fill_as_gaps(context: SourceContext, scene: AnyScene) -> AnyScene:
 
 def _examine(context: SourceContext, rasters: tuple[Raster, ...]) -> _Findings:
     sample = _sample(context, rasters)
+    # Some programs declare NaN in every file, so a declaration counts only if it is used.
+    is_declared = rasters[0].bands[0].nodata is not None
+    is_trusted = is_declared and (
+        context.settings.nodata is not None or np.isnan(sample.values).any()
+    )
     codes = _mask_codes(context, sample)
     if context.settings.nodata == "none" or context.sensor.kind == "classes":
         return _Findings(rasters, codes, {})
     verdicts = _judge_blanks(context, sample)
+    if is_trusted:
+        verdicts = {fill: verdict for fill, verdict in verdicts.items() if verdict != "unclear"}
     for raster, band in _bands_with_own_gaps(context, sample):
         codes[raster.address, band.index] += (0.0,)
     return _Findings(rasters, codes, verdicts)
@@ -119,7 +126,7 @@ def _can_be_zero(raster: Raster, band: Band) -> bool:
 
 
 def _judge_blanks(context: SourceContext, sample: FillSample) -> dict[float, Verdict]:
-    """Judge the pixels that are zero in every band, and those that are white."""
+    """Judge the pixels that are zero in every band, and those that are -1 or white."""
     layers = _layers(sample)
     verdicts: dict[float, Verdict] = {}
     if context.sensor.kind == "elevation":
@@ -128,6 +135,8 @@ def _judge_blanks(context: SourceContext, sample: FillSample) -> dict[float, Ver
     else:
         can_be_real = all(_can_be_zero(*layer) for layer in layers)
         verdicts[0] = BlankPixels(sample, slice(None), 0).verdict(can_be_real)
+        if np.array_equal(np.unique(sample.values[sample.values < 0]), [-1]):
+            verdicts[-1] = BlankPixels(sample, slice(None), -1).verdict(can_be_real)
         if sample.rasters[0].dtype == "uint8":
             verdicts[_WHITE] = BlankPixels(sample, slice(None), _WHITE).verdict(can_be_real=False)
     return verdicts
@@ -165,8 +174,7 @@ def _blank_values(context: SourceContext, findings: Sequence[_Findings]) -> set[
     if context.settings.nodata == 0:
         return {0.0, *gaps}
     for fill, verdict, raster in verdicts:
-        # A file that declares its gaps is trusted, unless its pixels prove that there are others.
-        if verdict == "unclear" and fill not in gaps and raster.bands[0].nodata is None:
+        if verdict == "unclear" and fill not in gaps:
             raise InputError(_unclear(context, raster.label, fill))
     for fill in sorted(gaps):
         context.decide(
@@ -181,7 +189,7 @@ def _unclear(context: SourceContext, name: str, fill: float) -> str:
     if context.sensor.kind == "elevation":
         both = "use the first setting, which leaves the sea unmapped"
     return (
-        f"There is a border of the value {fill:g} in {name}, which declares no nodata value. "
+        f"There is a border of the value {fill:g} in {name}, which is not declared as nodata. "
         f"If the border is ground without data, set nodata = {fill:g}. If it is a measurement, "
         'such as sea level or bare ground, set nodata = "none". '
         f"If the raster has both kinds, {both}."
