@@ -105,7 +105,7 @@ def test_a_confidential_report_does_not_depend_on_where_the_plots_are(mapped, tm
     assert not {"folds", "kriging"} & set(reports[0].figures)
     coarse = MapOverview.read(findings.map.path, findings.grid, findings).layers[1].values
     assert coarse.shape == (8, 12)
-    _, basis = total_tables(findings, findings.map.totals)
+    _, basis, _ = total_tables(findings, findings.map.totals)
     assert [row[2] for row in basis.rows] == ["59", "", ""]
 
 

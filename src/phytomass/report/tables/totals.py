@@ -58,9 +58,9 @@ def _estimators(findings: Findings) -> tuple[list[Column], str]:
     columns = [
         ZONE,
         Column.text("Estimator", "estimator"),
+        Column("Plots", "n_plots", lambda n: "" if pd.isna(n) else whole_number(n)),
         Column.text("Reason", "reason"),
         Column("Precision", "precision_percent", lambda p: "" if pd.isna(p) else f"±{p:.1f}%"),
-        Column("Plots", "n_plots", lambda n: "" if pd.isna(n) else whole_number(n)),
         _estimate("Mean of plots alone", findings.unit, "plots_mean"),
         Column(labelled("Mean of map alone", findings.unit), "map_mean", rounded),
         Column("Outside the area of applicability", "inapplicable_share", percent),
