@@ -174,6 +174,7 @@ def test_allometry_and_wood_densities_are_reported(tmp_path):
     trees["species"] = ["Pinus massoniana"] * 20 + ["Arbor ignota"] * 4
     named = {"plot": "plot", "species": "species", "diameter": "dbh", "diameter_unit": "cm"}
     study["trees"] = {"path": trees, **named, "area": 400, "equation": "zeng"}
+    study["trees"]["default_density"] = 0.5
     report = studies.run(study, tmp_path)
     assert "default 1 4" in report.text("field-data")
     for words in (

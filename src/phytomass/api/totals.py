@@ -106,6 +106,7 @@ def estimate_totals(
         replicates,
         level=options.level,
         carbon_fraction=options.carbon_fraction,
+        root_to_shoot=options.root_to_shoot,
     )
 
 

@@ -10,13 +10,14 @@ NORTH = "@north"
 GROUP = "@group"  # integer codes; rows with the same code are never split across folds
 FOLD = "@fold"  # integer codes of predefined folds
 STRATUM = "@stratum"  # text labels, for a separate model in each stratum
+TARGET_SE = "@target_se"  # the standard error of each plot's value
 
 # Columns of a table of plots: how far each moves with one standard error of a cause they share.
 SHARED_ERRORS = [f"shared_error_{number}" for number in range(1, 5)]
 FIELD_ERRORS = ["target_se", *SHARED_ERRORS]
 
 LOCATION = [EAST, NORTH]
-RESERVED = [EAST, NORTH, GROUP, FOLD, STRATUM]
+RESERVED = [EAST, NORTH, GROUP, FOLD, STRATUM, TARGET_SE]
 
 
 def predictors(X: pd.DataFrame) -> pd.DataFrame:

@@ -1,8 +1,12 @@
 """The [totals] table of a study."""
 
+from typing import Annotated
+
 from pydantic import Field
 
 from phytomass.core.settings import InputPath, Settings
+
+Ratio = Annotated[float, Field(ge=0, le=20)]
 
 
 class TotalsSettings(Settings):
@@ -25,3 +29,5 @@ class TotalsSettings(Settings):
     Unless you set it, only the nearest survey round within these days is used."""
     carbon_fraction: float = Field(0.47, gt=0, lt=1)
     """Carbon as a share of dry mass. The default is that of the IPCC (2006)."""
+    root_to_shoot: Ratio | dict[str, Ratio] | None = None
+    """The mass of roots as a share of the mass above ground: a number, or one for each stratum."""

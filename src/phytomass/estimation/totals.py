@@ -18,6 +18,7 @@ from phytomass.estimation.estimate import Estimate
 from phytomass.estimation.map_errors import MapErrors
 from phytomass.estimation.reference import ReferenceSample, SelectedPlots
 from phytomass.estimation.replicates import Replicates
+from phytomass.estimation.roots import RootToShoot, check_root_to_shoot, with_roots
 from phytomass.estimation.stored_errors import StoredErrors
 from phytomass.estimation.zonal import WHOLE, ZonalSums
 
@@ -57,6 +58,7 @@ def totals_table(
     *,
     level: float,
     carbon_fraction: float,
+    root_to_shoot: RootToShoot | None = None,
     stored: StoredErrors | None = None,
 ) -> pd.DataFrame:
     """Estimate the mean and total of a map in each zone, with confidence intervals.
@@ -95,6 +97,10 @@ def totals_table(
     ]
     table = pd.DataFrame(records, index=list(zones), columns=COLUMNS).astype(TEXTS)
     table = _with_unsampled_ground(table, left_out)
+    if root_to_shoot is not None:
+        strata = zonal.stratum_names
+        check_root_to_shoot(root_to_shoot, target, None if strata is None else strata.values())
+        table = with_roots(table, root_to_shoot, selected)
     cut = zonal.zones_partly_outside
     table.loc[cut, "note"] = table.loc[cut, "note"].fillna(PARTLY_OUTSIDE)
     _note_sample(table.loc[WHOLE], reference, selected)

@@ -16,6 +16,7 @@ from phytomass.core.errors import InputError, listing
 from phytomass.models.encoding import Encoding, class_labels
 from phytomass.models.fitted_model import FittedModel, Submodel
 from phytomass.models.memoization import shared_work
+from phytomass.models.noisy_plots import downweight_noisy_plots
 from phytomass.models.pipeline_steps import PipelineSteps
 from phytomass.models.settings import ModelSettings, SelectionSettings, TuningSettings
 from phytomass.models.training import TrainingSet
@@ -76,6 +77,7 @@ class ModelPipeline(RegressorMixin, BaseEstimator):
             values, target, X.filter(RESERVED), self.splitter, self.random_state, self.lower_bound
         )
         with shared_work():
+            training = downweight_noisy_plots(training)
             self.pooled_ = self._new_steps().fit(training)
             self.strata_ = self._fit_strata(training) if self.pooled_.model.strata else {}
         self.diagnostics_ = {

@@ -252,6 +252,9 @@ def _mapping(findings: Findings, mapped: MapFindings) -> Iterator[str]:
     if findings.target.unit.is_mass and totals["carbon"].notna().any():
         usual = " (IPCC 2006)" if findings.carbon_fraction == 0.47 else ""
         yield f"Carbon was taken as {findings.carbon_fraction:g} times the dry mass{usual}."
+    if "roots" in totals:
+        ratio = totals["root_to_shoot"].iloc[0]
+        yield f"Roots were added with a root-to-shoot ratio of {ratio:.3g} over the whole area."
     if totals["se_field"].notna().any():
         yield "The errors that the plots' values share were added to the variance of each total."
     else:

@@ -5,7 +5,16 @@ import pandas as pd
 
 from phytomass.core import journal
 from phytomass.core.arrays import Array
-from phytomass.core.columns import FOLD, GROUP, LOCATION, RESERVED, STRATUM
+from phytomass.core.columns import (
+    FIELD_ERRORS,
+    FOLD,
+    GROUP,
+    LOCATION,
+    RESERVED,
+    SHARED_ERRORS,
+    STRATUM,
+    TARGET_SE,
+)
 from phytomass.core.errors import InputError, listing
 from phytomass.geo.projection import LocalProjection
 from phytomass.mapping.study_area import StudyArea
@@ -36,11 +45,20 @@ def design_matrix(
     reserved = {GROUP: connected_groups(len(X), *keys)}
     if "fold" in used:
         reserved[FOLD] = _given_folds(used, reserved[GROUP])
+    if _has_stated_errors(used):
+        reserved[TARGET_SE] = used["target_se"]
     if settings.model.strata is True:
         reserved[STRATUM] = used["stratum"]
     elif settings.strata_source and area:
         reserved[STRATUM] = data.classes(area, settings.strata_source, workers).to_numpy()
     return X.join(pd.DataFrame(reserved)), projection
+
+
+def _has_stated_errors(plots: pd.DataFrame) -> bool:
+    """Errors computed from trees do not count, since they are large where the trees are large."""
+    errors = plots.reindex(columns=FIELD_ERRORS)
+    own = errors["target_se"] > errors[SHARED_ERRORS[0]].abs().fillna(0)
+    return bool((own & errors[SHARED_ERRORS[-1]].isna()).any())
 
 
 def _require_enough(data: PlotFeatures, used: pd.DataFrame) -> None:

@@ -83,6 +83,7 @@ class PredictionTotals:
                 stored=record.errors if record else None,
                 level=model.intervals.level,
                 carbon_fraction=self.study.totals.carbon_fraction,
+                root_to_shoot=self.study.totals.root_to_shoot,
             )
         why = NO_INTERVAL if record and record.errors else NO_POSITIONS if record else OLD_MODEL
         journal.replay(notes.decisions, [note.replace(NO_INTERVAL, why) for note in notes.warnings])

@@ -39,4 +39,5 @@ def study_totals(
         replicates,
         level=study.validation.level,
         carbon_fraction=study.totals.carbon_fraction,
+        root_to_shoot=study.totals.root_to_shoot,
     )

@@ -21,6 +21,8 @@ def total_tables(findings: Findings, totals: pd.DataFrame) -> Iterator[ReportTab
         ("How the totals were estimated", *_estimators(findings)),
         ("Where the uncertainty comes from", *_variance_parts(findings)),
     ]
+    if "roots" in totals:
+        layouts.append(("Totals with roots", *_roots(findings)))
     if totals["note"].any():
         layouts[1][1].append(Column.text("Note", "note"))
     for caption, columns, note in layouts:
@@ -74,6 +76,19 @@ def _estimators(findings: Findings) -> tuple[list[Column], str]:
         "mean of the plots alone has a confidence interval only under a sampling design."
     )
     return columns, note
+
+
+def _roots(findings: Findings) -> tuple[list[Column], str]:
+    unit = findings.target.unit.total_label or ""
+    columns = [
+        ZONE,
+        Column("Root-to-shoot ratio", "root_to_shoot", rounded),
+        _estimate("Roots", unit, "roots"),
+        _estimate("Total with roots", unit, "total_with_roots"),
+        _estimate("Carbon with roots", "Mg", "carbon_with_roots"),
+        _estimate("CO₂ with roots", "Mg", "co2_with_roots"),
+    ]
+    return columns, "The confidence intervals take the root-to-shoot ratios as exact."
 
 
 def _variance_parts(findings: Findings) -> tuple[list[Column], str]:
