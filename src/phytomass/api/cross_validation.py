@@ -47,7 +47,7 @@ class CrossValidation:
 
     def __repr__(self) -> str:
         columns = ["model", "features", "validation", "n", "r2", "rmse", "bias", "coverage"]
-        return self.metrics[columns].to_string(index=False)
+        return str(self.metrics[columns].to_string(index=False))
 
 
 def cross_validate(

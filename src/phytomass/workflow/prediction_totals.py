@@ -6,6 +6,7 @@ from typing import Self
 
 import numpy as np
 import pandas as pd
+from pyproj import CRS
 
 from phytomass.core import journal
 from phytomass.core.columns import LOCATION
@@ -140,4 +141,4 @@ def _no_plots(area: StudyArea) -> Sample:
     x, y = grid.centres(np.array([grid.rows // 2]), np.array([grid.columns // 2]))
     columns = ["id", "x", "y", "observed", "weight", "plot", "sampling_unit", *LOCATION]
     visits = pd.DataFrame(columns=columns, dtype=float)
-    return Sample(visits, None, LocalProjection.around(x, y, grid.crs), grid.crs)
+    return Sample(visits, None, LocalProjection.around(x, y, grid.crs), CRS(grid.crs))
