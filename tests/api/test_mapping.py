@@ -11,8 +11,11 @@ import pytest
 import rioxarray
 import shapely
 import xarray as xr
+from sklearn.compose import make_column_selector, make_column_transformer
 from sklearn.linear_model import LinearRegression
 from sklearn.model_selection import KFold, ShuffleSplit, cross_val_predict
+from sklearn.pipeline import make_pipeline
+from sklearn.preprocessing import OneHotEncoder
 
 import phytomass
 from phytomass import InputError
@@ -110,6 +113,10 @@ FORMS = {
     "named bands": lambda array: array.assign_coords(band=["red", "nir"]),
     "dataset": lambda array: array.assign_coords(band=["red", "nir"]).to_dataset("band"),
     "packed": packed,
+    "packed, as a dataset": lambda array: (
+        packed(array).assign_coords(band=["red", "nir"]).to_dataset("band")
+    ),
+    "packed and masked": lambda array: packed(array).astype(float),
     "one date": lambda array: array.expand_dims(time=pd.to_datetime(["2021-06-01"])),
 }
 
@@ -122,6 +129,100 @@ def test_an_xarray_gives_the_values_under_the_plots(site, sources, form):
     )
     found = phytomass.extract_features(points.to_crs(4326), {"s": array}, recipe="rf")
     np.testing.assert_allclose(found[["s_red", "s_nir"]], site.plots[["red", "nir"]], atol=1e-5)
+
+
+REFUSED = {
+    "already be scaled": lambda array: packed(array).copy(data=packed(array).data * 1e-5),
+    "different scales": lambda array: array.assign_attrs(scales=(1, 0.1)),
+    "not evenly spaced": lambda array: array.isel(x=np.r_[0:20, 30:60]),
+    "no y coordinates": lambda array: array.drop_vars(["x", "y"])[:, 5:, 5:],
+    "not a list": lambda array: [array[0], array[1]],
+    "only one date": lambda array: {"bands": {"red": array.rename(band="time")}},
+}
+
+
+@pytest.mark.parametrize("cause", REFUSED)
+def test_an_array_that_would_be_misread_is_refused(plots, sources, cause):
+    array = REFUSED[cause](rioxarray.open_rasterio(sources["image"]))
+    with pytest.raises(InputError, match=cause):
+        phytomass.extract_features(plots, {"s": array}, recipe="rf")
+
+
+def test_float32_coordinates_do_not_shift_a_wide_image():
+    step, columns = 0.00027, np.arange(3000)
+    longitude, latitude = 20 + step * columns, 45 - step * np.arange(4)
+    coordinates = {"latitude": latitude.astype("float32"), "longitude": longitude.astype("float32")}
+    image = xr.DataArray(np.tile(columns + 1.0, (4, 1)), coordinates).rio.write_crs(4326)
+    points = gpd.GeoDataFrame(
+        geometry=gpd.points_from_xy(longitude[::299], latitude[[1] * 11], crs=4326)
+    )
+    found = phytomass.extract_features(points, {"s": image}, recipe="rf")
+    np.testing.assert_allclose(found["s_1"], columns[::299] + 1, atol=0.1)
+
+
+def test_stale_attributes_do_not_change_values(site, sources):
+    red = rioxarray.open_rasterio(sources["image"]).sel(band=1, drop=True).drop_attrs(deep=False)
+    points = gpd.GeoDataFrame(
+        geometry=gpd.points_from_xy(site.plots["x"], site.plots["y"], crs=CRS)
+    )
+    limit = float(red.median())
+    arrays = {
+        "flag": (red > limit).assign_attrs(_FillValue=0, scale_factor=1e-4),
+        "cast": (red > limit).astype("uint8").assign_attrs(nodata=-9999),
+        "half": red.astype("float16"),
+    }
+    found = phytomass.extract_features(points, arrays, recipe="rf")
+    for name in ("flag_1", "cast_1"):
+        assert np.array_equal(found[name], site.plots["red"] > limit)
+    np.testing.assert_allclose(found["half_1"], site.plots["red"], rtol=1e-3)
+    gaps = red.where(red > limit, -7).assign_attrs(nodata=0).rio.write_nodata(-7)
+    with pytest.warns(UserWarning, match="no data"):
+        found = phytomass.extract_features(points, {"s": gaps}, recipe="rf")
+    assert np.array_equal(found["s_1"].isna(), site.plots["red"] <= limit)
+
+
+def test_files_that_change_between_the_steps_are_refused(plots, sources, result, tmp_path):
+    image, copy = rioxarray.open_rasterio(sources["image"]), {"image": tmp_path / "image.tif"}
+    image.rio.to_raster(copy["image"])
+    features = phytomass.extract_features(plots, copy, recipe="rf")
+    mapped = result.model.predict(copy)
+    image.copy(data=image.data / 2).rio.to_raster(copy["image"])
+    with pytest.raises(InputError, match="changed or deleted"):
+        mapped.compute()
+    with pytest.raises(InputError, match="changed or moved"):
+        phytomass.cross_validate("rf", features, plots)
+
+
+def test_imagery_on_another_scale_gives_a_warning(result, sources):
+    image = rioxarray.open_rasterio(sources["image"])
+    with pytest.warns(UserWarning, match="100% are outside"):
+        result.model.predict({"image": image.copy(data=image.data * 1e4)})
+
+
+def test_a_pickled_lazy_map_keeps_its_arrays(result, sources):
+    stored = pickle.dumps(
+        result.model.predict({"image": rioxarray.open_rasterio(sources["image"])})
+    )
+    gc.collect()
+    assert np.array_equal(stacked(pickle.loads(stored)), stacked(result.model.predict(sources)))
+
+
+@pytest.mark.parametrize("from_file", [False, True])
+def test_a_pipeline_gets_classes_as_categories(plots, sources, from_file):
+    nir = rioxarray.open_rasterio(sources["image"]).sel(band=2, drop=True)
+    codes = np.array([10, 30, 20], "uint8")[np.digitize(nir, nir.quantile([0.33, 0.67]))]
+    cover = {"path": nir.drop_attrs(deep=False).copy(data=codes), "sensor": "classes"}
+    features = phytomass.extract_features(plots, sources | {"cover": cover}, recipe="rf")
+    features = features[["cover_class"]]
+    if from_file:
+        features = pickle.loads(pickle.dumps(features))
+    encoder = OneHotEncoder(), make_column_selector(dtype_include="category")
+    pipeline = make_pipeline(
+        make_column_transformer(encoder, remainder="passthrough"), LinearRegression()
+    )
+    result = phytomass.cross_validate(pipeline, features, plots, folds=3)
+    class_means = plots["target"].groupby(features["cover_class"], observed=True).transform("mean")
+    np.testing.assert_allclose(result.model.predict(features), class_means, rtol=1e-4)
 
 
 def test_dates_are_composited_and_fill_is_a_gap(site, sources):
@@ -153,7 +254,11 @@ def test_the_area_of_the_features_is_the_area_of_the_map(site, plots, sources):
     half = gpd.GeoSeries([shapely.box(west, south, (west + east) / 2, north)], crs=CRS)
     features = phytomass.extract_features(plots, sources, recipe="rf", area=half)
     model = phytomass.cross_validate("rf", features, plots, settings=SMALL, folds=3).model
+    model = pickle.loads(pickle.dumps(model))
+    del features
+    gc.collect()
     assert model.predict(sources)["estimate"].count() == site.truth.size / 2
+    assert model.predict(sources, area=None)["estimate"].count() == site.truth.size
 
 
 def test_any_regressor_gets_scikit_learns_own_held_out_predictions(features, plots):
@@ -182,6 +287,8 @@ def test_features_are_matched_to_plots_by_index(features, plots):
         predicted(features, plots[:50])
     with pytest.raises(InputError, match="belong to other plots"):
         predicted(features, plots[::-1].reset_index(drop=True))
+    with pytest.raises(InputError, match="belong to other plots"):
+        predicted(features[:50], plots[30:].reset_index(drop=True))
 
 
 def test_changed_features_are_never_mapped_as_if_unchanged(site, plots, sources):

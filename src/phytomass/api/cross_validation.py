@@ -90,7 +90,8 @@ def cross_validate(
     """
     training = _training_settings(model, settings or {}, seed, validation_keys)
     checked = as_plots(plots, target=target, unit=unit, weight=weight)
-    data, origin = training_data(aligned_features(features, plots), checked)
+    features = aligned_features(features, plots)
+    data, origin = training_data(features, checked)
     if cv is not None:
         if {"strategy", "folds"} & validation_keys.keys():
             raise InputError("Give either cv, or strategy and folds, but not both.")
@@ -104,7 +105,7 @@ def cross_validate(
         index = plots.index[data.values.index]
         if isinstance(model, str):
             return _of_recipe(trainer, origin, sample.design, index, threads)
-        return _of_regressor(model, trainer, index, threads)
+        return _of_regressor(model, features.iloc[data.values.index], trainer, index, threads)
 
 
 def _training_settings(
@@ -187,24 +188,23 @@ def _of_recipe(
     predictions = found.predictions.set_axis(index[found.folds[found.headline["validation"]] >= 0])
     if origin is None:
         return CrossValidation(predictions, found.metrics, Model(trained.model), found.importances)
-    map_keys = origin.area.settings.map.model_dump(exclude_defaults=True)
     return CrossValidation(
         predictions,
         found.metrics,
-        Model(trained.model, map_keys, origin.files),
+        Model(trained.model, origin.map_keys),
         found.importances,
         trained.replicates,
     )
 
 
 def _of_regressor(
-    regressor: Any, trainer: Trainer, index: pd.Index, workers: int
+    regressor: Any, features: pd.DataFrame, trainer: Trainer, index: pd.Index, workers: int
 ) -> CrossValidation:
     planner, used = trainer.planner, trainer.data.used
     schemes = [planner.headline(), *planner.extra_schemes(used.get("date"), used.get("origin"))]
     lower_bound = trainer.data.plots.target.lower_bound
     fitted, tables = cross_validate_regressor(
-        regressor, planner, schemes, lower_bound=lower_bound, workers=workers
+        regressor, features, planner, schemes, lower_bound=lower_bound, workers=workers
     )
     predictions = headline_predictions(tables[0], used).set_axis(index[tables[0]["row"]])
     return CrossValidation(

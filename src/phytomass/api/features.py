@@ -11,6 +11,7 @@ from phytomass.api.resources import limited_resources
 from phytomass.api.sources import SourceLike, TemporaryFiles, imagery_settings
 from phytomass.core.cache import Cache
 from phytomass.core.errors import InputError
+from phytomass.io.vectors import read_polygons
 from phytomass.mapping.study_area import StudyArea, read_boundary
 from phytomass.training.plot_features import PlotFeatures
 
@@ -27,18 +28,34 @@ class FeatureOrigin(str):
     area: StudyArea
     data: PlotFeatures
     files: TemporaryFiles
+    map_keys: dict[str, Any]  # they hold polygons themselves, and name no temporary file
 
     @classmethod
     def of(cls, area: StudyArea, data: PlotFeatures, files: TemporaryFiles) -> Self:
-        origin = cls(f"phytomass.extract_features {area.cache_key()}")
+        origin = cls(_label(area))
         origin.area, origin.data, origin.files = area, data, files
+        origin.map_keys = area.settings.map.model_dump(exclude_defaults=True, exclude={"layer"})
+        if path := area.settings.map.area:
+            origin.map_keys["area"] = read_polygons(path, area.settings.map.layer).geometry
         return origin
+
+    def require_same_files(self) -> None:
+        """Refuse imagery that has been written to, which a model would record as its own."""
+        if self != _label(self.area):
+            raise InputError(
+                "The files of the imagery have been changed or moved since the features were "
+                "extracted. Call extract_features again."
+            )
 
     def __deepcopy__(self, memo: object) -> Self:
         return self
 
     def __reduce__(self) -> tuple[Any, ...]:
         return str, (str(self),)
+
+
+def _label(area: StudyArea) -> str:
+    return f"phytomass.extract_features {area.cache_key()}"
 
 
 def extract_features(

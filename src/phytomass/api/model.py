@@ -6,23 +6,29 @@ from os import PathLike
 from pathlib import Path
 from typing import Any, overload
 
+import numpy as np
 import pandas as pd
 import xarray as xr
 
 from phytomass.api.resources import limited_resources
 from phytomass.api.sources import SourceLike, TemporaryFiles, imagery_settings
+from phytomass.core import journal
 from phytomass.core.arrays import Array
-from phytomass.core.bands import band_units
-from phytomass.core.errors import InputError
+from phytomass.core.bands import MAP_BANDS, band_units
+from phytomass.core.errors import InputError, listing
+from phytomass.core.fingerprint import stamp
 from phytomass.field.settings import PlotSettings
 from phytomass.geo.grid import Grid
 from phytomass.imagery.handles import reading_rasters
 from phytomass.io.xarray_rasters import lazy_dataset
 from phytomass.mapping.model_folder import read_model, write_model
 from phytomass.mapping.raster_prediction import open_for_model, prediction_task
-from phytomass.mapping.saved_model import SavedModel
+from phytomass.mapping.saved_model import MAX_INAPPLICABLE_SHARE, SavedModel
 from phytomass.mapping.table_prediction import predict_table, read_model_columns
 from phytomass.mapping.tiles import TileTask, tile_size
+
+PATCH_SIZE = 16  # pixels
+PATCH_PLACES = (1 / 6, 1 / 2, 5 / 6)  # along each side of the grid
 
 
 def load_model(folder: str | PathLike[str]) -> "Model":
@@ -36,7 +42,6 @@ class Model:
 
     saved: SavedModel
     map_keys: Mapping[str, Any] | None = None  # the defaults of `predict`
-    files: TemporaryFiles | None = None  # which those keys may name
 
     @property
     def target(self) -> str:
@@ -80,6 +85,8 @@ class Model:
         The model's spatial term is valid only for the imagery or table that it was fitted on. On
         other inputs it is dropped with a warning, unless you set `keep_location`.
         """
+        if isinstance(data, np.ndarray | pd.Series):
+            raise InputError(f"Give a DataFrame with the columns {listing(self.features)}.")
         if not isinstance(data, pd.DataFrame):
             return self._map(data, keep_location, map_keys)
         if map_keys:
@@ -106,9 +113,27 @@ class Model:
             task = prediction_task(
                 self.saved, area, None, keep_location=keep_location, workers=workers
             )
+            if area.fingerprint(task.stack.sources, task.date) != self.saved.training_fingerprint:
+                _warn_if_inapplicable(task, area.grid)
         size = tile_size(task.stack, settings.map.tile_size)
-        return lazy_dataset(
-            area.grid, _MapWindows(task, files), band_units(self.unit), size, task.tags
+        windows = _MapWindows(task, files, {file: stamp(file) for file in area.files})
+        return lazy_dataset(area.grid, windows, band_units(self.unit), size, task.tags)
+
+
+def _warn_if_inapplicable(task: TileTask, grid: Grid) -> None:
+    """Map a few patches now, since a lazy map has no moment at which all pixels are known."""
+    rows, columns = min(PATCH_SIZE, grid.rows), min(PATCH_SIZE, grid.columns)
+    patches = [
+        grid.window(int(y * (grid.rows - rows)), int(x * (grid.columns - columns)), rows, columns)
+        for y in PATCH_PLACES
+        for x in PATCH_PLACES
+    ]
+    band = list(MAP_BANDS).index("applicable")
+    applicable = pd.Series(np.ravel([task.bands(patch)[band] for patch in patches]))
+    if (share := 1 - applicable.mean()) > MAX_INAPPLICABLE_SHARE:
+        journal.warn(
+            f"In a sample of the map's pixels, {share:.0%} are outside the model's area of "
+            "applicability. Check that the imagery has the same units and scale as in training."
         )
 
 
@@ -116,7 +141,13 @@ class Model:
 class _MapWindows:
     task: TileTask
     files: TemporaryFiles  # the sources' files must last as long as the lazy map
+    stamps: Mapping[str, object]
 
     def __call__(self, window: Grid) -> Array:
+        if changed := [file for file, then in self.stamps.items() if stamp(file) != then]:
+            raise InputError(
+                f"The imagery in {listing(changed)} has been changed or deleted since predict was "
+                "called. Call predict again. To keep a map, call .compute() on it."
+            )
         with reading_rasters():
             return self.task.bands(window)

@@ -1,12 +1,16 @@
 """Sources of imagery as Python callers give them: paths, xarray objects or tables of keys."""
 
+import shutil
+import weakref
 from collections.abc import Mapping
 from os import PathLike
 from pathlib import Path
-from tempfile import TemporaryDirectory, mkdtemp
-from typing import Any
+from tempfile import mkdtemp
+from typing import Any, ClassVar, Self
 
 import geopandas as gpd
+import numpy as np
+import shapely
 
 from phytomass.core.errors import InputError
 from phytomass.io.xarray_rasters import Labelled, write_geotiffs
@@ -19,32 +23,56 @@ SourceLike = str | PathLike[str] | Labelled | list[Any] | Mapping[str, Any]
 class TemporaryFiles:
     """Files that stand for objects in memory, so that one set of readers serves both.
 
-    The files are deleted when nothing refers to this object any longer.
+    The files are deleted when nothing refers to this object any longer or, once it has been
+    pickled, when Python exits.
     """
 
+    _pickled: ClassVar[set["TemporaryFiles"]] = set()
+
     def __init__(self) -> None:
-        self._folder: TemporaryDirectory[str] | None = None
+        self._folder: str | None = None
+
+    def __deepcopy__(self, memo: object) -> Self:
+        return self
 
     def __reduce__(self) -> tuple[Any, ...]:
-        return TemporaryFiles, ()  # a copy in another process must not delete the files
+        # A Dask worker may read the files after this process has dropped its lazy map.
+        self._pickled.add(self)
+        return TemporaryFiles, ()
 
-    def path_of(self, value: Any) -> Any:
-        """Write a raster or polygons to a file and return its path. Return other values as is."""
+    def raster_path(self, value: Any) -> Any:
+        """Write an xarray object to files and return their paths. Return other values as is."""
         if isinstance(value, Labelled):
             return write_geotiffs(value, self._new_folder())
-        if isinstance(value, gpd.GeoDataFrame | gpd.GeoSeries):
-            if value.crs is None:
-                raise InputError("The polygons have no CRS. Give them one with .set_crs(...).")
-            path = self._new_folder() / "polygons.gpkg"
-            value.geometry.to_file(path, index=False)
-            return path
+        if isinstance(value, np.ndarray) and value.ndim > 1:
+            raise InputError("A NumPy array has no coordinates. Give an xarray object or a path.")
+        if isinstance(value, list | tuple) and any(isinstance(one, Labelled) for one in value):
+            raise InputError(
+                "Give one xarray object, not a list. Combine bands or tiles with xarray.merge, "
+                'and dates with xarray.concat(..., "time").'
+            )
         return value
 
+    def polygons_path(self, value: Any) -> Any:
+        """Write polygons to a file and return its path. Return other values as is."""
+        if isinstance(value, shapely.Geometry | Labelled):
+            raise InputError(
+                "area must be a path or polygons with a CRS, as in "
+                "geopandas.GeoSeries([polygon], crs=...). For a raster of classes, use mask."
+            )
+        if not isinstance(value, gpd.GeoDataFrame | gpd.GeoSeries):
+            return value
+        if value.crs is None:
+            raise InputError("The polygons have no CRS. Give them one with .set_crs(...).")
+        path = self._new_folder() / "polygons.gpkg"
+        value.geometry.to_file(path, index=False)
+        return path
+
     def _new_folder(self) -> Path:
-        self._folder = self._folder or TemporaryDirectory(
-            prefix="phytomass-", ignore_cleanup_errors=True
-        )
-        return Path(mkdtemp(dir=self._folder.name))
+        if self._folder is None:
+            self._folder = mkdtemp(prefix="phytomass-")
+            weakref.finalize(self, shutil.rmtree, self._folder, ignore_errors=True)
+        return Path(mkdtemp(dir=self._folder))
 
 
 def imagery_settings(
@@ -60,7 +88,12 @@ def imagery_settings(
         raise InputError(
             'Give each source a name, as in {"landsat": "scene.tif"} or {"landsat": array}.'
         )
-    map_keys = {key: files.path_of(value) for key, value in map_keys.items()}
+    if isinstance(map_keys.get("mask"), Labelled | gpd.GeoDataFrame | gpd.GeoSeries):
+        raise InputError(
+            "Give polygons as area=. Give a raster of classes as one of the sources, and name it "
+            'in the mask, as in mask={"source": "cover", "keep": [1]}.'
+        )
+    map_keys = {**map_keys, "area": files.polygons_path(map_keys.get("area"))}
     given = {
         "sources": {name: _source_keys(name, source, files) for name, source in sources.items()},
         "features": with_recipe({"recipe": recipe, "features": features})["features"],
@@ -75,15 +108,25 @@ def _source_keys(name: str, source: SourceLike, files: TemporaryFiles) -> dict[s
     keys: dict[str, Any] = dict(source) if is_keys else {"path": source}  # type: ignore[arg-type]
     try:
         if "path" in keys:
-            keys["path"] = files.path_of(keys["path"])
+            keys["path"] = files.raster_path(keys["path"])
         if isinstance(keys.get("bands"), Mapping):
             keys["bands"] = {
-                band: files.path_of(value)[0] if isinstance(value, Labelled) else value
-                for band, value in keys["bands"].items()
+                band: _band_path(value, files) for band, value in keys["bands"].items()
             }
     except InputError as error:
         raise InputError(f"Source '{name}': {error}") from None
     return _crs_as_text(keys)
+
+
+def _band_path(band: Any, files: TemporaryFiles) -> Any:
+    if not isinstance(band, Labelled):
+        return band
+    if band.sizes.get("time", 1) > 1:
+        raise InputError(
+            "An array in `bands` can have only one date. For several dates, put the bands in one "
+            "xarray Dataset, and give that as `path`."
+        )
+    return files.raster_path(band)[0]
 
 
 def _crs_as_text(keys: dict[str, Any]) -> dict[str, Any]:

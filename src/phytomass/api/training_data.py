@@ -1,6 +1,5 @@
 """Join a caller's table of features to their plots."""
 
-from collections.abc import Callable
 from dataclasses import replace
 
 import numpy as np
@@ -20,9 +19,10 @@ from phytomass.training.plot_features import PlotFeatures
 
 
 def aligned_features(features: pd.DataFrame, plots: pd.DataFrame) -> pd.DataFrame:
-    """Return the features in the order of the plots, matched by index."""
+    """Return the features in the order of the plots, matched by index, without any geometry."""
     if not isinstance(features, pd.DataFrame):
         raise InputError("The features must be a DataFrame with the same index as the plots.")
+    features = pd.DataFrame(features.select_dtypes(exclude="geometry")).__finalize__(features)
     if features.index.equals(plots.index):
         return features
     is_unique = features.index.is_unique and plots.index.is_unique
@@ -44,9 +44,12 @@ def training_data(
     """
     origin = features.attrs.get(ORIGIN)
     features = features.rename(columns=str).reset_index(drop=True)
+    if len(repeated := features.columns[features.columns.duplicated()]):
+        raise InputError(f"Several features are called {listing(repeated)}. Keep one of each.")
     if isinstance(origin, FeatureOrigin):
         changed = _changed_columns(features, plots, origin)
         if not changed:
+            origin.require_same_files()
             return _from_imagery(features, plots, origin), origin
         journal.warn(
             f"These features are not as extract_features gave them: {listing(changed)}. The model "
@@ -88,20 +91,26 @@ def _changed_columns(features: pd.DataFrame, plots: Plots, origin: FeatureOrigin
     extracted = origin.data.values.reindex(rows)
     actual = features.astype(object).apply(pd.to_numeric, errors="coerce").astype(np.float32)
 
-    def differs(name: str, order: Callable[[Array], Array]) -> bool:
-        if name not in extracted:
-            return True
-        ours, theirs = order(extracted[name].to_numpy()), order(actual[name].to_numpy())
-        return not np.array_equal(ours, theirs, equal_nan=True)
+    classes = {feature.name for feature in origin.data.features if feature.categorical}
 
-    changed = [name for name in features if differs(name, np.asarray)]
-    if (
-        any(not differs(name, np.sort) for name in changed)
-        and len(changed) > len(features.columns) / 2
-    ):
+    def is_unchanged(name: str) -> bool:
+        return name in extracted and np.array_equal(extracted[name], actual[name], equal_nan=True)
+
+    def is_of_other_plots(name: str) -> bool:
+        """Tell whether the values are extracted ones, in another order or of other plots."""
+        if name not in extracted:
+            return False
+        ours, theirs = extracted[name].to_numpy(), actual[name].to_numpy()
+        if np.array_equal(np.sort(ours), np.sort(theirs), equal_nan=True):
+            return True
+        misplaced = (theirs != ours) & np.isin(theirs, origin.data.values[name])
+        return name not in classes and len(np.unique(theirs[misplaced])) > len(theirs) / 2
+
+    changed = [name for name in features if not is_unchanged(name)]
+    if any(map(is_of_other_plots, changed)) and len(changed) > len(features.columns) / 2:
         raise InputError(
-            "The rows of the features belong to other plots: one of the two tables was sorted and "
-            "then given a new index. Keep the index, or call extract_features again."
+            "The rows of the features belong to other plots: one of the two tables was sorted or "
+            "filtered, and then given a new index. Keep the index, or call extract_features again."
         )
     return changed
 

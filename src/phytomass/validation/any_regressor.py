@@ -19,16 +19,23 @@ from phytomass.validation.scores import with_intervals
 
 def cross_validate_regressor(
     regressor: Any,
+    features: pd.DataFrame,
     planner: CVPlanner,
     schemes: Sequence[CVScheme],
     *,
     lower_bound: float,
     workers: int,
 ) -> tuple[Any, list[pd.DataFrame]]:
-    """Return a clone fitted on all plots, and the held-out predictions of each scheme."""
+    """Return a clone fitted on all plots, and the held-out predictions of each scheme.
+
+    `features` has the rows of the planner, with the caller's own dtypes. The regressor gets those,
+    so that its pipeline can tell classes from numbers, and can later predict the same table.
+    """
     X, y, level, roles = planner.X, planner.y, planner.settings.level, planner.roles
+    inputs = predictors(features.rename(columns=str).set_axis(X.index))
     # Other regressors would take the reserved columns for predictors.
-    inputs = X if isinstance(regressor, Ensemble | GaussianProcess) else predictors(X)
+    if isinstance(regressor, Ensemble | GaussianProcess):
+        inputs = inputs.join(X.drop(columns=list(predictors(X))))
 
     def predict(split: Split) -> Array:
         train, test = split
