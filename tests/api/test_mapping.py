@@ -135,7 +135,7 @@ REFUSED = {
     "already be scaled": lambda array: packed(array).copy(data=packed(array).data * 1e-5),
     "different scales": lambda array: array.assign_attrs(scales=(1, 0.1)),
     "not evenly spaced": lambda array: array.isel(x=np.r_[0:20, 30:60]),
-    "no y coordinates": lambda array: array.drop_vars(["x", "y"])[:, 5:, 5:],
+    "no x coordinates": lambda array: array.drop_vars(["x", "y"])[:, 5:, 5:],
     "not a list": lambda array: [array[0], array[1]],
     "only one date": lambda array: {"bands": {"red": array.rename(band="time")}},
 }
@@ -223,6 +223,10 @@ def test_a_pipeline_gets_classes_as_categories(plots, sources, from_file):
     result = phytomass.cross_validate(pipeline, features, plots, folds=3)
     class_means = plots["target"].groupby(features["cover_class"], observed=True).transform("mean")
     np.testing.assert_allclose(result.model.predict(features), class_means, rtol=1e-4)
+    mixed = pd.DataFrame({0: features["cover_class"], 1: plots["x"] - plots["x"].mean()})
+    result = phytomass.cross_validate(LinearRegression(), mixed, plots, cv=KFold(3))
+    expected = cross_val_predict(LinearRegression(), mixed.astype(float), plots["target"], cv=3)
+    np.testing.assert_allclose(result.predictions["predicted"], expected, rtol=1e-4)
 
 
 def test_dates_are_composited_and_fill_is_a_gap(site, sources):

@@ -32,15 +32,16 @@ def cross_validate_regressor(
     so that its pipeline can tell classes from numbers, and can later predict the same table.
     """
     X, y, level, roles = planner.X, planner.y, planner.settings.level, planner.roles
-    inputs = predictors(features.rename(columns=str).set_axis(X.index))
+    inputs = predictors(features.set_axis(X.index))
     # Other regressors would take the reserved columns for predictors.
     if isinstance(regressor, Ensemble | GaussianProcess):
-        inputs = inputs.join(X.drop(columns=list(predictors(X))))
+        inputs = inputs.rename(columns=str).join(X.drop(columns=list(predictors(X))))
 
     def predict(split: Split) -> Array:
         train, test = split
         fitted = clone(regressor).fit(inputs.iloc[train], y[train])
-        return np.asarray(np.maximum(np.ravel(fitted.predict(inputs.iloc[test])), lower_bound))
+        predicted = np.asarray(fitted.predict(inputs.iloc[test]), float)
+        return np.asarray(np.maximum(predicted.ravel(), lower_bound))
 
     tables = []
     for scheme in schemes:
