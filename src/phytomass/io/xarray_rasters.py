@@ -40,8 +40,8 @@ def lazy_dataset(
 
     `compute` gives the float32 bands of a window, and `bands` gives the unit of each band.
     """
-    chunks = da.core.normalize_chunks((-1, tile_size, tile_size), (len(bands), *grid.shape))
-    values = da.map_blocks(
+    chunks = da.core.normalize_chunks((-1, tile_size, tile_size), (len(bands), *grid.shape))  # type: ignore[no-untyped-call]
+    values = da.map_blocks(  # type: ignore[no-untyped-call]
         partial(_compute_block, grid, compute),
         chunks=chunks,
         meta=np.empty((0, 0, 0), np.float32),
@@ -209,7 +209,7 @@ def _write_bands(bands: list[tuple[str, xr.DataArray]], geobox: GeoBox, path: Pa
         ]
         for top in range(0, height, BLOCK_ROWS):
             for left in range(0, width, BLOCK_ROWS):
-                parts = da.compute(
+                parts = da.compute(  # type: ignore[no-untyped-call]
                     *(a.variable[top : top + BLOCK_ROWS, left : left + BLOCK_ROWS] for a in arrays)
                 )
                 block = np.array(parts, dtype)
