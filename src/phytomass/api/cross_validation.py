@@ -7,7 +7,7 @@ from typing import Any
 
 import numpy as np
 import pandas as pd
-from sklearn.base import is_regressor
+from sklearn.base import BaseEstimator, is_regressor
 
 from phytomass.api.features import FeatureOrigin
 from phytomass.api.model import Model
@@ -16,10 +16,10 @@ from phytomass.api.resources import limited_resources
 from phytomass.api.training_data import aligned_features, training_data
 from phytomass.core.cache import Cache
 from phytomass.core.errors import InputError, listing
-from phytomass.estimation.replicates import Replicates
 from phytomass.estimation.sample import Design, Sample
 from phytomass.estimation.zones import RegionsLike, read_regions
 from phytomass.field.plots import Plots
+from phytomass.mapping.replicates import FoldReplicates
 from phytomass.mapping.study_area import StudyArea
 from phytomass.recipes import with_recipe
 from phytomass.training.plot_features import PlotFeatures
@@ -42,7 +42,7 @@ class CrossValidation:
     """The model fitted on all plots: a `Model` for a recipe, or else a clone of the regressor."""
     importances: pd.DataFrame | None = None
     """For a recipe, the importance of each feature."""
-    replicates: Replicates | None = None
+    replicates: FoldReplicates | None = None
     """For a recipe fitted on imagery, the models of the folds, which `estimate_totals` takes."""
 
     def __repr__(self) -> str:
@@ -111,9 +111,12 @@ def cross_validate(
 def _training_settings(
     model: Any, settings: Mapping[str, Any], seed: int, validation: Mapping[str, Any]
 ) -> TrainingSettings:
-    if not isinstance(model, str) and not (hasattr(model, "get_params") and is_regressor(model)):
+    if not isinstance(model, str) and not (
+        isinstance(model, BaseEstimator) and is_regressor(model)
+    ):
         raise InputError(
-            'The model must be the name of a recipe, such as "auto", or a scikit-learn regressor.'
+            'The model must be the name of a recipe, such as "auto", or a scikit-learn regressor, '
+            "such as LinearRegression()."
         )
     if settings and not isinstance(model, str):
         raise InputError("settings changes a recipe. Set a regressor's own arguments instead.")
@@ -186,14 +189,14 @@ def _of_recipe(
     )
     found = trained.assessment
     predictions = found.predictions.set_axis(index[found.folds[found.headline["validation"]] >= 0])
-    if origin is None:
+    if origin is None or (replicates := trained.replicates) is None:
         return CrossValidation(predictions, found.metrics, Model(trained.model), found.importances)
     return CrossValidation(
         predictions,
         found.metrics,
         Model(trained.model, origin.map_keys),
         found.importances,
-        trained.replicates,
+        replace(replicates, predictions=pd.Series(replicates.held_out.predicted(0), index)),
     )
 
 

@@ -17,7 +17,6 @@ from phytomass.core.columns import LOCATION
 from phytomass.core.errors import InputError, listing, suggestion
 from phytomass.core.status import USED
 from phytomass.estimation.reference import ReferenceSample
-from phytomass.estimation.replicates import Replicates
 from phytomass.estimation.sample import Design, Sample
 from phytomass.estimation.season import Season
 from phytomass.estimation.settings import TotalsSettings
@@ -29,6 +28,7 @@ from phytomass.geo.grid import Grid
 from phytomass.geo.regions import PolygonRegions
 from phytomass.imagery.handles import reading_rasters
 from phytomass.mapping.population import Population
+from phytomass.mapping.replicates import FoldReplicates
 from phytomass.mapping.study_area import grid_over, merged_boundary
 from phytomass.training.sampling import build_sample
 
@@ -50,7 +50,7 @@ def estimate_totals(
     strata: RegionsLike | None = None,
     area: RegionsLike | None = None,
     predictions: pd.Series | pd.DataFrame | None = None,
-    replicates: Replicates | None = None,
+    replicates: FoldReplicates | None = None,
     independent: bool = False,
     target: str | None = None,
     unit: str | None = None,
@@ -72,20 +72,22 @@ def estimate_totals(
     recorded. With a design, the map is corrected by the difference estimator. `weight` is the key
     of [plots]: a column, "area" or 1.
 
-    If the map was fitted on these plots, give their held-out `predictions`, and if possible the
-    `replicates` of `cross_validate`. Otherwise the residuals are plot minus map. A map made by
+    If the map was fitted on these plots, give the `replicates` of `cross_validate`, or else
+    their held-out `predictions`. Otherwise the residuals are plot minus map. A map made by
     phytomass is taken to be fitted on the plots, unless you say that it is `independent`.
 
     `area` limits the totals to some polygons. `zones` and `strata` are polygons or class rasters.
     `level` is that of the confidence intervals. `keys` are the other keys of a study's [totals]
     table, such as `zone_name` and `carbon_fraction`.
     """
+    if replicates is not None:  # totals have their own folds, which may not be the headline's
+        predictions = replicates.predictions
     options = _Options.parse({"level": level, "date": date, **keys})
     field = _located(as_plots(plots, target=target, unit=unit, weight=weight))
     design = _checked_design(design or plots.attrs.get("design"), strata, replicates)
     with TemporaryDirectory(prefix="phytomass-") as folder, reading_rasters():
         raster = MapRaster.open(map, Path(folder), band, map_unit, field.target.unit)
-        _check_origin(raster, predictions is not None, replicates is not None, independent)
+        _check_origin(raster, predictions is not None, independent)
         population = _population(raster.source.grid, area)
         # Plots in one pixel are held out together, so they are then one sampling unit.
         sample = build_sample(field, design, None if predictions is None else population)
@@ -120,7 +122,7 @@ def _located(plots: Plots) -> Plots:
 
 
 def _checked_design(
-    design: Design | None, strata: RegionsLike | None, replicates: Replicates | None
+    design: Design | None, strata: RegionsLike | None, replicates: FoldReplicates | None
 ) -> Design | None:
     if design is not None and design not in get_args(Design):
         raise InputError(f"Unknown design '{design}'. {suggestion(str(design), get_args(Design))}")
@@ -135,24 +137,23 @@ def _checked_design(
         raise InputError(
             "Without a sampling design, the error of a total cannot be estimated from a finished "
             'map. If the plots are a probability sample, give design="random", "systematic" or '
-            '"stratified". If not, give the predictions= and replicates= of cross_validate.'
+            '"stratified". If not, give the replicates= of cross_validate.'
         )
     return design
 
 
-def _check_origin(raster: MapRaster, held_out: bool, replicated: bool, independent: bool) -> None:
+def _check_origin(raster: MapRaster, held_out: bool, independent: bool) -> None:
     if held_out and independent:
         raise InputError(
             "predictions= is for a map that was fitted on these plots, and independent=True is "
             "for one that was not. Give only the one that is true."
         )
-    if replicated and not held_out:
-        raise InputError("replicates= needs the held-out predictions= of the same model.")
     if raster.is_from_phytomass and not (held_out or independent):
         raise InputError(
             "This map was made by phytomass. A map fits its own training plots too well, so they "
-            "would give a confidence interval that is too narrow. Give their held-out "
-            "predictions=. If the map was made without these plots, pass independent=True."
+            "would give a confidence interval that is too narrow. Give the replicates= of "
+            "cross_validate, or held-out predictions=. If the map was made without these plots, "
+            "pass independent=True."
         )
 
 

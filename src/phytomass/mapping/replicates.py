@@ -27,6 +27,7 @@ class FoldReplicates:
     projection: LocalProjection | None = None  # for models with a spatial term
     strata: Source | None = None  # for models that were fitted per stratum
     workers: int = 1
+    predictions: pd.Series | None = None  # for Python callers: `held_out`, by their plots' index
 
     @property
     def fold_shares(self) -> Array:
