@@ -201,7 +201,8 @@ def test_replicates_give_the_totals_of_a_run_without_a_study(site, design):
     plots, sources = read_plots(site, design=design), {"image": site.folder / "image.tif"}
     features = phytomass.extract_features(plots, sources, recipe="rf", workers=1)
     settings = {"model": study["model"]}
-    found = phytomass.cross_validate("rf", features, plots, settings=settings, strategy="spatial")
+    headline = "spatial" if design else "auto"  # under a design, totals never use spatial folds
+    found = phytomass.cross_validate("rf", features, plots, settings=settings, strategy=headline)
     keys = {"replicates": found.replicates, "zones": zones}
     with pytest.warns(UserWarning, match="do not sum"):
         table = estimate_totals(found.model.predict(sources), plots, **keys)

@@ -30,7 +30,8 @@ def read_target(
         table.refuse(
             table.numbers(column) < 0,
             f"is impossible: it must be 0 or more. {MISSING_REMEDY} "
-            "If the target is a measured change, set allow_negative = true in [plots] or read_plots.",
+            "If the target is a measured change, set allow_negative = true in [plots], or in "
+            "read_plots.",
             column,
         )
     values = _per_area(table, column, table.measurements(column), settings, areas)
