@@ -18,6 +18,7 @@ if TYPE_CHECKING:
     from phytomass.models.selection.vsurf import VSURF
     from phytomass.splitters import KNNDM, Holdout, LeaveOneOut, RandomFolds, SpatialFolds
     from phytomass.workflow.commands import fit, prepare_features, prepare_plots, run
+    from phytomass.workflow.map_assessment import assess
     from phytomass.workflow.prediction import predict
     from phytomass.workflow.results import Results
 
@@ -37,6 +38,7 @@ __all__ = [
     "RandomForest",
     "Results",
     "SpatialFolds",
+    "assess",
     "cross_validate",
     "eblup",
     "estimate_totals",
@@ -67,6 +69,7 @@ _HOMES = {
     "models.gaussian_process.regressor": ["GaussianProcess"],
     "models.selection.vsurf": ["VSURF"],
     "workflow.commands": ["fit", "prepare_features", "prepare_plots", "run"],
+    "workflow.map_assessment": ["assess"],
     "workflow.prediction": ["predict"],
     "workflow.results": ["Results"],
 }

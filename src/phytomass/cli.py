@@ -3,7 +3,7 @@
 import io
 import sys
 from pathlib import Path
-from typing import Annotated
+from typing import Annotated, Any
 
 import typer
 
@@ -148,6 +148,43 @@ def predict(
             model, study, out, keep_location=keep_location, workers=workers, scheduler=scheduler
         )
     )
+
+
+def _option(metavar: str, help: str) -> Any:
+    return typer.Option(metavar=metavar, help=help)
+
+
+@app.command()
+def assess(
+    map: Annotated[Path, typer.Argument(metavar="MAP", help="The raster to assess.")],
+    study: StudyFile,
+    band: Annotated[str | None, _option("NAME", "The map's band, by name or number.")] = None,
+    map_unit: Annotated[str | None, _option("UNIT", "The map's unit, such as t/ha.")] = None,
+    scale: Annotated[float | None, _option("X", "Multiply the stored values by this.")] = None,
+    nodata: Annotated[str | None, _option("X", "The stored value of gaps, or 'none'.")] = None,
+    crs: Annotated[str | None, _option("CODE", "The CRS, if the map declares none.")] = None,
+    se: Annotated[str | None, _option("BAND|FILE", "The map's standard error.")] = None,
+    lower: Annotated[str | None, _option("BAND|FILE", "The lower limit of its interval.")] = None,
+    upper: Annotated[str | None, _option("BAND|FILE", "The upper limit of its interval.")] = None,
+    level: Annotated[float | None, _option("P", "That interval's level, such as 0.95.")] = None,
+    date: Annotated[str | None, _option("YYYY-MM-DD", "The day that the map shows.")] = None,
+    independent: Annotated[
+        bool, typer.Option("--independent", help="A map of phytomass was made without these plots.")
+    ] = False,
+    out: Annotated[
+        Path | None,
+        _option("DIR", "The results folder. [default: assessment/ beside STUDY]"),
+    ] = None,
+    workers: Workers = None,
+) -> None:
+    """Score any map against a study's plots, and correct its totals.
+
+    The plots must not have trained the map. The study needs no sources.
+    """
+    reading = {"band": band, "map_unit": map_unit, "scale": scale, "nodata": nodata, "crs": crs}
+    stated = {"se": se, "lower": lower, "upper": upper, "level": level, "date": date}
+    options = {**reading, **stated, "independent": independent}
+    print(phytomass.assess(map, study, out, workers=workers, **options))
 
 
 def main() -> None:

@@ -19,7 +19,7 @@ from phytomass.report.overview import MapOverview, colour_limits
 from phytomass.report.page import write_report
 from phytomass.report.tables.field import date_gap_table
 from phytomass.report.tables.totals import total_tables
-from phytomass.workflow.reporting import _without_folders
+from phytomass.workflow.reporting import without_folders
 from tests.report import studies
 from tests.report.studies import BAND, MARKUP, NORTH, PIXEL, TARGET, WEST
 
@@ -50,7 +50,7 @@ def test_the_page_holds_no_folder_and_no_address(mapped):
 def test_folders_are_taken_out_of_the_journal(tmp_path):
     file = tmp_path / "field work" / "plots.csv"
     said = f"{file}, row 3, and {tmp_path / 'S2*'} are in Mg/ha."
-    journal = _without_folders(Journal([said], [said]), [file])
+    journal = without_folders(Journal([said], [said]), [file])
     assert journal.warnings == journal.decisions == ["plots.csv, row 3, and S2* are in Mg/ha."]
 
 

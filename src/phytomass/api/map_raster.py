@@ -28,6 +28,7 @@ from phytomass.io.xarray_rasters import Labelled, write_geotiffs
 from phytomass.mapping.population import Population
 
 MapLike = str | PathLike[str] | Labelled | Mapping[str, Any]
+KEYS_HINT = 'Keys such as crs or nodata go with the path, as in {"path": "map.tif", "crs": ...}.'
 
 
 @dataclass(frozen=True, eq=False)
@@ -36,6 +37,7 @@ class MapRaster:
     band: str
     factor: float  # converts the band to the unit of the plots
     tags: Mapping[str, Any]
+    declares_unit: bool
 
     @classmethod
     def open(
@@ -56,7 +58,12 @@ class MapRaster:
             band_unit = dict(zip(source.bands, file.units, strict=False)).get(name)
             tags |= {key.casefold(): value for key, value in file.tags().items()}
         declared = band_unit or tags.get("units") or tags.get("unit")  # rioxarray writes a tag
-        return cls(source, name, _conversion(map_unit or declared or unit.label, unit), tags)
+        factor = _conversion(map_unit or declared or unit.label, unit)
+        return cls(source, name, factor, tags, bool(declared))
+
+    def other_band(self, band: str | int) -> "MapRaster":
+        """Return another band of the same map, which is taken to be in the same unit."""
+        return replace(self, band=_choose_band(self.source.bands, band))
 
     @property
     def is_from_phytomass(self) -> bool:
@@ -117,8 +124,7 @@ def _open_source(settings: SourceSettings) -> Source:
         return open_sources({"map": settings})["map"]
     except InputError as error:
         cause = str(error).removeprefix("[sources.map] ")
-        hint = 'Keys such as crs or nodata go with the path, as in {"path": "map.tif", "crs": ...}.'
-        raise InputError(f"{cause} {hint}") from error
+        raise InputError(f"{cause} {KEYS_HINT}") from error
 
 
 def _choose_band(names: tuple[str, ...], band: str | int | None) -> str:

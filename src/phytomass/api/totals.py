@@ -11,6 +11,7 @@ from pydantic import Field
 
 from phytomass.api.held_out import match_predictions, refuse_spatial_folds
 from phytomass.api.map_raster import MapLike, MapRaster
+from phytomass.api.map_sums import zonal_sums
 from phytomass.api.plots import as_plots
 from phytomass.core import journal
 from phytomass.core.columns import LOCATION
@@ -22,7 +23,7 @@ from phytomass.estimation.season import Season
 from phytomass.estimation.settings import TotalsSettings
 from phytomass.estimation.totals import totals_table
 from phytomass.estimation.zonal import ZonalAccumulator, ZonalSums
-from phytomass.estimation.zones import RegionsLike, polygons_of, read_regions
+from phytomass.estimation.zones import Regions, RegionsLike, polygons_of, read_regions
 from phytomass.field.plots import Plots
 from phytomass.geo.grid import Grid
 from phytomass.geo.regions import PolygonRegions
@@ -32,7 +33,6 @@ from phytomass.mapping.replicates import FoldReplicates
 from phytomass.mapping.study_area import grid_over, merged_boundary
 from phytomass.training.sampling import build_sample
 
-TILE_SIZE = 1024  # pixels
 MAX_SHARE_WITHOUT_PREDICTION = 0.1
 
 
@@ -89,17 +89,20 @@ def estimate_totals(
         raster = MapRaster.open(map, Path(folder), band, map_unit, field.target.unit)
         _check_origin(raster, predictions is not None, independent)
         population = _population(raster.source.grid, area)
+        regions = _zones_and_strata(population.grid, zones, strata, options)
         # Plots in one pixel are held out together, so they are then one sampling unit.
-        sample = build_sample(field, design, None if predictions is None else population)
-        accumulator = _accumulator(population.grid, sample, zones, strata, options)
-        zonal = _zonal_sums(raster, population, accumulator, field.target.lower_bound)
-        _require_plots_on_map(zonal)
+        sample = build_sample(
+            field, design, None if predictions is None else population, regions[1]
+        )
+        accumulator = ZonalAccumulator(*regions, sample.pixels(population.grid))
+        zonal = zonal_sums(raster, population, accumulator, field.target.lower_bound)
+        require_plots_on_map(zonal)
         if predictions is None:
             predicted = pd.Series(raster.plot_means(field.footprints))
         else:
             matched = match_predictions(predictions, field.table.set_axis(plots.index))
             predicted = _checked_predictions(matched, field, sample, zonal)
-    _warn_of_nonresponse(field, sample)
+    warn_of_nonresponse(field, sample)
     season = Season.of(options, options.date or raster.date)
     return totals_table(
         zonal,
@@ -160,42 +163,28 @@ def _check_origin(raster: MapRaster, held_out: bool, independent: bool) -> None:
 def _population(grid: Grid, area: RegionsLike | None) -> Population:
     if area is None:
         return Population(grid)
-    boundary = merged_boundary(polygons_of(area, "The area"), "the area")
+    return population_within(grid, merged_boundary(polygons_of(area, "The area"), "the area"))
+
+
+def population_within(grid: Grid, boundary: gpd.GeoSeries | None) -> Population:
+    if boundary is None:
+        return Population(grid)
     region = PolygonRegions.on(grid, boundary)
     return Population(grid_over(grid, region), region)
 
 
-def _accumulator(
-    grid: Grid,
-    sample: Sample,
-    zones: RegionsLike | None,
-    strata: RegionsLike | None,
-    options: TotalsSettings,
-) -> ZonalAccumulator:
+def _zones_and_strata(
+    grid: Grid, zones: RegionsLike | None, strata: RegionsLike | None, options: TotalsSettings
+) -> tuple[Regions | None, Regions | None]:
     zone_keys = "zone_name", options.zone_name, options.zone_layer, None
     stratum_keys = "stratum_name", options.stratum_name, options.stratum_layer, None
-    return ZonalAccumulator(
+    return (
         None if zones is None else read_regions(zones, grid, *zone_keys),
         None if strata is None else read_regions(strata, grid, *stratum_keys),
-        sample.pixels(grid),
     )
 
 
-def _zonal_sums(
-    raster: MapRaster, population: Population, accumulator: ZonalAccumulator, lower_bound: float
-) -> ZonalSums:
-    grid = population.grid
-    tiles = (
-        accumulator.sum_tile(window, inside, bands, lower_bound, outline=population.outline)
-        for window in grid.tiles(TILE_SIZE)
-        for inside in [population.touched(window)]
-        if inside.any()
-        for bands in [raster.read_to_edge(window, population)]
-    )
-    return accumulator.merge(tiles, grid.crs, population.outline)
-
-
-def _require_plots_on_map(zonal: ZonalSums) -> None:
+def require_plots_on_map(zonal: ZonalSums) -> None:
     if zonal.plots["estimate"].isna().all():
         raise InputError(
             "No plot lies on a mapped pixel of the area. Check the coordinate systems of the "
@@ -225,7 +214,7 @@ def _checked_predictions(
     return matched["predicted"]
 
 
-def _warn_of_nonresponse(plots: Plots, sample: Sample) -> None:
+def warn_of_nonresponse(plots: Plots, sample: Sample) -> None:
     statuses = plots.table["status"].drop(sample.visits.index)
     if sample.design and len(lost := statuses[statuses != USED]):
         journal.warn(

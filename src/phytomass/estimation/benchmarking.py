@@ -58,7 +58,7 @@ def benchmarked(
     area = np.array([hectares[zone] for zone in zones])
     start = np.maximum([each.mean for each in zones.values()], lower_bound)
     variances = np.array([each.variance for each in zones.values()])
-    free = np.array([zone not in fixed for zone in zones])
+    free = np.array([zone not in fixed for zone in zones]) & (start > lower_bound)
     steps = area * variances + 1e-30 if np.isfinite(variances).all() else np.ones(len(area))
     means = start
     while free.any():

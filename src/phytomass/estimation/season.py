@@ -41,22 +41,22 @@ class Season:
         """
         day = self._day(visits)
         if "date" not in visits or visits["date"].isna().all():
-            return visits, _period([day] if day else self.scene_dates)
+            return visits, period([day] if day else self.scene_dates)
         if day is None:
-            return visits, _period(visits["date"].dropna().dt.date)
+            return visits, period(visits["date"].dropna().dt.date)
         visits = visits.assign(lag=(visits["date"] - pd.Timestamp(day)).dt.days)
         near = visits[visits["lag"].abs() <= self.days]
         if len(near) < len(visits) and count_units(near) < min(MIN_UNITS, count_units(visits)):
             return _nearest_visits(near), str(day)
         if not _represents(near, visits, is_sample):
             chosen = _nearest_visits(visits)
-            period = _period(chosen["date"].dropna().dt.date)
+            span = period(chosen["date"].dropna().dt.date)
             journal.warn(
                 f"The plots that were surveyed within {self.days} days of {day} are not a "
                 "sample of the whole area. All plots are used instead, so the totals are of the "
-                f"period {period}."
+                f"period {span}."
             )
-            return chosen, period
+            return chosen, span
         chosen = _nearest_visits(near if self.is_fixed else _one_round(near, is_sample))
         return chosen, str(day)
 
@@ -139,7 +139,7 @@ def _nearest_visits(visits: pd.DataFrame) -> pd.DataFrame:
     return visits.loc[order].drop_duplicates("plot").sort_index()
 
 
-def _period(days: Collection[dt.date]) -> str | None:
+def period(days: Collection[dt.date]) -> str | None:
     """Write the first and the last day as an ISO 8601 interval."""
     if not len(days):
         return None

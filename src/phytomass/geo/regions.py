@@ -39,7 +39,7 @@ class PolygonRegions:
     def name(self, code: int) -> str:
         return self.names[code]
 
-    def coarsened(self, step: int) -> "PolygonRegions":
+    def coarsened(self, step: float) -> "PolygonRegions":
         """Return the regions on pixels that are `step` times wider, from the same origin."""
         return PolygonRegions(self.names, shapely.transform(self.shapes, lambda xy: xy / step))
 

@@ -27,7 +27,7 @@ class Population:
         """The area's polygon, in columns and rows from the grid's origin."""
         return pixel_box(self.grid) if self.area is None else self.area.shapes[0]
 
-    def coarsened(self, step: int) -> "Population":
+    def coarsened(self, step: float) -> "Population":
         """Return the same ground on pixels that are `step` times wider."""
         top, left, bottom, right = np.divide(self.grid.edges, step)
         edges = floor(top), floor(left), ceil(bottom), ceil(right)

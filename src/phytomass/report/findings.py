@@ -33,38 +33,16 @@ class MapFindings:
 
 
 @dataclass(frozen=True, eq=False)
-class Findings:
+class CommonFindings:
+    """What the report of a run and the report of another map both have."""
+
     target: Target
-    recipe: str
-    recipe_citation: str
-    plot_settings: PlotSettings | None
-    tree_settings: TreeSettings | None
-    source_settings: Mapping[str, SourceSettings]
     simulated: bool
     confidential: bool  # if so, nothing in the report may show where a plot is
-    seed: int
     validation: ValidationSettings
     carbon_fraction: float
-    plots: pd.DataFrame  # as plots.csv; the rows with status "used" are those of `X`, in order
-    field_tables: Mapping[str, pd.DataFrame]  # such as wood_density.csv
-    sources: Mapping[str, Source]  # those that supply predictors
-    grid: Grid | None
-    features: Sequence[Feature]
-    assessment: Assessment
-    map: MapFindings | None
+    plots: pd.DataFrame  # as plots.csv
     journal: Journal
-
-    @cached_property
-    def used(self) -> pd.DataFrame:
-        """The plots of `assessment.X`, in its order."""
-        return self.plots[self.plots["status"] == USED].reset_index(drop=True)
-
-    @property
-    def has_measured_plots(self) -> bool:
-        """Whether any plot was measured in the field, and not only estimated."""
-        if "measured" in self.used:
-            return bool(self.used["measured"].any())
-        return self.plot_settings is None or self.plot_settings.measured
 
     @property
     def unit(self) -> str:
@@ -80,6 +58,34 @@ class Findings:
     def allows_negative(self) -> bool:
         """Whether the target can be negative. An error relative to its value then means nothing."""
         return self.target.lower_bound < 0
+
+
+@dataclass(frozen=True, eq=False)
+class Findings(CommonFindings):
+    recipe: str
+    recipe_citation: str
+    plot_settings: PlotSettings | None
+    tree_settings: TreeSettings | None
+    source_settings: Mapping[str, SourceSettings]
+    seed: int
+    field_tables: Mapping[str, pd.DataFrame]  # such as wood_density.csv
+    sources: Mapping[str, Source]  # those that supply predictors
+    grid: Grid | None
+    features: Sequence[Feature]
+    assessment: Assessment
+    map: MapFindings | None
+
+    @cached_property
+    def used(self) -> pd.DataFrame:
+        """The plots of `assessment.X`, in its order."""
+        return self.plots[self.plots["status"] == USED].reset_index(drop=True)
+
+    @property
+    def has_measured_plots(self) -> bool:
+        """Whether any plot was measured in the field, and not only estimated."""
+        if "measured" in self.used:
+            return bool(self.used["measured"].any())
+        return self.plot_settings is None or self.plot_settings.measured
 
     @property
     def shows_positions(self) -> bool:

@@ -7,15 +7,17 @@ import pandas as pd
 
 from phytomass.estimation.gaps import FROM_PLOTS
 from phytomass.estimation.totals import MASK_REMEDY, MODEL_ASSISTED
-from phytomass.report.findings import MIN_REPORTED_GAPS, Findings, MapFindings
+from phytomass.report.findings import MIN_REPORTED_GAPS, CommonFindings
 from phytomass.report.wording import amount, counted, rounded, with_interval
 
 
-def total_paragraphs(findings: Findings, mapped: MapFindings) -> Iterator[str]:
+def total_paragraphs(
+    findings: CommonFindings, totals: pd.DataFrame, population: str
+) -> Iterator[str]:
     """Give the total first. If plots sample the gaps, it is the total of the whole area."""
-    whole, unit = mapped.totals.iloc[0], findings.target.unit
+    whole, unit = totals.iloc[0], findings.target.unit
     ground = "mapped in" if not whole["unsampled_ha"] else "that the plots represent in"
-    area = f"the {rounded(whole['area_ha'], 4)} ha {ground} {mapped.population}"
+    area = f"the {rounded(whole['area_ha'], 4)} ha {ground} {population}"
     if unit.total_label is None:
         yield f"There is no total, because {unit.why_no_total}"
     if pd.notna(whole["note"]):
@@ -59,7 +61,7 @@ def total_paragraphs(findings: Findings, mapped: MapFindings) -> Iterator[str]:
         )
 
 
-def _estimate(findings: Findings, row: pd.Series, name: str, unit: str) -> str:
+def _estimate(findings: CommonFindings, row: pd.Series, name: str, unit: str) -> str:
     value, interval = with_interval(row[name], row[f"{name}_lower"], row[f"{name}_upper"])
     estimate = f"{value} {unit}".rstrip()
     return f"{estimate} ({findings.level} confidence interval {interval or 'unknown'})"
@@ -98,6 +100,6 @@ def _estimator(whole: pd.Series, unit: str) -> str:
     if abs(bias := whole["map_mean"] - whole["mean"]) > 0.005 * abs(whole["mean"]):
         sentence += (
             f" It is {amount(abs(bias), unit)} {'below' if bias > 0 else 'above'} the mean of the "
-            "map, to correct the bias that cross-validation measured."
+            "map, to correct the bias that was measured at the plots."
         )
     return sentence

@@ -33,7 +33,11 @@ def verdict(findings: Findings) -> list[str]:
         _typical_error(findings),
         f"{_compared_with_mean(findings)} {_compared_with_forest(findings)}".strip(),
         " ".join(_warnings(findings)),
-        *(total_paragraphs(findings, findings.map) if findings.map else [_why_no_map(findings)]),
+        *(
+            total_paragraphs(findings, findings.map.totals, findings.map.population)
+            if findings.map
+            else [_why_no_map(findings)]
+        ),
     ]
     return [paragraph for paragraph in paragraphs if paragraph]
 

@@ -59,7 +59,7 @@ def build_sample(
     sample = Sample(visits, design, projection, plots.crs, _plot_hectares(plots, rows.index))
     if population and strata and projection:
         return sample.weighted_by_strata(_stratum_sums(sample, population, strata))
-    if design == "stratified" and "weight" not in table:
+    if design == "stratified" and strata is None and "weight" not in table:
         journal.warn(
             "The areas of the strata are not known, so every plot has the same weight in the "
             "accuracy. If the strata were sampled at different rates, set [plots] weight."

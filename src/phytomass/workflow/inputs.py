@@ -38,7 +38,7 @@ class StudyInputs:
         plots = boundary = area = zones = strata = None
         with problems.gather():
             if study.plots or study.trees or not raster:
-                plots = _plots(study, command)
+                plots = read_study_plots(study, command)
         if command != "plots":
             _check_predictors(study, plots, problems)
         if command != "plots" and study.sources:
@@ -80,7 +80,7 @@ class StudyInputs:
         return digest(code_version(), self.study.model_dump_json(), stamps, *field)
 
 
-def _plots(study: Study, command: Command) -> Plots:
+def read_study_plots(study: Study, command: Command) -> Plots:
     if study.plots is None and study.trees is None:
         raise InputError(
             f"{study.path or 'The study'} has no field data. Add a [plots] table, or [trees]."

@@ -43,7 +43,7 @@ def write_findings(
         features=data.features,
         assessment=assessment,
         map=mapped,
-        journal=_without_folders(job.journal, [*inputs.files, job.folder.path]),
+        journal=without_folders(job.journal, [*inputs.files, job.folder.path]),
     )
     if study.report:
         from phytomass.report.page import write_report  # matplotlib is slow to import
@@ -52,7 +52,7 @@ def write_findings(
     return verdict(findings)
 
 
-def _without_folders(journal: Journal, files: Iterable[str | Path]) -> Journal:
+def without_folders(journal: Journal, files: Iterable[str | Path]) -> Journal:
     """Remove folder names, since a report is shared and must not show where files are kept."""
     folders = {
         f"{folder}{os.sep}"

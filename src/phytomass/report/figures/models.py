@@ -34,7 +34,15 @@ PALE_BLUE, PALE_ORANGE = "#B5D6EA", "#F7DCA1"
 
 
 def accuracy_figure(findings: Findings) -> ReportFigure:
-    predictions, unit = findings.assessment.predictions, findings.unit
+    caption = (
+        "Each plot is predicted by a model that was fitted without it. A point on a grey line has "
+        f"no error. Crosses are plots outside their {findings.level} prediction interval."
+    )
+    return error_figure(findings.assessment.predictions, findings.unit, caption)
+
+
+def error_figure(predictions: pd.DataFrame, unit: str, caption: str) -> ReportFigure:
+    """Draw predicted against observed values, and the errors against the predicted values."""
     rows, sample_note = sample_to_draw(len(predictions))
     observed, predicted, lower, upper = (
         predictions[["observed", "predicted", "lower", "upper"]].to_numpy()[rows].T
@@ -50,12 +58,7 @@ def accuracy_figure(findings: Findings) -> ReportFigure:
     errors.set_xlabel(axis_label("Predicted", unit))
     errors.set_ylabel(axis_label("Predicted minus observed", unit))
     _tick(errors, 5)
-    caption = (
-        "Each plot is predicted by a model that was fitted without it. A point on a grey line has "
-        f"no error. Crosses are plots outside their {findings.level} prediction interval."
-        f"{sample_note}"
-    )
-    return ReportFigure("accuracy", caption, figure)
+    return ReportFigure("accuracy", caption + sample_note, figure)
 
 
 def comparison_figures(findings: Findings) -> Iterator[ReportFigure]:

@@ -11,7 +11,7 @@ from phytomass.field.summary import density_summary, target_summary
 from phytomass.imagery.date_gaps import date_gaps
 from phytomass.imagery.sensors.registry import SENSORS
 from phytomass.imagery.source import Source
-from phytomass.report.findings import Findings
+from phytomass.report.findings import CommonFindings, Findings
 from phytomass.report.tables.report_table import Column, ReportTable, whole_number
 from phytomass.report.wording import column_format, labelled, percent
 
@@ -31,7 +31,7 @@ def field_tables(findings: Findings) -> Iterator[ReportTable]:
         yield _density_table(densities)
 
 
-def left_out_table(findings: Findings) -> ReportTable | None:
+def left_out_table(findings: CommonFindings) -> ReportTable | None:
     unused = findings.plots[findings.plots["status"] != USED]
     if unused.empty:
         return None

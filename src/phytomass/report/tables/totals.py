@@ -4,14 +4,14 @@ from collections.abc import Iterator
 
 import pandas as pd
 
-from phytomass.report.findings import MIN_REPORTED_GAPS, Findings
+from phytomass.report.findings import MIN_REPORTED_GAPS, CommonFindings
 from phytomass.report.tables.report_table import Column, ReportTable, whole_number
 from phytomass.report.wording import labelled, percent, rounded, with_interval
 
 ZONE = Column.text("Zone", "zone")
 
 
-def total_tables(findings: Findings, totals: pd.DataFrame) -> Iterator[ReportTable]:
+def total_tables(findings: CommonFindings, totals: pd.DataFrame) -> Iterator[ReportTable]:
     if findings.confidential:  # the counts would show which zones contain plots
         totals = totals.copy()
         totals.loc[1:, ["n_plots", "plots_mean", "plots_mean_lower"]] = float("nan")
@@ -31,9 +31,13 @@ def total_tables(findings: Findings, totals: pd.DataFrame) -> Iterator[ReportTab
         )
 
 
-def _amounts(findings: Findings, totals: pd.DataFrame) -> tuple[list[Column], str]:
+def _amounts(findings: CommonFindings, totals: pd.DataFrame) -> tuple[list[Column], str]:
     unit = findings.target.unit
-    columns = [ZONE, _hectares("Mapped area", "area_ha"), _estimate("Mean", unit.label, "mean")]
+    columns = [
+        ZONE,
+        _hectares("Mapped area", "area_ha"),
+        estimate_column("Mean", unit.label, "mean"),
+    ]
     note = f"The {findings.level} confidence interval is below each estimate."
     if pd.notna(date := totals["date"].iloc[0]):
         note += f" The estimates are for {date.replace('/', ' to ')}."
@@ -41,29 +45,29 @@ def _amounts(findings: Findings, totals: pd.DataFrame) -> tuple[list[Column], st
         columns.insert(2, _hectares("Left out", "unsampled_ha"))
         note += " Ground whose imagery is far from that of every plot is left out."
     if unit.total_label:
-        columns.append(_estimate("Total", unit.total_label, "total"))
+        columns.append(estimate_column("Total", unit.total_label, "total"))
         if (totals["unmapped_ha"] > MIN_REPORTED_GAPS * totals["area_ha"]).any():
-            columns.append(_estimate("Total with gaps", unit.total_label, "total_with_gaps"))
+            columns.append(estimate_column("Total with gaps", unit.total_label, "total_with_gaps"))
             note += (
                 " The total with gaps estimates the unmapped area from the plots in it. Where "
                 "there are too few, it assumes that this area is like the mapped area."
             )
     if unit.carbon_share(findings.carbon_fraction):
-        columns += [_estimate("Carbon", "Mg", "carbon"), _estimate("CO₂", "Mg", "co2")]
+        columns += [estimate_column("Carbon", "Mg", "carbon"), estimate_column("CO₂", "Mg", "co2")]
         if unit.is_mass:
             note += f" Carbon is {findings.carbon_fraction:g} times the dry mass."
         note += " CO₂ is 44/12 times the carbon."
     return columns, note
 
 
-def _estimators(findings: Findings) -> tuple[list[Column], str]:
+def _estimators(findings: CommonFindings) -> tuple[list[Column], str]:
     columns = [
         ZONE,
         Column.text("Estimator", "estimator"),
         Column("Plots", "n_plots", lambda n: "" if pd.isna(n) else whole_number(n)),
         Column.text("Reason", "reason"),
         Column("Precision", "precision_percent", lambda p: "" if pd.isna(p) else f"±{p:.1f}%"),
-        _estimate("Mean of plots alone", findings.unit, "plots_mean"),
+        estimate_column("Mean of plots alone", findings.unit, "plots_mean"),
         Column(labelled("Mean of map alone", findings.unit), "map_mean", rounded),
         Column("Outside the area of applicability", "inapplicable_share", percent),
         _hectares("Unmapped area", "unmapped_ha"),
@@ -71,27 +75,31 @@ def _estimators(findings: Findings) -> tuple[list[Column], str]:
     note = (
         "The model-assisted difference estimator corrects the mean of the map by the map's errors "
         "at a probability sample of plots. The model-based estimator corrects the map only for a "
-        "bias that cross-validation showed, and assumes that the errors elsewhere are like those "
+        "bias that the plots clearly showed, and assumes that the errors elsewhere are like those "
         "at the plots. The precision is half the confidence interval, as a share of the mean. The "
         "mean of the plots alone has a confidence interval only under a sampling design."
+    )
+    note += (
+        " The EBLUP, for zones with few plots, corrects the map with the plots of all zones, and "
+        "gives extra weight to the zone's own. Its intervals hold on average over the zones."
     )
     return columns, note
 
 
-def _roots(findings: Findings) -> tuple[list[Column], str]:
+def _roots(findings: CommonFindings) -> tuple[list[Column], str]:
     unit = findings.target.unit.total_label or ""
     columns = [
         ZONE,
         Column("Root-to-shoot ratio", "root_to_shoot", rounded),
-        _estimate("Roots", unit, "roots"),
-        _estimate("Total with roots", unit, "total_with_roots"),
-        _estimate("Carbon with roots", "Mg", "carbon_with_roots"),
-        _estimate("CO₂ with roots", "Mg", "co2_with_roots"),
+        estimate_column("Roots", unit, "roots"),
+        estimate_column("Total with roots", unit, "total_with_roots"),
+        estimate_column("Carbon with roots", "Mg", "carbon_with_roots"),
+        estimate_column("CO₂ with roots", "Mg", "co2_with_roots"),
     ]
     return columns, "The confidence intervals take the root-to-shoot ratios as exact."
 
 
-def _variance_parts(findings: Findings) -> tuple[list[Column], str]:
+def _variance_parts(findings: CommonFindings) -> tuple[list[Column], str]:
     parts = {"Sampling": "se_sampling", "Model": "se_model", "Field": "se_field"}
     columns = [Column(labelled(part, findings.unit), name, rounded) for part, name in parts.items()]
     note = (
@@ -109,6 +117,6 @@ def _hectares(heading: str, name: str) -> Column:
     )
 
 
-def _estimate(heading: str, unit: str, name: str) -> Column:
+def estimate_column(heading: str, unit: str, name: str) -> Column:
     sources = [name, f"{name}_lower", f"{name}_upper"]
     return Column(labelled(heading, unit), sources, lambda *ends: "\n".join(with_interval(*ends)))
