@@ -48,6 +48,7 @@ def test_every_plot_gets_a_row_a_status_and_a_footprint(plots):
         "unit": "Mg/ha",
         "lower_bound": 0,
         "design": "random",
+        "outliers": None,
         "predictors": ["ndvi", "soil"],
         "unequal_polygons": False,
     }

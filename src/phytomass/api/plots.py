@@ -2,6 +2,7 @@
 
 from collections.abc import Mapping
 from dataclasses import replace
+from functools import partial
 from os import PathLike
 from typing import Any
 
@@ -11,9 +12,10 @@ import pandas as pd
 
 from phytomass.core import journal
 from phytomass.core.columns import FIELD_ERRORS
-from phytomass.core.errors import InputError, suggestion
+from phytomass.core.errors import InputError, listing, suggestion
 from phytomass.core.status import OUTLIER, USED
 from phytomass.core.target import NO_LOWER_BOUND
+from phytomass.core.target_notes import TargetNotes
 from phytomass.core.units import Unit
 from phytomass.field.plot_file import PlotFile, SharedOptions, read_plot_file
 from phytomass.field.plots import (
@@ -25,7 +27,9 @@ from phytomass.field.plots import (
     finish_plots,
     load_plots,
 )
-from phytomass.field.settings import PlotSettings, TreeSettings
+from phytomass.field.settings import PlotSettings
+from phytomass.field.several_targets import columns_of, side_by_side, with_any_target
+from phytomass.field.target_settings import PlotTable, TreeTable, split_targets
 from phytomass.io.text import folded
 
 _RESERVED = {*COLUMNS, *OPTIONAL_COLUMNS, "geometry"}
@@ -50,6 +54,9 @@ def read_plots(
     go into a model or a total. `attrs` holds the name of the `target`, its `unit` and
     `lower_bound`, the sampling `design`, the limit for `outliers` and the `predictors`.
 
+    With several targets, each has its own columns, such as `agb`, `agb_status` and `agb_se`, and
+    `attrs["targets"]` describes each. Other functions then take the one to use as `target=`.
+
     >>> table = pd.DataFrame({"plot": ["A", "B"], "agb": [120.5, 80.0]})
     >>> plots = read_plots(table, id="plot", target="agb", unit="Mg/ha")
     >>> plots["target"].tolist(), plots.attrs["unit"]
@@ -62,24 +69,59 @@ def read_plots(
         )
     if hasattr(keys.get("crs"), "to_wkt"):
         keys["crs"] = keys["crs"].to_wkt()
-    settings = None if path is None else PlotSettings.parse({"path": path, **keys}, table="plots")
-    tree_settings = None if trees is None else TreeSettings.parse(trees, table="trees")
+    settings = None if path is None else PlotTable.parse({"path": path, **keys}, table="plots")
+    tree_settings = None if trees is None else TreeTable.parse(trees, table="trees")
     need_target = trees is not None or keys.get("target") is not None
-    plots = load_plots(settings, tree_settings, fold_column=fold_column, need_target=need_target)
-    predictors = plots.predictors.rename(columns=_unreserved)
-    footprints = [None] * len(plots.table) if plots.footprints is None else plots.footprints
-    frame = gpd.GeoDataFrame(plots.table.join(predictors), geometry=gpd.GeoSeries(footprints))
-    target = plots.target
+    each = split_targets(settings, tree_settings)
+    notes = TargetNotes(each)
+    load = partial(load_plots, fold_column=fold_column, need_target=need_target)
+    targets = notes.each(lambda name: load(each[name].plots, each[name].trees))
+    notes.publish()
+    plots = with_any_target(targets.values())
+    table, described = plots.table, _described(plots, need_target)
+    if len(targets) > 1:
+        table = side_by_side(table, {name: own.table for name, own in targets.items()})
+        described = _described(plots, False) | {"unit": ""}
+        described["targets"] = {name: _described(own, True) for name, own in targets.items()}
+    predictors = plots.predictors.rename(columns=partial(_unreserved, table.columns))
+    footprints = [None] * len(table) if plots.footprints is None else plots.footprints
+    frame = gpd.GeoDataFrame(table.join(predictors), geometry=gpd.GeoSeries(footprints))
     frame.attrs = {
-        "target": target.name if need_target else None,
-        "unit": target.unit.label,
-        "lower_bound": None if target.lower_bound == NO_LOWER_BOUND else target.lower_bound,
+        **described,
         "design": settings.design if settings else None,
         "outliers": plots.outliers,
         "predictors": list(predictors),
         "unequal_polygons": plots.unequal_polygons,
     }
     return frame
+
+
+def _described(plots: Plots, has_target: bool) -> dict[str, Any]:
+    target = plots.target
+    return {
+        "target": target.name if has_target else None,
+        "unit": target.unit.label,
+        "lower_bound": None if target.lower_bound == NO_LOWER_BOUND else target.lower_bound,
+    }
+
+
+def _of_one_target(frame: pd.DataFrame, target: str | None) -> pd.DataFrame | None:
+    """If `target` is one of several, return the plots as `read_plots` gives them for it alone."""
+    targets = frame.attrs.get("targets", {})
+    if target is None and targets:
+        raise InputError(
+            f"The plots have several targets: {listing(targets)}. Choose one with target=."
+        )
+    columns = columns_of(str(target))
+    own = {column: frame[name] for column, name in columns.items() if name in frame}
+    # The columns are the evidence, because a merge drops `attrs`.
+    if not {"target", "status"} <= own.keys() or not (own["status"] == USED).any():
+        return None
+    if "status" in frame:  # a plot that the caller has marked as not used stays so
+        own["status"] = own["status"].where(frame["status"] == USED, frame["status"])
+    chosen = frame.drop(columns=list(columns.values()), errors="ignore").assign(**own)
+    chosen.attrs = frame.attrs | targets.get(target, {"target": target})
+    return chosen
 
 
 def as_plots(
@@ -103,6 +145,8 @@ def as_plots(
             "To read a file, use read_plots."
         )
     _refuse_merge_suffixes(frame)
+    if need_target and (chosen := _of_one_target(frame, target)) is not None:
+        frame, target = chosen, None
     was_read = _is_from_read_plots(frame)
     column = _target_column(frame, target, was_read, need_target)
     recorded = frame.attrs if was_read and column == "target" else {}
@@ -140,9 +184,9 @@ def as_plots(
     return plots
 
 
-def _unreserved(name: str) -> str:
+def _unreserved(taken: pd.Index, name: str) -> str:
     """Rename a predictor that would be mistaken for a column of `plots.csv`."""
-    if folded(name) not in _RESERVED:
+    if folded(name) not in _RESERVED and name not in taken:
         return name
     journal.warn(
         f"The predictor '{name}' is now called '{name}_predictor', because the table of plots "

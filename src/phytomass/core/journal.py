@@ -17,12 +17,12 @@ _current: ContextVar[Journal | None] = ContextVar("journal", default=None)
 
 
 @contextmanager
-def recording() -> Iterator[Journal]:
-    """Collect the decisions and warnings of this thread in a new journal.
+def recording(journal: Journal | None = None) -> Iterator[Journal]:
+    """Collect the decisions and warnings of this thread in `journal`, or in a new one.
 
     Worker threads do not share the journal, so they must return their notes to the caller.
     """
-    journal = Journal()
+    journal = journal or Journal()
     token = _current.set(journal)
     try:
         yield journal

@@ -61,8 +61,9 @@ def _origin(file: PlotFileSettings, number: int) -> str:
 
 def _converted(plot_file: PlotFile, first: PlotFile, origin: str) -> pd.DataFrame:
     """Convert a file's rows to the first file's unit and CRS."""
-    factor = conversion_factor(plot_file.unit, first.unit, f"joining '{origin}'")
-    rows = converted(plot_file.rows, factor)
+    rows = plot_file.rows
+    if rows["target"].notna().any():
+        rows = converted(rows, conversion_factor(plot_file.unit, first.unit, f"joining '{origin}'"))
     if "footprint" in rows:
         footprints, crs = gpd.GeoSeries(rows["footprint"]), first.rows["footprint"].array.crs
         x, y = transformer(footprints.crs, crs).transform(

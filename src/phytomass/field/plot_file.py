@@ -55,7 +55,7 @@ def read_plot_file(settings: PlotFileSettings, options: SharedOptions) -> PlotFi
     with problems.gather():
         rows = _labels(table, settings, options.fold_column, repeated)
     with problems.gather():
-        reserved = [*_named_columns(settings, options), settings.crs]
+        reserved = [*_named_columns(settings, options), settings.crs, *settings.ignore_columns]
         names = choose_predictors(table, options.predictors, settings.target, reserved)
         predictors = read_predictors(table, names, options.categorical)
     if settings.weight is not None:
@@ -112,7 +112,7 @@ def _named_columns(settings: PlotFileSettings, options: SharedOptions) -> list[o
 
 def _read(settings: PlotFileSettings, options: SharedOptions) -> InputTable:
     named = [name for name in options.predictors if not is_glob(name)]
-    target = settings.target if options.need_target else None
+    target = settings.target if settings.target and options.need_target else None
     table = read_table(settings, [*_named_columns(settings, options), target, *named])
     if len(table) > MAX_PLOTS and not holds_trees(table, options.tree_list):
         raise InputError(

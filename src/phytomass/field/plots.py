@@ -55,6 +55,8 @@ def load_plots(
     need_target: bool = True,
 ) -> Plots:
     """Read and check the field data, reporting independent problems together."""
+    if (plots and isinstance(plots.target, list)) or (trees and trees.lists_targets):
+        raise InputError("This command takes one target, but the study lists several. Keep one.")
     problems, plot_files, tree_list = Problems(), [], None
     with problems.gather():
         _check_keys(plots, trees, fold_column, need_target)
@@ -212,5 +214,5 @@ def _with_visits_grouped(rows: pd.DataFrame, *, by_position: bool) -> pd.DataFra
 
 def _target_name(plots: PlotSettings | None, trees: TreeList | None) -> str:
     if trees:
-        return _TREE_TARGETS[trees.unit]
+        return trees.settings.target_name or _TREE_TARGETS[trees.unit]
     return plots.target if plots and plots.target and not plots.expansion else "biomass"

@@ -88,7 +88,8 @@ class PlotFileSettings(FileSettings):
     keep: dict[str, Codes] = Field(default_factory=dict)
     """Use only plots with these values in these columns, as in { surveyed = ["yes"] }."""
     ignore_columns: Names = Field(default_factory=list)
-    """Columns that look like UTM zones or CRS codes, but do not apply to x and y."""
+    """Columns that look like UTM zones or CRS codes, but do not apply to x and y. Patterns of
+    predictors skip them too."""
     origin: str | None = None
     """The label of this file's plots where files are joined. By default, the file's name."""
     measured: bool = True
@@ -269,6 +270,8 @@ class TreeSettings(FileSettings):
     of these by species or genus, in which "default" applies to all other trees."""
     equation_unit: Literal["kg", "m3"] = "kg"
     """What your expressions give per tree. With m3, the target is timber volume in m3/ha."""
+    target_name: str | None = None
+    """The name of the target. By default it is biomass, carbon, volume or basal area."""
     errors: TreeErrorSettings = TreeErrorSettings()
 
     @field_validator("heights", mode="before")
@@ -302,6 +305,8 @@ class TreeSettings(FileSettings):
 
     @model_validator(mode="after")
     def _one_source_of_amounts(self) -> Self:
+        if self.lists_targets:  # each of them is checked alone
+            return self
         if bool(self.equation) == bool(self.amount):
             raise InputError(
                 "Give either equation, or amount for a column of each tree's own mass or volume."
@@ -313,6 +318,10 @@ class TreeSettings(FileSettings):
         if self.diameter and not self.diameter_unit:
             raise InputError('The key diameter_unit is missing. Give "cm", "mm", "in" or "m".')
         return self
+
+    @property
+    def lists_targets(self) -> bool:
+        return False
 
     @property
     def needs_diameter(self) -> bool:

@@ -5,6 +5,7 @@ from dataclasses import dataclass
 from enum import IntEnum
 
 WORK_FOLDER = ".phytomass"  # it holds work in progress, and can be deleted
+FOLDERS = ("shared", "private", "unfinished-publishing")  # no target's subfolder has these names
 
 
 class Stage(IntEnum):

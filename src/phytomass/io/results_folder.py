@@ -22,6 +22,7 @@ from phytomass.io.outputs import WORK_FOLDER, Output, last_stage
 @dataclass(frozen=True)
 class ResultsFolder:
     path: Path
+    subfolder: str = ""  # for the outputs of one of several targets
 
     @classmethod
     @contextmanager
@@ -49,18 +50,18 @@ class ResultsFolder:
 
     @property
     def staging(self) -> Path:
-        return self.path / WORK_FOLDER / "staging"
+        return self.path / WORK_FOLDER / "staging" / self.subfolder
 
     def staged(self, output: Output) -> Path:
         """Return where to write an output until it is published."""
         return self.staging / output.name
 
     def cache(self, stage: str) -> Cache:
-        return Cache(self.path / WORK_FOLDER / stage)
+        return Cache(self.path / WORK_FOLDER / f"{stage} {self.subfolder}".rstrip())
 
     def tile_folder(self, key: str) -> Path:
         """Return the folder for this run's tiles, and delete the tiles of other keys."""
-        current = self.path / WORK_FOLDER / "tiles" / f"{key}-{code_version()}"
+        current = self.path / WORK_FOLDER / "tiles" / self.subfolder / f"{key}-{code_version()}"
         for stale in set(current.parent.glob("*")) - {current}:
             shutil.rmtree(stale)
         return current

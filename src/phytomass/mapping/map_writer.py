@@ -42,7 +42,7 @@ class MapWriter:
         grid, target, staged = self.area.grid, task.model.target, self.folder.staged
         check_aggregate(self.area)
         self.check_disk_space(len(MAP_BANDS))
-        tiles = self._tiles(task.stack, task.model, task.links, str(task.date))
+        tiles = self.map_tiles(task)
         tiles.fill(task, "Mapping", self.workers, self.scheduler)
         if not (rasters := tiles.rasters()):
             raise InputError(
@@ -73,7 +73,7 @@ class MapWriter:
         """Refuse a raster that cannot fit. The tiles of an interrupted run count as free space."""
         pixels = self.area.population.outline.area
         needed = pixels * bands * DISK_BYTES_PER_VALUE
-        tiles = (self.folder.path / outputs.WORK_FOLDER).glob("tiles/*/*")
+        tiles = (self.folder.path / outputs.WORK_FOLDER).glob("tiles/**/*.*")
         free = shutil.disk_usage(self.folder.path).free + sum(f.stat().st_size for f in tiles)
         if needed > free:
             raise InputError(
@@ -81,6 +81,9 @@ class MapWriter:
                 f"but only {free / 1e9:,.1f} GB are free in {self.folder.path}. Free some space, "
                 "choose another --out, or set a smaller [map] area or a coarser [map] resolution."
             )
+
+    def map_tiles(self, task: TileTask) -> TileStore:
+        return self._tiles(task.stack, task.model, task.links, str(task.date))
 
     def _tiles(self, stack: FeatureStack, *made_by: object) -> TileStore:
         size = tile_size(stack, self.area.settings.map.tile_size)

@@ -1,6 +1,7 @@
 """Map one tile. It is a pure task of the model, the sources and a window."""
 
 import datetime as dt
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
 
 import numpy as np
@@ -20,6 +21,9 @@ from phytomass.mapping.population import Population
 from phytomass.mapping.saved_model import SavedModel
 
 MAX_TILE_VALUES = 2**25  # feature values in one tile
+
+# Gives what `FeatureStack.compute` would give for a window.
+Computed = Callable[[Grid], tuple[Sequence[Array], Mask]]
 
 
 @dataclass(frozen=True)
@@ -57,7 +61,7 @@ class TileTask:
         tags["interval_support"] = f"the mean over {self.model.support}"
         return tags | ({"date": str(self.date)} if self.date else {})
 
-    def __call__(self, window: Grid) -> Tile:
+    def __call__(self, window: Grid, computed: Computed | None = None) -> Tile:
         inside, unclassified = self.population.pixels(window)
         unclassified_ha = (
             (unclassified * window.pixel_areas()).sum() / 1e4 if unclassified.any() else 0
@@ -65,7 +69,7 @@ class TileTask:
         touched = inside | self.population.touched(window)
         if not touched.any():
             return Tile(None, None, unclassified_ha)
-        bands, inputs = self._predict(window, touched)
+        bands, inputs = self._predict(window, touched, computed)
         # Keeping the inputs of the sampled pixels saves computing them again for the totals.
         sums = self.accumulator.sum_tile(
             window, touched, bands, self.model.target.lower_bound, inputs, self.population.outline
@@ -79,22 +83,28 @@ class TileTask:
         """Return the map in a window, with shape (bands, rows, columns)."""
         return _stacked(self._predict(window, self.population.pixels(window)[0])[0])
 
-    def _predict(self, window: Grid, inside: Mask) -> tuple[dict[str, Array], pd.DataFrame]:
+    def _predict(
+        self, window: Grid, inside: Mask, computed: Computed | None = None
+    ) -> tuple[dict[str, Array], pd.DataFrame]:
         """Return each band, and the model's inputs at the mapped pixels."""
         names = [*MAP_BANDS, "remote"]
         bands = {band: np.full(window.shape, np.nan, np.float32) for band in names}
-        mapped, inputs = self._inputs(window, inside) if inside.any() else (inside, pd.DataFrame())
+        mapped, inputs = (
+            self._inputs(window, inside, computed) if inside.any() else (inside, pd.DataFrame())
+        )
         if len(inputs):
             for band, values in self.model.predict_for_totals(inputs).items():
                 bands[band][mapped] = values
         return bands, inputs
 
-    def _inputs(self, window: Grid, inside: Mask) -> tuple[Mask, pd.DataFrame]:
+    def _inputs(
+        self, window: Grid, inside: Mask, computed: Computed | None
+    ) -> tuple[Mask, pd.DataFrame]:
         """Return the pixels that can be mapped, and a row of model inputs for each."""
         rows, columns = (np.flatnonzero(inside.any(axis=axis)) for axis in (1, 0))
         crop = np.s_[rows[0] : rows[-1] + 1, columns[0] : columns[-1] + 1]
         part = window.window(int(rows[0]), int(columns[0]), *inside[crop].shape)
-        values, covered = self.stack.compute(part, self.date)
+        values, covered = computed(part) if computed else self.stack.compute(part, self.date)
         layers = {f.name: layer for f, layer in zip(self.stack.features, values, strict=True)}
         for column, link in self.links.items():
             layers[column] = layers[link.feature] * link.scale + link.offset

@@ -1,6 +1,6 @@
 """Plots with their features, and the reason why a plot is left out."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any, Self
 
 import numpy as np
@@ -55,6 +55,18 @@ class PlotFeatures:
         used = table.index[table["status"] == USED]
         return cls(plots, table, values.loc[used], tuple(features), stack)
 
+    def of_target(self, plots: Plots, area: StudyArea | None, workers: int, cache: Cache) -> Self:
+        """Give one target its rows of these features, which are of the plots with any target."""
+        usable = plots.table["status"] == USED
+        if not _same_ground(plots, self.plots, usable):  # as when some quadrats lack the target
+            return self.extract(plots, area, workers, cache)
+        found = self.table.loc[usable].filter(["status", "valid_share"])
+        table = plots.table.copy()
+        table.loc[usable, found.columns] = found
+        values = self.values.loc[table.index[table["status"] == USED]]
+        values = values.assign(**plots.predictors.filter(values.columns).loc[values.index])
+        return replace(self, plots=plots, table=table, values=values)
+
     @property
     def used(self) -> pd.DataFrame:
         """The rows of `table` that are used, numbered from 0."""
@@ -102,6 +114,12 @@ def plan_stack(area: StudyArea, plots: Plots | None) -> FeatureStack:
         footprint=footprints,
         demands=area.settings.required_features,
     )
+
+
+def _same_ground(first: Plots, second: Plots, rows: pd.Series) -> bool:
+    if first.footprints is None or second.footprints is None:
+        return True
+    return bool(first.footprints[rows].geom_equals_exact(second.footprints[rows], 0).all())
 
 
 def _sample(

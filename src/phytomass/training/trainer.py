@@ -3,6 +3,7 @@
 from dataclasses import dataclass, replace
 from typing import Self
 
+import numpy as np
 import pandas as pd
 
 from phytomass.core import journal
@@ -29,7 +30,9 @@ from phytomass.validation import scores
 from phytomass.validation.assessment import Assessment
 from phytomass.validation.cross_validation import CrossValidator, HeldOutPredictions
 from phytomass.validation.intervals import Intervals, min_plots
+from phytomass.validation.plot_roles import PlotRoles
 from phytomass.validation.schemes import CVPlanner
+from phytomass.validation.shared_folds import SharedFoldPlanner, SharedFolds
 
 MAX_REFERENCE_PLOTS = 300
 
@@ -57,12 +60,16 @@ class Trainer:
         area: StudyArea | None,
         sample: Sample,
         workers: int,
+        shared: SharedFolds | None = None,
     ) -> Self:
+        """With `shared`, the plots are held out in the folds of several targets."""
         X, projection = design_matrix(data, area, settings, workers)
         y = data.used["target"].to_numpy(float)
         points = _prediction_points(area, projection)
         roles = plot_roles(data, area, sample)
         planner = CVPlanner(settings.validation, X, y, settings.seed, points, roles)
+        if shared:
+            planner = SharedFoldPlanner(**vars(planner), shared=shared, index=data.values.index)
         _note_outliers(planner, data.used["id"])
         if area and (
             mismatch := date_mismatch(area.settings.map.date, area.predictors.values(), data.table)
@@ -242,6 +249,20 @@ class Trainer:
         }
         longitude, latitude = to_degrees(*chosen[LOCATION].to_numpy().T)
         return ReferencePlots(longitude, latitude, values)
+
+
+def share_folds(
+    settings: TrainingSettings, data: PlotFeatures, area: StudyArea | None, workers: int
+) -> SharedFolds:
+    """Plan the folds of the plots that have any target. The first target stratifies a holdout."""
+    X, projection = design_matrix(data, area, settings, workers)
+    y = data.used["target"].fillna(data.used["target"].median()).to_numpy(float)
+    points, roles = _prediction_points(area, projection), PlotRoles(np.ones(len(y)))
+    planner = CVPlanner(settings.validation, X, y, settings.seed, points, roles)
+    journal.decide(
+        f"The targets share their folds, which are made for the {len(y):,} plots with any target."
+    )
+    return SharedFolds(planner, data.table.loc[data.values.index])
 
 
 def _note_outliers(planner: CVPlanner, ids: pd.Series) -> None:

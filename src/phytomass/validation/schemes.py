@@ -31,6 +31,7 @@ MIN_TRAINING_PLOTS = 5
 class CVScheme:
     name: str
     splits: tuple[Split, ...]  # training rows and test rows
+    numbers: tuple[int, ...] = ()  # of the splits, if they are not simply counted from 0
 
     @property
     def tested(self) -> Array:
@@ -46,7 +47,7 @@ class CVScheme:
         """Return the fold in which each row is held out, or -1 if there is none."""
         labels = np.full(rows, -1)
         for fold, (_, test) in enumerate(self.splits):
-            labels[test] = fold
+            labels[test] = self.numbers[fold] if self.numbers else fold
         return labels
 
 

@@ -1,23 +1,29 @@
 """The commands that take a study. Each does everything that the one before it does."""
 
 from dataclasses import replace
+from pathlib import Path
 
 from phytomass.core.bands import MAP_BANDS
 from phytomass.core.errors import InputError
 from phytomass.estimation.zonal import ZonalAccumulator
 from phytomass.io import outputs
+from phytomass.io.target_folders import folder_names
+from phytomass.mapping.joint_tiles import fill_together
 from phytomass.mapping.map_writer import map_without_kriging
 from phytomass.mapping.model_folder import write_model
 from phytomass.mapping.raster_prediction import imagery_model_task
 from phytomass.mapping.study_area import StudyArea
+from phytomass.mapping.tiles import TileTask
 from phytomass.report.findings import MapFindings
 from phytomass.training.plot_features import PlotFeatures, plan_stack
-from phytomass.training.trainer import Trainer, TrainingResult
+from phytomass.training.trainer import Trainer, TrainingResult, share_folds
+from phytomass.validation.shared_folds import SharedFolds
 from phytomass.workflow.inputs import Command, StudyInputs
 from phytomass.workflow.job import Folder, Job
 from phytomass.workflow.reporting import write_findings
 from phytomass.workflow.results import Results
 from phytomass.workflow.study import Study, StudyLike
+from phytomass.workflow.targets import TargetRuns
 from phytomass.workflow.totals import study_totals
 
 
@@ -70,13 +76,19 @@ def _execute(
     with Job.start(command, Study.load(study), workers, scheduler) as job:
         with job.stage("inputs"):
             inputs = StudyInputs.open(job.study, command, raster, scheduler)
-        with job.writing(out, inputs.files, inputs.key(), outputs.OUTPUTS):
+        folders = folder_names(inputs.targets).values()
+        names = [str(Path(folder, name)) for folder in ("", *folders) for name in outputs.OUTPUTS]
+        with job.writing(out, inputs.files, inputs.key(), names):
             if command == "run" and inputs.area:  # before the long work of fitting
-                job.map_writer(inputs.area).check_disk_space(len(MAP_BANDS))
+                maps = max(len(inputs.targets), 1)
+                job.map_writer(inputs.area).check_disk_space(maps * len(MAP_BANDS))
             data = _extract_features(job, inputs)
-            summary = [] if data is None else [_plot_summary(data)]
+            summary = [] if data is None or inputs.targets else [_plot_summary(data)]
             if raster:
                 summary.append(_write_feature_raster(job, inputs.area, data))
+            if data is not None and inputs.targets:
+                targets = TargetRuns.start(job, inputs, data)
+                return targets.finish(_summaries(targets, inputs, data), summary)
             if data is not None and command in ("fit", "run"):
                 summary = _fit_and_map(job, inputs, data)
             return job.finish(summary)
@@ -121,20 +133,45 @@ def _write_feature_raster(job: Job, area: StudyArea | None, data: PlotFeatures |
 
 
 def _fit_and_map(job: Job, inputs: StudyInputs, data: PlotFeatures) -> list[str]:
+    return _map_and_report(job, inputs, data, _train(job, inputs, data))
+
+
+def _summaries(
+    targets: TargetRuns, inputs: StudyInputs, data: PlotFeatures
+) -> dict[str, list[str]]:
+    """Do the command's work for several targets, which share their folds and their map tiles."""
+    job = targets.job
+    if job.command not in ("fit", "run"):
+        return targets.each(lambda run: [_plot_summary(run.data)])
+    folds = share_folds(job.study.training, data, inputs.area, job.workers)
+    trained = targets.each(lambda run: _train(run.job, run.inputs, run.data, folds))
+    if job.command == "run" and (area := inputs.area):
+        tasks = targets.each(lambda run: _map_task(run.inputs, area, run.data, trained[run.name]))
+        with job.stage("map"):
+            fill_together((targets.runs[n].job.map_writer(area), t) for n, t in tasks.items())
+    return targets.each(
+        lambda run: _map_and_report(run.job, run.inputs, run.data, trained[run.name])
+    )
+
+
+def _map_and_report(
+    job: Job, inputs: StudyInputs, data: PlotFeatures, trained: TrainingResult
+) -> list[str]:
     area = inputs.area if job.command == "run" else None
-    trained = _train(job, inputs, data, for_totals=area is not None)
     mapped = None if area is None else _map(job, inputs, area, data, trained)
     with job.stage("report"):
         return write_findings(job, inputs, data, trained.assessment, mapped)
 
 
-def _train(job: Job, inputs: StudyInputs, data: PlotFeatures, for_totals: bool) -> TrainingResult:
-    study = job.study
+def _train(
+    job: Job, inputs: StudyInputs, data: PlotFeatures, folds: SharedFolds | None = None
+) -> TrainingResult:
+    study, for_totals = job.study, job.command == "run" and inputs.area is not None
     assert inputs.sample is not None  # the commands that fit a model have one
     with job.stage("validation"):
         cache = job.folder.cache("folds")
         trained = Trainer.prepare(
-            study.training, data, inputs.area, inputs.sample, job.workers
+            study.training, data, inputs.area, inputs.sample, job.workers, folds
         ).train(for_totals=for_totals, design=study.design, workers=job.workers, cache=cache)
         cache.prune()
         job.model = trained.model.without_location() if study.confidential else trained.model
@@ -151,17 +188,24 @@ def _train(job: Job, inputs: StudyInputs, data: PlotFeatures, for_totals: bool) 
     return trained
 
 
+def _map_task(
+    inputs: StudyInputs, area: StudyArea, data: PlotFeatures, trained: TrainingResult
+) -> TileTask:
+    assert inputs.sample is not None  # a model was fitted
+    return replace(
+        imagery_model_task(trained.model, area, data.used.get("date")),
+        projection=trained.assessment.frame,
+        accumulator=ZonalAccumulator(inputs.zones, inputs.strata, inputs.sample.pixels(area.grid)),
+    )
+
+
 def _map(
     job: Job, inputs: StudyInputs, area: StudyArea, data: PlotFeatures, trained: TrainingResult
 ) -> MapFindings:
     sample = inputs.sample
     assert sample is not None  # a model was fitted
     with job.stage("map"):
-        task = replace(
-            imagery_model_task(trained.model, area, data.used.get("date")),
-            projection=trained.assessment.frame,
-            accumulator=ZonalAccumulator(inputs.zones, inputs.strata, sample.pixels(area.grid)),
-        )
+        task = _map_task(inputs, area, data, trained)
         zonal = job.map_writer(area).write_map(task, job.tags)
     with job.stage("totals"):
         totals = study_totals(job.study, area, sample, data, trained, zonal, task.date)

@@ -1,14 +1,16 @@
 """Open everything that a study names before any long work, and report all problems together."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Literal
 
 from phytomass.core.errors import InputError, Problems
 from phytomass.core.fingerprint import code_version, digest, stamp
+from phytomass.core.target_notes import TargetNotes
 from phytomass.estimation.sample import Sample
 from phytomass.estimation.zones import Regions, grid_of_regions, read_regions
 from phytomass.field.plots import Plots, load_plots
+from phytomass.field.several_targets import with_any_target
 from phytomass.mapping.dates import date_mismatch
 from phytomass.mapping.map_writer import check_aggregate
 from phytomass.mapping.population import Population
@@ -29,6 +31,9 @@ class StudyInputs:
     zones: Regions | None
     strata: Regions | None
     sample: Sample | None = None  # for the commands that fit a model
+    # With several targets, these are the plots of each, and `plots` are those that have any.
+    targets: dict[str, Plots] = field(default_factory=dict)
+    notes: TargetNotes = field(default_factory=lambda: TargetNotes(()))
 
     @classmethod
     def open(
@@ -36,8 +41,12 @@ class StudyInputs:
     ) -> "StudyInputs":
         problems = Problems()
         plots = boundary = area = zones = strata = None
+        targets, notes = {}, TargetNotes(study.targets)
         with problems.gather():
-            if study.plots or study.trees or not raster:
+            if study.targets:
+                targets = notes.each(lambda name: read_study_plots(study.targets[name], command))
+                plots = with_any_target(targets.values())
+            elif study.plots or study.trees or not raster:
                 plots = read_study_plots(study, command)
         if command != "plots":
             _check_predictors(study, plots, problems)
@@ -57,27 +66,38 @@ class StudyInputs:
         with problems.gather():
             check_scheduler(scheduler)
         problems.raise_any()
-        sample = None
-        if plots is not None and command in ("fit", "run"):
-            ground = (area.population, strata) if area else _strata_without_imagery(study, plots)
-            sample = build_sample(plots, study.design, *ground)
-        return cls(study, plots, area, zones, strata, sample)
+        inputs = cls(study, plots, area, zones, strata, None, targets, notes)
+        return inputs if targets else inputs._with_sample(command)
+
+    def of_target(self, name: str, command: str) -> "StudyInputs":
+        """Return the inputs that a study of one of the targets would have."""
+        plots = self.targets[name]
+        study = self.study.of_target(plots.target)
+        return replace(self, study=study, plots=plots, targets={})._with_sample(command)
+
+    def _with_sample(self, command: str) -> "StudyInputs":
+        study, plots, area = self.study, self.plots, self.area
+        if plots is None or command not in ("fit", "run"):
+            return self
+        ground = (area.population, self.strata) if area else _strata_without_imagery(study, plots)
+        return replace(self, sample=build_sample(plots, study.design, *ground))
 
     @property
     def files(self) -> list[str]:
         """Every file and address that the results depend on."""
         study = self.study
         named = [study.path, study.map.area, study.totals.zones, study.totals.strata]
-        field = self.plots.files if self.plots else ()
+        tables = self.plots.files if self.plots else ()
         imagery = self.area.files if self.area else ()
-        return list(dict.fromkeys(str(file) for file in (*named, *field, *imagery) if file))
+        return list(dict.fromkeys(str(file) for file in (*named, *tables, *imagery) if file))
 
     def key(self) -> str:
         """Return a text that changes whenever an input does."""
         # The plots count as read, because a shapefile keeps its values in a second file.
-        field = (self.plots.table, self.plots.predictors) if self.plots else ()
+        tables = (self.plots.table, self.plots.predictors) if self.plots else ()
         stamps = [stamp(file) for file in self.files]
-        return digest(code_version(), self.study.model_dump_json(), stamps, *field)
+        targets = [plots.table for plots in self.targets.values()]
+        return digest(code_version(), self.study.model_dump_json(), stamps, *tables, *targets)
 
 
 def read_study_plots(study: Study, command: Command) -> Plots:

@@ -6,7 +6,7 @@ import platform
 import time
 from collections.abc import Collection, Iterator
 from contextlib import contextmanager
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from os import PathLike
 from pathlib import Path
 
@@ -62,6 +62,14 @@ class Job:
         with ResultsFolder.claim(path) as self.folder:
             self.inputs, self.inputs_key = inputs, inputs_key
             yield
+
+    def part(self, study: Study, subfolder: str, journal: Journal) -> "Job":
+        """Return a job for one of several targets, which stages its outputs in a subfolder."""
+        part = Job(self.command, study, self.workers, self.scheduler, journal)
+        part.folder = replace(self.folder, subfolder=subfolder)
+        part.inputs, part.inputs_key = self.inputs, self.inputs_key
+        part.folder.staging.mkdir()
+        return part
 
     @contextmanager
     def stage(self, name: str) -> Iterator[None]:

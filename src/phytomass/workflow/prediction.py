@@ -41,7 +41,7 @@ def predict(
     """
     saved = read_model(Path(model))
     with Job.start("predict", Study.load(study), workers, scheduler) as job:
-        job.model = saved
+        job.model, job.study = saved, job.study.of_target(saved.target)
         files = [str(file) for file in (*Path(model).iterdir(), job.study.path) if file]
         apply = _to_rasters if job.study.sources else _to_table
         return apply(job, saved, out, files, keep_location)

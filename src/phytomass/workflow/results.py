@@ -1,13 +1,14 @@
 """What a command returns."""
 
 from collections.abc import Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from html import escape
 from pathlib import Path
 from typing import TYPE_CHECKING
 
 import pandas as pd
 
+from phytomass.core.errors import InputError, listing
 from phytomass.io import outputs
 from phytomass.io.map_file import MapFile
 from phytomass.mapping.saved_model import SavedModel
@@ -33,6 +34,7 @@ class Results:
     tables: Mapping[str, pd.DataFrame]  # every table that was written, by the name of its file
     _model: SavedModel | None
     _map_file: MapFile | None
+    targets: Mapping[str, "Results"] = field(default_factory=dict)  # if there are several
 
     @property
     def plots(self) -> pd.DataFrame | None:
@@ -44,6 +46,7 @@ class Results:
 
     @property
     def predictions(self) -> pd.DataFrame | None:
+        self._require_one_target("predictions")
         return self.tables.get(outputs.PREDICTIONS.name)
 
     @property
@@ -52,6 +55,7 @@ class Results:
 
     @property
     def importances(self) -> pd.DataFrame | None:
+        self._require_one_target("importances")
         return self.tables.get(outputs.IMPORTANCES.name)
 
     @property
@@ -63,12 +67,21 @@ class Results:
         """The model that was fitted or applied, as `load_model` would give it."""
         from phytomass.api.model import Model  # it imports xarray, which commands do not need
 
+        self._require_one_target("model")
         return Model(self._model) if self._model else None
 
     @property
     def map(self) -> "xr.Dataset | None":
         """The bands of `map.tif`, as a lazy Dataset."""
+        self._require_one_target("map")
         return self._map_file.dataset() if self._map_file else None
+
+    def _require_one_target(self, attribute: str) -> None:
+        if self.targets:
+            raise InputError(
+                f"The study has several targets: {listing(self.targets)}. Choose one, as in "
+                f"results.targets[{next(iter(self.targets))!r}].{attribute}."
+            )
 
     def __repr__(self) -> str:
         warnings = (f"Warning: {warning}" for warning in self.warnings)
@@ -80,7 +93,7 @@ class Results:
             page = escape((self.folder / outputs.REPORT.name).read_text(encoding="utf-8"))
             shown.append(f"<iframe srcdoc=\"{page}\" style='width:100%;height:48em'></iframe>")
         tables = (self.metrics, self.totals) if self.metrics is not None else ()
-        for table in tables or (self.plots, self.predictions):
+        for table in tables or (self.plots, self.tables.get(outputs.PREDICTIONS.name)):
             if table is not None:
                 shown.append(table.to_html(max_rows=20, index=False))
         return "".join(shown)

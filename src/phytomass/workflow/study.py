@@ -8,12 +8,14 @@ from typing import Any, Self
 
 from pydantic import Field, PrivateAttr, model_validator
 
-from phytomass.core.errors import InputError
+from phytomass.core import journal
+from phytomass.core.errors import InputError, listing
 from phytomass.core.settings import Settings, key_name
+from phytomass.core.target import Target
 from phytomass.estimation.sample import Design
 from phytomass.estimation.settings import TotalsSettings
 from phytomass.features.settings import FeatureSettings
-from phytomass.field.settings import PlotSettings, TreeSettings
+from phytomass.field.target_settings import PlotTable, TreeTable, split_targets
 from phytomass.imagery.settings import SourceSettings
 from phytomass.mapping.settings import ImagerySettings, MapSettings, as_class_source
 from phytomass.models.settings import ModelSettings, SelectionSettings, TuningSettings
@@ -40,8 +42,8 @@ class Study(Settings):
     simulated: bool = False
     """Set to true to label the results as coming from simulated data."""
 
-    plots: PlotSettings | None = None
-    trees: TreeSettings | None = None
+    plots: PlotTable | None = None
+    trees: TreeTable | None = None
     sources: dict[str, SourceSettings] = Field(default_factory=dict)
     features: FeatureSettings = FeatureSettings()
     selection: SelectionSettings = SelectionSettings()
@@ -53,6 +55,7 @@ class Study(Settings):
 
     _path: Path | None = PrivateAttr(None)
     _required_features: tuple[str, ...] = PrivateAttr(())
+    _targets: dict[str, "Study"] = PrivateAttr(default_factory=dict)
 
     @classmethod
     def load(cls, study: StudyLike) -> "Study":
@@ -67,7 +70,38 @@ class Study(Settings):
         folder = path.absolute().parent if path else Path.cwd()
         loaded = cls.parse(with_recipe(given, name), where=name, folder=folder)
         loaded._path, loaded._required_features = path, tuple(given.get("features", ()))
+        targets = {
+            target: loaded.model_copy(update=vars(field_data))
+            for target, field_data in split_targets(loaded.plots, loaded.trees).items()
+        }
+        if len(targets) == 1:
+            return targets.popitem()[1]
+        loaded._targets = targets
         return loaded
+
+    @property
+    def targets(self) -> dict[str, "Study"]:
+        """If there are several targets, the study of each alone, by its name."""
+        return self._targets
+
+    def of_target(self, target: Target) -> "Study":
+        """Return the part of this study that applies to a model of `target`."""
+        if not self.targets:
+            return self
+        study = self.targets.get(target.name)
+        if study is None:
+            journal.warn(
+                f"The study's plots do not correct the totals, because the model's target "
+                f"'{target.name}' is not one of the study's targets: {listing(self.targets)}."
+            )
+            study = next(iter(self.targets.values()))
+            plots = study.plots and study.plots.model_copy(update={"target": None})
+            study = study.model_copy(update={"plots": plots, "trees": None})
+        if study.totals.root_to_shoot is None or target.unit.carbon_share(1.0) is not None:
+            return study
+        journal.decide(f"root_to_shoot does not apply to {target.name}, which is not a mass.")
+        totals = study.totals.model_copy(update={"root_to_shoot": None})
+        return study.model_copy(update={"totals": totals})
 
     @property
     def path(self) -> Path | None:
