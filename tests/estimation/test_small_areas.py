@@ -77,6 +77,16 @@ def test_small_zones_are_corrected_and_add_up(biased):
     assert zones["total"].sum() == pytest.approx(table["total"][0], rel=1e-9)
 
 
+def test_a_zone_outside_applicability_gets_a_wide_interval_and_still_adds_up(biased):
+    applicable = np.ones((SIDE, SIDE))
+    applicable[:12, :9] = 0
+    options = {"zones": boxes(**SQUARES), "independent": True, "bands": {"applicable": applicable}}
+    table = totals(*biased, "random", **options)
+    assert "widened" in table["note"][1]
+    assert table["se_model"][1] > 3 * table["se_model"][2:].max()
+    assert table["total"][1:].sum() == pytest.approx(table["total"][0], rel=1e-9)
+
+
 def test_a_zone_that_overlaps_others_does_not_count_their_plots_twice(biased):
     west = {name: box for name, box in SQUARES.items() if box[0] < 48}
     apart, nested = (

@@ -109,7 +109,8 @@ class _ErrorsAtPlots(StoredErrors):
     def of(cls, scored: pd.DataFrame, zonal: ZonalSums, sample: Sample) -> "_ErrorsAtPlots":
         assert sample.projection is not None  # there are plots on the map
         pixels = zonal.pixels[zonal.pixels["@zone"] == WHOLE]
-        ground = sample.projection.project(*pixels[["@x", "@y"]].to_numpy().T, zonal.crs)
+        x, y = pixels[["@x", "@y"]].to_numpy().T
+        ground = sample.projection.project(x, y, zonal.crs)
         missed = 0.0 if sample.design else share_far_from_plots(scored, ground)
         if missed:
             journal.warn(

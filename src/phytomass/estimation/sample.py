@@ -47,7 +47,8 @@ class Sample:
 
     def pixels(self, grid: Grid) -> Array:
         """Return the fractional row and column of each visit, for a `ZonalAccumulator`."""
-        return grid.positions(*self.visits[["x", "y"]].to_numpy().T, self.crs)
+        x, y = self.visits[["x", "y"]].to_numpy().T
+        return grid.positions(x, y, self.crs)
 
     def weighted_by_strata(self, zonal: ZonalSums) -> "Sample":
         """Scale the weights so that those of each stratum's plots add up to its area."""

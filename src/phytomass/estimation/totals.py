@@ -14,8 +14,9 @@ from phytomass.core.units import CO2_PER_CARBON
 from phytomass.estimation import difference, gaps, unsampled_ground
 from phytomass.estimation.benchmarking import benchmark_zones, zones_partition_area
 from phytomass.estimation.design import MIN_UNITS, design_mean
-from phytomass.estimation.estimate import Estimate
+from phytomass.estimation.estimate import Estimate, weighted_sum
 from phytomass.estimation.map_errors import MapErrors
+from phytomass.estimation.model_based import extrapolation_error
 from phytomass.estimation.reference import ReferenceSample, SelectedPlots
 from phytomass.estimation.replicates import Replicates
 from phytomass.estimation.roots import RootToShoot, check_root_to_shoot, with_roots
@@ -27,6 +28,7 @@ MODEL_ASSISTED, MODEL_BASED, EBLUP = "model-assisted", "model-based", "eblup"
 WITHHELD = "no total: most of the area is outside applicability"
 NEEDS_MASK = "no total: a large part of the area is outside applicability, and has no plots"
 ALL_UNSAMPLED = "no total: all of this zone is far from every plot in feature space"
+WIDENED = "most of this zone is outside applicability, so its interval is widened"
 NO_PIXELS = "no part of this zone is mapped"
 PARTLY_OUTSIDE = "part of this zone lies outside the map's area, and is not counted"
 NO_INTERVAL = "no confidence interval: the design cannot be used, so this is the uncorrected map"
@@ -153,7 +155,9 @@ class _RowBuilder:
         if zone == WHOLE and self.withheld:
             return row | {"note": self.withheld}
         if inapplicable > MAX_INAPPLICABLE_SHARE and row["estimator"] != MODEL_ASSISTED:
-            return row | {"note": WITHHELD}
+            if row["estimator"] == MODEL_BASED or self.withheld:
+                return row | {"note": WITHHELD}
+            row["note"] = WIDENED
         if np.isnan(estimate.variance):
             row["note"] = NO_INTERVAL
         with_gaps = estimate
@@ -180,7 +184,7 @@ class _RowBuilder:
             mean = plots["observed"] @ weights / weights.sum() if weights.any() else np.nan
             described = {"estimator": MODEL_BASED, "reason": reason, "plots_mean": mean}
             if zone != WHOLE and zone in errors.eblups:
-                return errors.eblups[zone], described | {"estimator": EBLUP}
+                return self._eblup(zone, sums), described | {"estimator": EBLUP}
             return errors.model_based(zone, sums), described
         shift = errors.refitting_shift(zone, sums["pixels"])
         map_mean, direct = sums["amount"] / sums["mapped"], design_mean(strata, "observed")
@@ -193,6 +197,13 @@ class _RowBuilder:
             "reason": f"{reason}; {NOT_NARROWED}" if efficiency <= 1 else reason,
             "relative_efficiency": efficiency,
         }
+
+    def _eblup(self, zone: int, sums: dict[str, float]) -> Estimate:
+        estimate, inapplicable = self.errors.eblups[zone], sums["inapplicable"] / sums["mapped"]
+        if inapplicable <= MAX_INAPPLICABLE_SHARE:
+            return estimate
+        observed = self.errors.selected.tested["observed"].to_numpy()
+        return weighted_sum([estimate, extrapolation_error(inapplicable, 0.0, observed)], [1, 1])
 
     def _mean(self, estimate: Estimate) -> dict[str, float]:
         mean, lower, upper = interval = self._interval(estimate)

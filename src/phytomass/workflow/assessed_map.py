@@ -78,7 +78,7 @@ class AssessedMap:
         """Refuse a map of phytomass, unless it was made without these plots."""
         is_output = self.path is not None and self.path.name in outputs.OUTPUTS
         folder = self.path.with_name(outputs.MODEL.name) if self.path and is_output else None
-        has_model = folder is not None and folder.is_dir()
+        has_model = folder is not None and (folder / "model.json").is_file()
         reason = (
             "A map fits its own training plots too well, so they cannot test it. Its accuracy at "
             "held-out plots is in the report of its run. To assess it, use other plots."
