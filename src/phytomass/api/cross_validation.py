@@ -92,6 +92,8 @@ def cross_validate(
     checked = as_plots(plots, target=target, unit=unit, weight=weight)
     features = aligned_features(features, plots)
     data, origin = training_data(features, checked)
+    if origin and isinstance(model, str) and (sets := training.model.feature_sets):
+        data = data.for_feature_sets(sets, origin.area, 1)
     if cv is not None:
         if {"strategy", "folds"} & validation_keys.keys():
             raise InputError("Give either cv, or strategy and folds, but not both.")
@@ -104,7 +106,7 @@ def cross_validate(
         trainer = Trainer.prepare(training, data, area, sample, threads)
         index = plots.index[data.values.index]
         if isinstance(model, str):
-            return _of_recipe(trainer, origin, sample.design, index, threads)
+            return _of_recipe(trainer, origin, sample.design, plots.index, threads)
         return _of_regressor(model, features.iloc[data.values.index], trainer, index, threads)
 
 
@@ -188,15 +190,17 @@ def _of_recipe(
         for_totals=origin is not None, design=design, workers=workers, cache=Cache()
     )
     found = trained.assessment
-    predictions = found.predictions.set_axis(index[found.folds[found.headline["validation"]] >= 0])
+    is_tested = found.folds[found.headline["validation"]] >= 0
+    predictions = found.predictions.set_axis(index[trained.data.values.index[is_tested]])
     if origin is None or (replicates := trained.replicates) is None:
         return CrossValidation(predictions, found.metrics, Model(trained.model), found.importances)
+    held_out = pd.Series(replicates.held_out.predicted(0), index[trainer.data.values.index])
     return CrossValidation(
         predictions,
         found.metrics,
         Model(trained.model, origin.map_keys),
         found.importances,
-        replace(replicates, predictions=pd.Series(replicates.held_out.predicted(0), index)),
+        replace(replicates, predictions=held_out),
     )
 
 

@@ -2,4 +2,5 @@
 
 USED = "used"
 OUTLIER = "outlier"  # left out of the final model, but still scored and in the sample
+TEST_ONLY = "test only"  # lacks a source that feature selection dropped, so it only scores the map
 NO_PREDICTOR_VALUES = "no predictor values"

@@ -10,7 +10,7 @@ import pandas as pd
 
 from phytomass.core.columns import has_location
 from phytomass.core.journal import Journal
-from phytomass.core.status import USED
+from phytomass.core.status import TEST_ONLY, USED
 from phytomass.core.target import Target
 from phytomass.features.descriptors import Feature
 from phytomass.field.settings import PlotSettings, TreeSettings
@@ -78,7 +78,8 @@ class Findings(CommonFindings):
     @cached_property
     def used(self) -> pd.DataFrame:
         """The plots of `assessment.X`, in its order."""
-        return self.plots[self.plots["status"] == USED].reset_index(drop=True)
+        parts = (self.plots[self.plots["status"] == status] for status in (USED, TEST_ONLY))
+        return pd.concat(parts, ignore_index=True)
 
     @property
     def has_measured_plots(self) -> bool:

@@ -6,6 +6,7 @@ from importlib.metadata import version
 
 from pyproj import CRS
 
+from phytomass.core.status import TEST_ONLY
 from phytomass.estimation.totals import EBLUP, MODEL_ASSISTED, MODEL_BASED
 from phytomass.field.allometry import BUILT_IN
 from phytomass.field.settings import PlotSettings, TreeSettings
@@ -83,6 +84,8 @@ def _field_data(findings: Findings) -> Iterator[str]:
     if "date" in used and used["date"].notna().any():
         sample += f", surveyed {date_span(used['date'].min(), used['date'].max())}"
     yield f"We modelled {labelled(findings.target.name, findings.unit)} from {sample}."
+    if tests := (used["status"] == TEST_ONLY).sum():
+        yield f"Of these, {tests:,} lacked a source, and were used only to test the final model."
     if unused := len(findings.plots) - len(used):
         yield f"We could not use {counted(unused, 'other plot')}."
     if plots:

@@ -26,18 +26,22 @@ MIN_PLOTS = 12
 
 
 def design_matrix(
-    data: PlotFeatures, area: StudyArea | None, settings: TrainingSettings, workers: int
+    data: PlotFeatures,
+    area: StudyArea | None,
+    settings: TrainingSettings,
+    workers: int,
+    projection: LocalProjection | None = None,
 ) -> tuple[pd.DataFrame, LocalProjection | None]:
     """Return a row for each used plot, and the projection of its location columns."""
     used = data.used
     _require_enough(data, used)
-    X, projection = data.values.reset_index(drop=True), None
+    X = data.values.reset_index(drop=True)
     if taken := [name for name in X if name in RESERVED]:
         raise InputError(f"The names {listing(taken)} are reserved. Rename those predictors.")
     keys = [used["group"]] if "group" in used else []
     if data.plots.crs is not None and used[["x", "y"]].notna().all(axis=None):
         x, y = used["x"].to_numpy(), used["y"].to_numpy()
-        projection = LocalProjection.around(x, y, data.plots.crs)
+        projection = projection or LocalProjection.around(x, y, data.plots.crs)
         X = X.join(pd.DataFrame(projection.project(x, y, data.plots.crs), columns=LOCATION))
         keys.append(pair_key(X[LOCATION].to_numpy()))
     if area is not None:

@@ -1,5 +1,6 @@
 """Plots with their features, and the reason why a plot is left out."""
 
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
 from typing import Any, Self
 
@@ -20,6 +21,7 @@ from phytomass.features.stack import FeatureStack
 from phytomass.field.plots import Plots
 from phytomass.geo.grid import Grid
 from phytomass.mapping.study_area import StudyArea
+from phytomass.models.feature_sets import resolve_sets
 from phytomass.validation.plot_roles import is_outlier
 
 
@@ -36,8 +38,18 @@ class PlotFeatures:
         return cls(plots, plots.table, plots.table.loc[plots.table["status"] == USED, []], (), None)
 
     @classmethod
-    def extract(cls, plots: Plots, area: StudyArea | None, workers: int, cache: Cache) -> Self:
-        """Join the plots' own predictor columns to the features from the sources, if any."""
+    def extract(
+        cls,
+        plots: Plots,
+        area: StudyArea | None,
+        workers: int,
+        cache: Cache,
+        feature_sets: Mapping[str, Sequence[str]] | None = None,
+    ) -> Self:
+        """Join the plots' own predictor columns to the features from the sources, if any.
+
+        With `feature_sets`, a plot needs data only in the sources of the final model's set.
+        """
         table, values, stack = plots.table.copy(), plots.predictors, None
         features = [
             Feature(name, "plots", "table", "column", column.dtype == "category")
@@ -51,9 +63,58 @@ class PlotFeatures:
             _refuse_shared_names(values, sampled)
             table.loc[status.index, status.columns] = status
             values, features = pd.concat([sampled, values], axis=1), [*stack.features, *features]
-        _warn_of_lost_plots(table[(plots.table["status"] == USED) & (table["status"] != USED)])
         used = table.index[table["status"] == USED]
-        return cls(plots, table, values.loc[used], tuple(features), stack)
+        data = cls(plots, table, values.loc[used], tuple(features), stack)
+        if area and feature_sets:
+            data = data.for_feature_sets(feature_sets, area, workers)
+        _warn_of_lost_plots(data.lost)
+        return data
+
+    def for_feature_sets(
+        self, feature_sets: Mapping[str, Sequence[str]], area: StudyArea, workers: int
+    ) -> Self:
+        """Use the plots whose only gaps are in sources that the final model's set leaves out."""
+        with journal.recording():
+            final, *_ = resolve_sets(feature_sets, self.features, mappable=True).values()
+        found = self.read_lost_plots([feature.name for feature in final], area, workers)
+        if found.empty:
+            return self
+        journal.decide(
+            f"{len(found):,} plots have no data in a source that the final model does not use, so "
+            "they are kept. Comparison models that use it get its median values at these plots."
+        )
+        data = self.with_plots(found, USED)
+        return replace(data, values=data.values.sort_index())
+
+    def read_lost_plots(self, names: Sequence[str], area: StudyArea, workers: int) -> pd.DataFrame:
+        """Return the features of the `lost` plots that have data in the sources of `names`."""
+        stack, lost = self.stack, self.lost
+        if stack is None or lost.empty:
+            return self.values[:0]
+        sources = stack.subset(names).sources.keys()
+        if sources == stack.sources.keys():
+            return self.values[:0]
+        known = [f.name for f in stack.features if stack.subset([f.name]).needs.keys() <= sources]
+        stack, footprints = stack.subset(known), self.plots.footprints.loc[lost.index]  # type: ignore[union-attr]
+        dates = _sampling_dates(stack, area, lost)
+        try:
+            samples = sample_plots(stack, footprints, dates, workers=workers)
+        except InputError:  # none of them has data in these sources either
+            return self.values[:0]
+        found = samples.values[samples.status == USED].join(self.plots.predictors)
+        return found.reindex(columns=self.values.columns).astype(self.values.dtypes)
+
+    def with_plots(self, values: pd.DataFrame, status: str) -> Self:
+        """Append the features of some `lost` plots, and give these plots a new status."""
+        statuses = self.table["status"].mask(self.table.index.isin(values.index), status)
+        return replace(
+            self, table=self.table.assign(status=statuses), values=pd.concat([self.values, values])
+        )
+
+    @property
+    def lost(self) -> pd.DataFrame:
+        """The rows of `table` that have usable field data, but no features."""
+        return self.table[(self.plots.table["status"] == USED) & (self.table["status"] != USED)]
 
     def of_target(self, plots: Plots, area: StudyArea | None, workers: int, cache: Cache) -> Self:
         """Give one target its rows of these features, which are of the plots with any target."""
@@ -79,7 +140,7 @@ class PlotFeatures:
 
     def plot_table(self) -> pd.DataFrame:
         """Return the table of plots.csv, which marks the outliers that the final model omits."""
-        target = self.table.loc[self.values.index, "target"]
+        target = self.table.loc[self.table["status"] == USED, "target"]
         screened = target.index[is_outlier(target.to_numpy(float), self.plots.outliers)]
         status = self.table["status"].mask(self.table.index.isin(screened), OUTLIER)
         return self.table.assign(status=status)

@@ -12,6 +12,7 @@ from phytomass.core.cache import Cache
 from phytomass.core.columns import GROUP, LOCATION, SHARED_ERRORS, STRATUM
 from phytomass.core.errors import listing
 from phytomass.core.fingerprint import digest
+from phytomass.core.status import TEST_ONLY
 from phytomass.estimation.sample import Sample
 from phytomass.geo.projection import LONLAT, LocalProjection, transformer
 from phytomass.mapping.dates import date_mismatch
@@ -23,6 +24,7 @@ from phytomass.mapping.validation_record import ValidationRecord
 from phytomass.models.candidates import Candidate, plan_candidates
 from phytomass.models.fitted_model import FittedModel
 from phytomass.training.design_matrix import design_matrix
+from phytomass.training.extra_test_plots import ExtraTestPlots
 from phytomass.training.plot_features import PlotFeatures
 from phytomass.training.roles import plot_area, plot_roles
 from phytomass.training.settings import TrainingSettings
@@ -42,6 +44,7 @@ class TrainingResult:
     assessment: Assessment
     model: SavedModel
     replicates: FoldReplicates | None  # if totals were asked for
+    data: PlotFeatures  # the plots of `assessment`, with any that are only test plots
 
 
 @dataclass(frozen=True, eq=False)
@@ -51,6 +54,7 @@ class Trainer:
     area: StudyArea | None
     planner: CVPlanner  # it holds the design matrix and the target
     projection: LocalProjection | None
+    sample: Sample
 
     @classmethod
     def prepare(
@@ -75,7 +79,7 @@ class Trainer:
             mismatch := date_mismatch(area.settings.map.date, area.predictors.values(), data.table)
         ):
             journal.warn(mismatch)
-        return cls(settings, data, area, planner, projection)
+        return cls(settings, data, area, planner, projection, sample)
 
     def train(
         self, *, for_totals: bool, design: str | None, workers: int, cache: Cache
@@ -107,13 +111,43 @@ class Trainer:
         fitted, held_out = validator.run(
             compared, supporting, workers=workers, cache=cache, key=key
         )
-        model = self._saved_model(validator, fitted[0].estimator.export(), held_out[calibration])
-        of_totals = held_out[supporting[-1] if supporting else calibration]
+        of_totals = supporting[-1] if supporting else calibration
+        replicates = self._replicates(held_out[of_totals], workers) if for_totals else None
+        final = fitted[0].estimator.export()
+        trainer = self._with_test_plots(final, workers)
+        if len(y := trainer.planner.y) > rows:
+            validator = replace(validator, X=trainer.planner.X, y=y)
+            extra = ExtraTestPlots(validator, fitted, np.arange(rows, len(y)))
+            held_out |= {s: extra.added_to(held_out[s]) for s in {headline, calibration, of_totals}}
+        model = trainer._saved_model(validator, final, held_out[calibration])
         return TrainingResult(
-            self._assess(validator, fitted, [held_out[scheme] for scheme in compared]),
-            self._with_records(model, of_totals),
-            self._replicates(of_totals, workers) if for_totals else None,
+            trainer._assess(validator, fitted, [held_out[scheme] for scheme in compared]),
+            trainer._with_records(model, held_out[of_totals]),
+            replicates,
+            trainer.data,
         )
+
+    def _with_test_plots(self, final: FittedModel, workers: int) -> Self:
+        """Append the measured plots whose only gaps are in sources that `final` does not read."""
+        if (area := self.area) is None:
+            return self
+        found = self.data.read_lost_plots(final.columns, area, workers)
+        # A plot of the same cluster, or another visit, would be predicted too well.
+        units = self.sample.visits["sampling_unit"]
+        unseen = units[~units.isin(units[units.index.isin(self.data.values.index)])]
+        if (found := found[found.index.isin(unseen.index)]).empty:
+            return self
+        journal.decide(
+            f"The final model does not use the sources in which {len(found):,} plots have no data, "
+            "so their ground is mapped. They did not train the model, but they score it and "
+            "calibrate its prediction intervals. To train it on them too, remove those sources."
+        )
+        data = self.data.with_plots(found, TEST_ONLY)
+        with journal.recording():
+            X = design_matrix(data, area, self.settings, workers, self.projection)[0]
+            roles = plot_roles(data, area, self.sample)
+        y = data.used["target"].to_numpy(float)
+        return replace(self, data=data, planner=replace(self.planner, X=X, y=y, roles=roles))
 
     def _with_records(self, model: SavedModel, held_out: HeldOutPredictions) -> SavedModel:
         """Add the held-out predictions and errors that the totals of later maps need."""

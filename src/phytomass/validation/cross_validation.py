@@ -1,6 +1,6 @@
 """Cross-validation that fits every candidate model again in every fold."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
 
 import numpy as np
@@ -115,8 +115,14 @@ class CrossValidator:
             }
 
     def _test(self, split: Split, compare: bool, keep_model: bool) -> FoldResult:
+        fitted = {position: each for position, (each, _) in self._fit(split[0], compare).items()}
+        return self.predict_split(fitted, split, keep_model)
+
+    def predict_split(
+        self, fitted: Mapping[int, ModelPipeline], split: Split, keep_model: bool = False
+    ) -> FoldResult:
+        """Predict the test rows with candidates that were fitted on the training rows."""
         train, test = split
-        fitted = {position: each for position, (each, _) in self._fit(train, compare).items()}
         X = self.X.iloc[test]
         model = fitted[0].export()
         encoded = model.encode(X)

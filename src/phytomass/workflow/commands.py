@@ -102,7 +102,8 @@ def _extract_features(job: Job, inputs: StudyInputs) -> PlotFeatures | None:
     else:
         with job.stage("features"):
             cache = job.folder.cache("features")
-            data = PlotFeatures.extract(inputs.plots, inputs.area, job.workers, cache)
+            sets = None if job.command == "features" else job.study.model.feature_sets
+            data = PlotFeatures.extract(inputs.plots, inputs.area, job.workers, cache, sets)
             cache.prune()
         job.tables[outputs.FEATURES.name] = data.feature_table()
     job.tables[outputs.PLOTS.name] = data.plot_table()
@@ -160,7 +161,7 @@ def _map_and_report(
     area = inputs.area if job.command == "run" else None
     mapped = None if area is None else _map(job, inputs, area, data, trained)
     with job.stage("report"):
-        return write_findings(job, inputs, data, trained.assessment, mapped)
+        return write_findings(job, inputs, trained.data, trained.assessment, mapped)
 
 
 def _train(
@@ -178,6 +179,7 @@ def _train(
         write_model(job.model, job.folder.staged(outputs.MODEL))
     found = trained.assessment
     tables = {
+        outputs.PLOTS: trained.data.plot_table(),
         outputs.PREDICTIONS: found.predictions,
         outputs.METRICS: found.metrics,
         outputs.CLASSES: found.classes,
