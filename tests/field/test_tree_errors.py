@@ -26,7 +26,7 @@ def stand(plots=4, trees=100, **columns):
 
 
 def shared_error_of_mean(plots):
-    return np.linalg.norm(plots[SHARED_ERRORS].mean())
+    return np.linalg.norm(plots.filter(SHARED_ERRORS).mean())
 
 
 def test_the_built_in_densities_are_the_means_of_the_database(data):
@@ -131,11 +131,89 @@ def test_own_errors_average_out_and_shared_ones_do_not(source, size, own, shared
     assert shared_error_of_mean(plots) / mean == pytest.approx(shared, rel=0.06, abs=1e-6)
 
 
-def test_each_species_has_its_own_error_of_density():
-    table = stand(sp=np.repeat(["a", "b", "c", "d"], 100))
-    keys = {"species": "sp", "wood_density": dict.fromkeys("abcd", 0.5), "equation": "zeng"}
-    plots = plots_of(table, **keys, errors=EXACT | {"wood_density": 0.05})
-    assert shared_error_of_mean(plots) / plots["target"].mean() == pytest.approx(0.05, rel=0.08)
+def density_error(plots):
+    return shared_error_of_mean(plots) / plots["target"].mean()
+
+
+BY_DENSITY = {"species": "sp", "equation": "zeng", "errors": EXACT | {"wood_density": 0.05}}
+
+
+def test_each_species_has_its_own_error_of_density_and_keeps_it_in_its_zone():
+    names = list("abcdefghijklmnop")
+    table = stand(16, 5, sp=np.repeat(names, 5))
+    plots = plots_of(table, **BY_DENSITY, wood_density=dict.fromkeys(names, 0.5))
+    assert density_error(plots) == pytest.approx(0.1 / 4, rel=0.08)
+    np.testing.assert_allclose([density_error(plots[i : i + 1]) for i in range(16)], 0.1, rtol=0.08)
+
+
+@pytest.mark.parametrize(
+    ("names", "keys"),
+    [
+        (["Abies alba", "Abies alba Mill.", "Abies_alba"], {"wood_density": {"Abies alba": 0.5}}),
+        (list("abcdef"), {"wood_density": 0.5}),
+        (list("abcdef"), {"default_density": 0.5}),
+        (["a"], {"wood_density": {"a": 0.5}, "count": "n"}),
+    ],
+)
+def test_trees_with_one_source_of_density_share_its_error(names, keys):
+    table = stand(1, len(names), sp=names).assign(**({"n": 50} if "count" in keys else {}))
+    assert density_error(plots_of(table, **BY_DENSITY, **keys)) == pytest.approx(0.1, rel=0.08)
+
+
+def test_thin_trees_do_not_get_absurd_errors():
+    prism = {"area": None, "basal_area_factor": 2, "equation": "5 + 0.1 * D^2.4"}
+    saplings = {"area": 25, "equation": "0.1 * D^2.4"}
+    for plots in (
+        plots_of(stand(1, 30, D=7.0), **prism),
+        plots_of(stand(1, 30, D=2.0), **saplings),
+    ):
+        assert 0.1 < plots["target_se"][0] / plots["target"][0] < 0.15
+
+
+def test_only_the_plots_that_are_kept_need_known_densities():
+    table = stand(20, 2, sp=["Picea abies"] * 38 + ["Fichte"] * 2)
+    trees = {"path": table, "plot": "plot", "diameter": "D", "diameter_unit": "cm", "area": 500}
+    listed = pd.DataFrame({"id": range(20)})
+    with pytest.raises(InputError, match="100% of the biomass"):
+        phytomass.read_plots(listed, id="id", keep={"id": [19]}, trees=trees | BY_DENSITY)
+    trees["path"] = table.assign(sp=table["sp"].where(table["plot"] == 0, "Fichte"))
+    plots = phytomass.read_plots(listed, id="id", keep={"id": [0]}, trees=trees | BY_DENSITY)
+    assert plots["target"][0] == pytest.approx(40 * 0.3 * 0.37 * 30 ** (7 / 3) / 1000)
+
+
+def densities(names, **keys):
+    table = stand(len(names), 1, sp=names)
+    plots = plots_of(table, species="sp", equation="1000 * WD", default_density=0.111, **keys)
+    return plots["target"].round(3).tolist()
+
+
+def test_awkward_scientific_names():
+    oaks = ["Quercus robur, L.", "Quercus cf robur", "Quercus robur?", "Quercus robur/petraea"]
+    assert densities(oaks) == [built_in_densities()["quercus robur"]] * 4
+    others = ["Populus \N{MULTIPLICATION SIGN}canadensis", "Indet. Leguminosae", "Indet. Lauraceae"]
+    expected = [built_in_densities()[name] for name in ("populus x", "fabaceae")]
+    assert densities(others, wood_density={"Lauraceae": 0.9}) == [*expected, 0.9]
+
+
+def test_common_names_and_codes_are_not_genera():
+    own = {"Sugar maple": 0.56, "Gemeine Esche": 0.57, "Cocos nucifera": 0.5}
+    names = ["Sugar pine", "Gemeine Fichte", "Cocos sp."]
+    assert densities(names, wood_density=own) == [0.111, 0.111, 0.5]
+    assert densities(["ACCA", "PIAB", "FASY"]) == [0.111] * 3
+
+
+def test_a_sample_of_heights_follows_the_girths_and_statuses_of_the_tree_list():
+    diameter = np.linspace(5, 60, 30)
+    height = 1.3 + (diameter / (1.2 + 0.17 * diameter)) ** 2
+    live = pd.DataFrame({"D": np.pi * diameter, "other": diameter, "H": height, "status": "live"})
+    sample = pd.concat([live, live.assign(H=3.0, status="dead")], ignore_index=True)
+    table = stand(1, D=30 * np.pi, status="live")
+    keys = {"equation": "20 * H", "girth": True, "live": {"status": ["live"]}}
+    for own in ({"diameter": "D"}, {"diameter": "other", "girth": False}):
+        found = plots_of(table, **keys, heights={"path": sample, **own})["target"][0]
+        assert found == pytest.approx(2 * (1.3 + (30 / (1.2 + 0.17 * 30)) ** 2), rel=1e-3)
+    with pytest.raises(InputError, match="girth = false"):
+        plots_of(table, **keys, heights={"path": sample, "diameter": "other"})
 
 
 def test_the_error_of_a_height_curve_is_that_of_refitting_it():

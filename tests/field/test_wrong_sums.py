@@ -50,6 +50,20 @@ def test_sound_lists_raise_no_alarm(seed, plots, size, notes):
     assert notes.warnings == []
 
 
+@pytest.mark.parametrize(
+    ("d", "other"),
+    [
+        ([22, 14, 18, 26, 16, 20], [7, 1, 12, 3, 9, 2]),
+        ([14, 16, 18, 20, 22, 26], [0, 11, 0, 0, 2, 0]),
+        ([14, 16, 18, 20, 22, 26], [10, 25, 5, 15, 5, 20]),
+        ([14.2, 19.1, 23.3, 30.4], [316, 316, 97, 97]),
+    ],
+)
+def test_codes_in_a_short_list_are_not_counts_or_factors(d, other):
+    frame = pd.DataFrame({"plot": 1, "d": d, "b": other})
+    np.testing.assert_allclose(values(frame), expected(frame))
+
+
 def test_stems_and_subplots_may_share_tree_numbers():
     frame = stand()
     coppice = frame.assign(a=(frame["a"] + 1) // 2)

@@ -13,7 +13,7 @@ STRATUM = "@stratum"  # text labels, for a separate model in each stratum
 TARGET_SE = "@target_se"  # the standard error of each plot's value
 
 # Columns of a table of plots: how far each moves with one standard error of a cause they share.
-SHARED_ERRORS = [f"shared_error_{number}" for number in range(1, 5)]
+SHARED_ERRORS = [f"shared_error_{number}" for number in range(1, 21)]
 FIELD_ERRORS = ["target_se", *SHARED_ERRORS]
 
 LOCATION = [EAST, NORTH]

@@ -23,7 +23,9 @@ LEVELS = ["given", "species", "genus", "family", "stand", "default"]
 MAX_UNMATCHED_SHARE = 0.1  # of the biomass, unless the study gives a default density
 PLACEHOLDER_DENSITY = 0.5  # if no tree has a match; the tree list is then refused
 
-_FAMILY = re.compile(r"[a-z]+aceae")
+_FAMILY = re.compile(r"[a-z]+aceae|compositae|guttiferae|labiatae|leguminosae|palmae")
+_LATIN = re.compile(r"[a-z]+(a|us|um|is|on|os|es|x)( [a-z-]+(a|us|um|is|i|ns|es|x|on|or|le)\b.*)?")
+_CODE = r"[A-Z]{4}\d*"
 _SYNONYMS = {
     "cryptomeria japonica var. sinensis": "cryptomeria fortunei",
     # The older family names that the botanical code still allows
@@ -135,28 +137,36 @@ def _stand_means(density: Array, needed: Mask, plots: Array) -> Array:
 def _look_up(names: pd.Categorical, users: dict[str, float]) -> tuple[Array, Array]:
     """Return each name's density, which is NaN if it has no match, and the code of its level."""
     users_genera = _means((genus_of(key), density) for key, density in users.items())
-    matches = [_match(species_key(name), users, users_genera) for name in names.categories]
+    # Among four-letter codes, ACCA is Acer campestre, and not the genus Acca.
+    are_codes = names.categories.str.fullmatch(_CODE).mean() > 0.5
+    built_in = {k: v for k, v in built_in_densities().items() if len(k) > 4 or not are_codes}
+    matches = [_match(species_key(n), users, users_genera, built_in) for n in names.categories]
     density = np.array([value for value, _ in matches])
     level = np.array([LEVELS.index(level) for _, level in matches])
     return density[names.codes], level[names.codes]
 
 
 def _match(
-    key: str, users: Mapping[str, float], users_genera: Mapping[str, float]
+    key: str,
+    users: Mapping[str, float],
+    users_genera: Mapping[str, float],
+    built_in: Mapping[str, float],
 ) -> tuple[float, str]:
     if name := longest_match(key, users):
         # A one-word entry that matches the whole name is a code or a common name.
         return users[name], "species" if " " in name or name == key else "genus"
-    built_in = built_in_densities()
-    if (name := longest_match(key, built_in)) and " " in name:
+    # Of two species that are hard to tell apart, as in "Quercus robur/petraea", take the first.
+    if (name := longest_match(key.partition("/")[0], built_in)) and " " in name:
         return built_in[name], "species"
-    # Unidentified trees are often named after their family, as in "Indet. Lecythidaceae".
-    family = next(iter(_FAMILY.findall(key)), None) or (name if name in _SYNONYMS else None)
     genus = genus_of(key)
-    for means in (users_genera, built_in):
-        if genus and genus != family and genus in means:
-            return means[genus], "genus"
-    return built_in.get(family or "", np.nan), "family"
+    # Sugar maple and sugar pine share a first word, but are not one genus.
+    if not _FAMILY.match(genus) and (genus in built_in or _LATIN.fullmatch(key)):
+        for means in (users_genera, built_in):
+            if genus in means:
+                return means[genus], "genus"
+    # Unidentified trees are often named after their family, as in "Indet. Lecythidaceae".
+    family = next(iter(_FAMILY.findall(key)), "")
+    return users.get(family, built_in.get(family, np.nan)), "family"
 
 
 def _users_densities(settings: TreeSettings) -> list[tuple[str, float]]:

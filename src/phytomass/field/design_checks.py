@@ -16,6 +16,7 @@ from phytomass.io.text import words
 
 MAX_SAMPLE = 20_000  # rows
 MAX_BASAL_AREA = 150  # m2/ha; a column that would give a typical plot more is not a factor
+MIN_STEPS = 6  # with fewer trees, any column of codes may follow the diameter by chance
 # The values decide. A name adds evidence only where they cannot, as in a constant column.
 DESIGN_HEADERS = {
     "count": r"(stem |tree )?count|stems|(n|no|num|number) ?(of )?(stems|trees)"
@@ -67,9 +68,7 @@ def _role(column: str, values: pd.Series, trees: pd.DataFrame, in_tally: bool) -
         return named if _could_be(named, values, trees) else None
     if _is_factor(values, trees):
         return "per_hectare"
-    # Codes such as crown class also run from 1 to 5, and a short list cannot tell them apart.
-    plain = values.max() > 5 or len(values) > 30
-    if in_tally and plain and _could_be_counts(values, trees):
+    if in_tally and _could_be_counts(values, trees) and not _could_be_codes(values):
         return "count"
     return "area" if _is_subplot_area(values, trees) else None
 
@@ -147,6 +146,7 @@ def _is_step_function(values: pd.Series, size: pd.Series, plot: pd.Series) -> bo
     changes = steps[steps != 1]
     return bool(
         len(changes)
+        and len(steps) >= MIN_STEPS
         and by_plot.nunique().max() <= 5
         and len(changes) <= 0.5 * len(steps)
         and changes.between(1.7, 1000).mean() > 0.9
@@ -172,7 +172,10 @@ def _count_candidates(trees: pd.DataFrame, unused: Mapping[str, pd.Series]) -> l
         sizes = rows.value_counts(["plot", "kind"])
         if sizes.mean() >= 1.5 and not rows.duplicated().any():
             expected_repeats = (sizes * (sizes - 1) / 2).sum() * same_by_chance
-            if wide_classes or expected_repeats >= 10:
+            # A short list of rounded diameters may have no repeats by chance, but is not in order.
+            by_kind = rows.sort_index().groupby(["plot", "kind"])["diameter"]
+            in_order = (by_kind.is_monotonic_increasing | by_kind.is_monotonic_decreasing).all()
+            if (wide_classes and in_order) or expected_repeats >= 10:
                 return [name for name in unused if name != kind]
     return []
 
@@ -193,3 +196,10 @@ def _could_be_counts(values: pd.Series, trees: pd.DataFrame) -> bool:
         each - each.groupby(plot).transform("mean") for each in (values, trees["diameter_cm"])
     ]
     return not (deviations[1].std() > 0 and deviations[0].corr(deviations[1]) > 0.6)
+
+
+def _could_be_codes(values: pd.Series) -> bool:
+    """Tell whether whole numbers may be crown classes, damage codes or percentages in steps."""
+    known = values.dropna().astype(int)
+    few = len(known) <= 30
+    return bool(np.gcd.reduce(known) >= 5 or (few and (known.max() <= 5 or known.mode()[0] == 0)))

@@ -11,7 +11,8 @@ from scipy.sparse import csr_array
 from phytomass.core import journal
 from phytomass.core.arrays import Array
 from phytomass.field.allometry import BUILT_IN, Allometry
-from phytomass.field.settings import TreeErrorSettings
+from phytomass.field.settings import TreeErrorSettings, TreeSettings
+from phytomass.field.species import binomial
 from phytomass.field.trees import TreeList
 
 # g/cm3: the scatter of records in the Global Wood Density Database (Réjou-Méchain et al. 2017).
@@ -64,7 +65,7 @@ class ErrorSources:
 
         diameter, height = column("diameter_cm"), column("height_m")
         residual, elasticity, height_errors = _height_curve_errors(tree_list, rows)
-        density_sd, density_group = _density_errors(trees)
+        density_sd, density_group = _density_errors(trees, tree_list.settings)
         residual_share, equation_errors = _equation_errors(tree_list, trees, stated)
         return cls(
             allometry=tree_list.allometry,
@@ -129,15 +130,18 @@ def _height_curve_errors(tree_list: TreeList, rows: Array) -> tuple[Array, Array
     return residual[rows], elasticity[rows], _by_group(effects[:, rows], curves[rows])
 
 
-def _density_errors(trees: pd.DataFrame) -> tuple[Array, Array]:
+def _density_errors(trees: pd.DataFrame, settings: TreeSettings) -> tuple[Array, Array]:
     """Return the SD of each tree's density, and the groups of trees that share that error."""
     if "density_level" not in trees:
         return np.zeros(len(trees)), np.full(len(trees), -1)
     level = trees["density_level"]
     sd = level.astype(object).map(DENSITY_SD).astype(float).fillna(UNKNOWN_DENSITY_SD)
-    groups = trees.groupby(["species", "wood_density"], observed=True, dropna=False).ngroup()
+    # One number for all species is wrong for all of them together.
+    is_common = (level == "default") | isinstance(settings.wood_density, float)
+    species = trees["species"].map(binomial).astype(str).mask(is_common, "")
+    groups = trees.groupby([species, "wood_density"], dropna=False).ngroup()
     # Unidentified trees are of many species. A density that only one tree has is its own.
-    is_own = (level == "stand") | ~groups.duplicated(keep=False)
+    is_own = (level == "stand") | ~(groups.duplicated(keep=False) | (trees.get("count", 1) > 1))
     return sd.to_numpy(), pd.factorize(groups.mask(is_own))[0]
 
 

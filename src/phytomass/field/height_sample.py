@@ -3,11 +3,14 @@
 import numpy as np
 import pandas as pd
 
+from phytomass.core.arrays import Mask
 from phytomass.core.errors import InputError
 from phytomass.field.settings import HeightSampleSettings, TreeSettings
 from phytomass.field.species import read_species
 from phytomass.field.tree_columns import CENTIMETRES, MAX_DIAMETER, MAX_HEIGHT, METRES
+from phytomass.io.input_table import InputTable
 from phytomass.io.table_files import read_table
+from phytomass.io.text import folded
 
 _USUAL_HEIGHT_COLUMNS = ("height", "H", "ht")
 
@@ -23,7 +26,12 @@ def read_height_sample(sample: HeightSampleSettings, trees: TreeSettings) -> pd.
             f"Name the columns of {table.name}, as in heights = "
             '{ path = "heights.csv", diameter = "D", diameter_unit = "cm", height = "H" }.'
         )
-    girth = trees.girth and sample.diameter is None
+    if trees.girth and sample.girth is None and folded(diameter) != folded(trees.diameter[0]):
+        raise InputError(
+            f"The tree list has girths. Under [trees.heights], set girth = true if '{diameter}' "
+            f"in {table.name} holds girths too, or girth = false if it holds diameters."
+        )
+    girth = trees.girth if sample.girth is None else sample.girth
     to_cm = CENTIMETRES[sample.diameter_unit or trees.diameter_unit or "cm"] / (
         np.pi if girth else 1
     )
@@ -38,4 +46,13 @@ def read_height_sample(sample: HeightSampleSettings, trees: TreeSettings) -> pd.
             else "",
         }
     )
-    return measured[(measured["diameter_cm"] > 0) & (measured["height_m"] > 0)]
+    usable = (measured["diameter_cm"] > 0) & (measured["height_m"] > 0)
+    return measured[usable & _would_count(table, trees)]
+
+
+def _would_count(table: InputTable, trees: TreeSettings) -> Mask:
+    """Apply `live` and `exclude` where the sample has their columns. Dead trees are often short."""
+    counts = table.rows_with({c: [*codes, ""] for c, codes in trees.live.items() if table.has(c)})
+    for column in filter(table.has, trees.exclude):
+        counts = counts & ~table.rows_with({column: trees.exclude[column]})
+    return counts

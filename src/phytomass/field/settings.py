@@ -164,6 +164,8 @@ class HeightSampleSettings(FileSettings):
     """The column of diameters at breast height."""
     diameter_unit: Literal["cm", "mm", "in", "m"] | None = None
     """The unit of that column."""
+    girth: bool | None = None
+    """True if that column holds girths (circumferences)."""
     height: str | None = None
     """The column of heights. If [trees] names none, a column called height, H or ht."""
     height_unit: Literal["m", "dm", "ft"] | None = None

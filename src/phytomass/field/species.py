@@ -1,5 +1,6 @@
 """Match species names to tables, offline and one name at a time."""
 
+import re
 from collections.abc import Container
 
 import pandas as pd
@@ -7,11 +8,8 @@ import pandas as pd
 from phytomass.io.input_table import InputTable
 from phytomass.io.text import as_labels, folded
 
-_QUALIFIERS = {"sp", "sp.", "spp", "spp.", "cf.", "aff."}
-# Red oak and red pine share a first word, but are not one genus.
-_NOT_GENERA = {"red", "white", "black", "yellow", "grey", "gray", "green", "blue", "silver"}
-_NOT_GENERA |= {"northern", "southern", "eastern", "western", "mountain", "common", "sweet"}
-_NOT_GENERA |= {"american", "european", "chinese", "japanese", "norway", "other", "unknown"}
+_QUALIFIERS = {"sp", "sp.", "spp", "spp."}
+_SEPARATORS = re.compile(r"_|(?<=[a-z])[,;?]|\b(cf|aff)(\.| (?=[a-z]))")
 
 
 def read_species(table: InputTable, genus: str | None, species: str) -> pd.Categorical:
@@ -31,13 +29,17 @@ def read_species(table: InputTable, genus: str | None, species: str) -> pd.Categ
 
 def species_key(name: str) -> str:
     """Normalise a name for look-up in a table. For example, Pinus_SP. becomes pinus."""
-    words = folded(name).replace("_", " ").split()
+    words = _SEPARATORS.sub(" ", folded(name)).replace("\N{MULTIPLICATION SIGN}", " x ").split()
     return " ".join(word for word in words if word not in _QUALIFIERS)
 
 
-def genus_of(key: str) -> str | None:
-    first = key.partition(" ")[0]
-    return first if first and first not in _NOT_GENERA else None
+def genus_of(key: str) -> str:
+    return key.partition(" ")[0]
+
+
+def binomial(name: str) -> str:
+    """Return the genus and epithet of a name, without its author or variety."""
+    return " ".join([word for word in species_key(name).split() if word != "x"][:2])
 
 
 def longest_match(key: str, known: Container[str]) -> str | None:

@@ -21,11 +21,13 @@ TREE_DRAWS = 2 * 10**7  # trees times draws; long lists get fewer draws
 MIN_DRAWS, MAX_DRAWS = 50, 1000
 BATCH_VALUES = 2**18  # trees times draws that are held at once
 GROSS_ERROR_SHARE, GROSS_ERROR_CM = 0.05, 4.64  # misread diameters (Chave et al. 2004)
+# As a share. Without it, saplings get absurd errors, and so do thin trees in an angle count.
+MAX_DIAMETER_ERROR = 0.5
 DENSITY_LIMITS = (0.08, 1.39)  # g/cm3
 
 
 def plot_errors(sources: ErrorSources, values: Array, plot_rows: Array, plots: int) -> Array:
-    """Return a row for each plot: its standard error, and then its `SHARED_ERRORS`.
+    """Return a row for each plot: its standard error, and then the first few `SHARED_ERRORS`.
 
     `values` are the trees' contributions to their plots, whose positions are `plot_rows`.
     """
@@ -70,7 +72,8 @@ class _Simulation:
         if trees.has_gross_errors:
             is_gross = self.random.random(shape, np.float32) < GROSS_ERROR_SHARE
             diameter_sd = np.where(is_gross, np.float32(GROSS_ERROR_CM), diameter_sd)
-        diameter = np.maximum(trees.diameter + diameter_sd * normal(), 0.1)
+        limit = MAX_DIAMETER_ERROR * trees.diameter
+        diameter = trees.diameter + np.clip(diameter_sd * normal(), -limit, limit)
         height = trees.heights_at(diameter) * _lognormal(trees.height_share, normal())
         density = trees.density + np.where(trees.density_group < 0, trees.density_sd, 0) * normal()
         ratios = trees.amount_ratios(diameter, height, density.clip(*DENSITY_LIMITS))

@@ -51,6 +51,8 @@ def sum_trees(
     shares *= PLOT_UNITS[tree_list.unit][1]
     sums = np.bincount(rows[used], shares[used], minlength=len(plots))
     plots = _flag_incomplete(plots.assign(target=sums.astype(float)), trees, rows)
+    # Plots that are left out must not decide the check of densities, or the shared errors.
+    used = used & (plots["status"] == USED).to_numpy()[rows]
     reports = {"trees": trees.rename(columns={"amount": tree_list.unit})}
     if "density_level" in trees:
         reports["wood_density"] = density_report(trees[used], shares[used], tree_list.table)
@@ -60,7 +62,8 @@ def sum_trees(
         errors = plot_errors(
             ErrorSources.of(tree_list, trees[used]), shares[used], rows[used], len(plots)
         )
-        plots[FIELD_ERRORS] = np.where(plots[["target"]].notna(), errors, np.nan)
+        known = plots[["status"]] == USED
+        plots[FIELD_ERRORS[: errors.shape[1]]] = np.where(known, errors, np.nan)
     return plots, reports
 
 

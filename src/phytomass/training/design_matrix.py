@@ -62,7 +62,7 @@ def _has_stated_errors(plots: pd.DataFrame) -> bool:
     """Errors computed from trees do not count, since they are large where the trees are large."""
     errors = plots.reindex(columns=FIELD_ERRORS)
     own = errors["target_se"] > errors[SHARED_ERRORS[0]].abs().fillna(0)
-    return bool((own & errors[SHARED_ERRORS[-1]].isna()).any())
+    return bool((own & errors[SHARED_ERRORS[1]].isna()).any())
 
 
 def _require_enough(data: PlotFeatures, used: pd.DataFrame) -> None:
