@@ -9,7 +9,7 @@ import phytomass
 from phytomass import InputError
 from phytomass.features.stack import FeatureStack
 from phytomass.io.target_folders import folder_names
-from tests.workflow.site import CRS, Site, read_map
+from tests.workflow.site import CRS, Site, read_map, write_raster
 
 UNITS = {"agb": "Mg/ha", "volume": "m3/ha"}
 BOTH = {"target": list(UNITS), "unit": list(UNITS.values())}
@@ -69,6 +69,38 @@ def test_each_target_has_the_results_of_a_run_of_its_own(both, name):
 def test_the_features_of_the_maps_are_computed_once(both):
     site, _, _, windows = both
     assert windows.count(site.truth.shape) == 1
+
+
+def test_models_that_select_other_features_give_the_maps_that_they_give_alone(tmp_path):
+    site = Site.make(tmp_path, side=70)
+    site.plots["agb"] = 600 * site.plots["nir"]
+    ratio = site.plots["nir"] / site.plots["red"]
+    site.plots["cover"] = (ratio - 1) / (ratio + 1)
+    site.plots["height"] = 1000 * site.plots["nir"] * site.plots["red"]
+    red = site.bands["red"].copy()
+    red[:5] = np.nan  # the model of agb reads no red, so its map has no gap
+    write_raster(tmp_path / "image.tif", site.bands | {"red": red})
+    sections = {"selection": {"method": "pearson", "most": 1}, "map": {"tile_size": 64}}
+    keys = {"target": ["agb", "cover", "height"], "unit": ["Mg/ha", "", "m"]}
+    formulas = {"formulas": {"product": "nir * red", "contrast": "(nir - red) / (nir + red)"}}
+    study = site.study(keys, validation=FEW_FOLDS, features=formulas, **sections)
+    results = phytomass.run(study, site.out, workers=1)
+    for name, own in results.targets.items():
+        alone = phytomass.predict(own.folder / "model", study, tmp_path / name, workers=1)
+        np.testing.assert_array_equal(read_map(own.folder), read_map(alone.folder))
+        assert np.isnan(read_map(own.folder)[0, :5]).all() == (name != "agb")
+    chosen = [each.importances["feature"][0] for each in results.targets.values()]
+    assert len(set(chosen)) == 3
+
+
+def test_a_fold_keeps_its_number_where_a_target_has_no_plot_in_another(site):
+    validation = {"strategy": "spatial", **FEW_FOLDS}
+    alone = phytomass.fit(table_study(site, {}, validation=validation), site.out, workers=1)
+    folds = alone.predictions["fold"]
+    with_volume(site).plots.loc[folds == folds.min(), "volume"] = np.nan
+    results = phytomass.fit(table_study(site, BOTH, validation=validation), site.out, workers=1)
+    expected = folds[folds > folds.min()].tolist()
+    assert results.targets["volume"].predictions["fold"].tolist() == expected
 
 
 def test_results_ask_which_target_is_meant(both):

@@ -166,21 +166,22 @@ def _equation_errors(
     if stated.equation is not None:
         effects[:] = [[stated.equation], [0]]
     if not (is_chave | is_exact).all():
-        _note_defaults(stated)
+        _note_defaults(tree_list.settings)
     return (residual * ~is_exact).astype(np.float32), _by_group(effects * ~is_exact, equation)
 
 
-def _note_defaults(stated: TreeErrorSettings) -> None:
+def _note_defaults(settings: TreeSettings) -> None:
+    stated = settings.errors
     if stated.equation is None:
         journal.decide(
             "The error of the allometric equation is not stated, so the confidence intervals of "
             f"totals assume a default of {DEFAULT_EQUATION_ERROR:.0%}, shared by all its trees. "
-            "If you know the error, give it as [trees.errors] equation."
+            f"If you know the error, give it as {settings.error_key('equation')}."
         )
     if stated.residual is None:
         journal.decide(
             f"Single trees are assumed to scatter around their equation by {DEFAULT_RESIDUAL:.0%}, "
-            "which is a default. [trees.errors] residual changes that."
+            f"which is a default. {settings.error_key('residual')} changes that."
         )
 
 

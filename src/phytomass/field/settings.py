@@ -272,8 +272,7 @@ class TreeSettings(FileSettings):
     of these by species or genus, in which "default" applies to all other trees."""
     equation_unit: Literal["kg", "m3"] = "kg"
     """What your expressions give per tree. With m3, the target is timber volume in m3/ha."""
-    target_name: str | None = None
-    """The name of the target. By default it is biomass, carbon, volume or basal area."""
+    target_name: str | None = None  # set for each entry of [trees.targets]
     errors: TreeErrorSettings = TreeErrorSettings()
 
     @field_validator("heights", mode="before")
@@ -320,6 +319,12 @@ class TreeSettings(FileSettings):
         if self.diameter and not self.diameter_unit:
             raise InputError('The key diameter_unit is missing. Give "cm", "mm", "in" or "m".')
         return self
+
+    def error_key(self, key: str) -> str:
+        """Say where a study gives an error of the equation, for use in messages."""
+        if self.target_name:
+            return f"errors.{key} in this target's table under [trees.targets]"
+        return f"[trees.errors] {key}"
 
     @property
     def lists_targets(self) -> bool:

@@ -14,7 +14,6 @@ from phytomass.core.arrays import Array
 from phytomass.core.columns import GROUP
 from phytomass.models.candidates import Candidate
 from phytomass.validation.cross_validation import CrossValidator, HeldOutPredictions
-from phytomass.validation.schemes import CVScheme
 
 MAX_FOLDS = 5  # the intervals of each fold are calibrated on the others
 
@@ -34,6 +33,4 @@ class ExtraTestPlots:
         splits = [(validator.final_rows, np.sort(rows[folds == fold])) for fold in np.unique(folds)]
         models = dict(enumerate(candidate.estimator for candidate in self.fitted))
         results = [validator.predict_split(models, split) for split in splits]
-        return HeldOutPredictions(
-            CVScheme(scheme.name, (*scheme.splits, *splits)), (*held_out.results, *results)
-        )
+        return HeldOutPredictions(scheme.extended(splits), (*held_out.results, *results))

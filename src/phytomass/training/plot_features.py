@@ -116,14 +116,21 @@ class PlotFeatures:
         """The rows of `table` that have usable field data, but no features."""
         return self.table[(self.plots.table["status"] == USED) & (self.table["status"] != USED)]
 
-    def of_target(self, plots: Plots, area: StudyArea | None, workers: int, cache: Cache) -> Self:
+    def of_target(
+        self,
+        plots: Plots,
+        area: StudyArea | None,
+        workers: int,
+        cache: Cache,
+        feature_sets: Mapping[str, Sequence[str]] | None,
+    ) -> Self:
         """Give one target its rows of these features, which are of the plots with any target."""
         usable = plots.table["status"] == USED
-        if not _same_ground(plots, self.plots, usable):  # as when some quadrats lack the target
-            return self.extract(plots, area, workers, cache)
         found = self.table.loc[usable].filter(["status", "valid_share"])
         table = plots.table.copy()
         table.loc[usable, found.columns] = found
+        if not _same_ground(plots, self.plots, usable):  # as when some quadrats lack the target
+            return self.extract(replace(plots, table=table), area, workers, cache, feature_sets)
         values = self.values.loc[table.index[table["status"] == USED]]
         values = values.assign(**plots.predictors.filter(values.columns).loc[values.index])
         return replace(self, plots=plots, table=table, values=values)

@@ -43,6 +43,12 @@ class CVScheme:
         order = np.argsort(np.concatenate([test for _, test in self.splits]))
         return np.concatenate(parts, dtype=float)[order]
 
+    def extended(self, splits: Sequence[Split]) -> "CVScheme":
+        """Append further splits, which get the next numbers."""
+        first = max(self.numbers, default=len(self.splits) - 1) + 1
+        numbers = (*(self.numbers or range(first)), *range(first, first + len(splits)))
+        return CVScheme(self.name, (*self.splits, *splits), numbers)
+
     def folds(self, rows: int) -> Array:
         """Return the fold in which each row is held out, or -1 if there is none."""
         labels = np.full(rows, -1)

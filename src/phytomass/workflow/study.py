@@ -90,10 +90,11 @@ class Study(Settings):
             return self
         study = self.targets.get(target.name)
         if study is None:
-            journal.warn(
-                f"The study's plots do not correct the totals, because the model's target "
-                f"'{target.name}' is not one of the study's targets: {listing(self.targets)}."
-            )
+            if self.sources:
+                journal.warn(
+                    "The study's plots do not correct the totals, because the model's target "
+                    f"'{target.name}' is not one of the study's targets: {listing(self.targets)}."
+                )
             study = next(iter(self.targets.values()))
             plots = study.plots and study.plots.model_copy(update={"target": None})
             study = study.model_copy(update={"plots": plots, "trees": None})

@@ -4,6 +4,8 @@ from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, replace
 from typing import Self, TypeVar
 
+import pandas as pd
+
 from phytomass.core.target_notes import TargetNotes, labelled
 from phytomass.field.several_targets import side_by_side, stacked
 from phytomass.io import outputs
@@ -31,6 +33,7 @@ class TargetRun:
 @dataclass(frozen=True, eq=False)
 class TargetRuns:
     job: Job
+    data: PlotFeatures  # of the plots that have any target
     runs: dict[str, TargetRun]
     notes: TargetNotes
 
@@ -44,16 +47,20 @@ class TargetRuns:
             part = job.part(own.study, folders[name], notes.journals[name])
             assert own.plots is not None
             cache = part.folder.cache("features")
-            own_data = data.of_target(own.plots, inputs.area, job.workers, cache)
+            sets = job.study.model.feature_sets if own.sample else None
+            own_data = data.of_target(own.plots, inputs.area, job.workers, cache, sets)
             cache.prune()
             part.tables[outputs.PLOTS.name] = own_data.plot_table()
             part.tables |= {f"{name}.csv": table for name, table in own.plots.reports.items()}
             return TargetRun(name, part, own, own_data)
 
-        runs = notes.each(start)
-        tables = {name: run.job.tables[outputs.PLOTS.name] for name, run in runs.items()}
-        job.tables[outputs.PLOTS.name] = side_by_side(data.table, tables)
-        return cls(job, runs, notes)
+        started = cls(job, data, notes.each(start), notes)
+        started._plot_table()  # refuses names that collide, before the long work of fitting
+        return started
+
+    def _plot_table(self) -> pd.DataFrame:
+        tables = {name: run.job.tables[outputs.PLOTS.name] for name, run in self.runs.items()}
+        return side_by_side(self.data.table, tables)
 
     def each(self, work: Callable[[TargetRun], Result]) -> dict[str, Result]:
         """Do some work for each target. Its journal also gets the notes that all targets share."""
@@ -64,6 +71,7 @@ class TargetRuns:
         """Publish the outputs of all targets together. `closing` follows their summaries."""
         job = self.job
         self.notes.publish()
+        job.tables[outputs.PLOTS.name] = self._plot_table()
         for name, run in self.runs.items():
             folder = run.job.folder.subfolder
             job.tables |= {f"{folder}/{file}": table for file, table in run.job.tables.items()}
