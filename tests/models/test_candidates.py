@@ -23,7 +23,7 @@ def plan(features, mappable=True, selection=None, tuning=None, **model):
         planned = candidates.plan_candidates(
             *steps, features, splitter=None, seed=0, mappable=mappable
         )
-    assert [each.delivered for each in planned] == [True] + [False] * (len(planned) - 1)
+    assert [each.is_final for each in planned] == [True] + [False] * (len(planned) - 1)
     rows = {(each.model, each.features): each.estimator.columns for each in planned}
     return rows, " ".join(record.decisions)
 

@@ -85,9 +85,9 @@ def test_no_candidate_finds_signal_in_noise(name):
 @pytest.mark.parametrize("name", PUBLISHED)
 def test_a_recipe_still_learns_with_another_learner(name):
     X, y = plots(200)
-    delivered = quick_candidates(name, X, learner="svr")[0]
-    assert delivered.model.startswith("svr")
-    assert r2_score(y[100:], delivered.estimator.fit(X[:100], y[:100]).predict(X[100:])) > 0.7
+    final = quick_candidates(name, X, learner="svr")[0]
+    assert final.model.startswith("svr")
+    assert r2_score(y[100:], final.estimator.fit(X[:100], y[:100]).predict(X[100:])) > 0.7
 
 
 def test_sharing_work_changes_no_number():

@@ -28,7 +28,7 @@ class Candidate:
     model: str  # its name in metrics.csv
     features: str  # the name of its feature set
     estimator: ModelPipeline
-    delivered: bool  # whether it is the final model
+    is_final: bool
 
 
 def plan_candidates(

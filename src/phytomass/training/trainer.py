@@ -199,7 +199,7 @@ class Trainer:
             scores.prediction_table(validator, each, roles, settings.level, lower_bound)
             for each in held_out
         ]
-        headline = tables[0][tables[0]["delivered"]]
+        headline = tables[0][tables[0]["is_final"]]
         tests = [scores.paired_tests(table, X[GROUP]) for table in tables if settings.paired_tests]
         subsets = used.filter(["stratum", "origin", "measured"])
         if STRATUM in X:

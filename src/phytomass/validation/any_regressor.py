@@ -49,6 +49,6 @@ def cross_validate_regressor(
         table = with_intervals(
             scheme, X, y, predicted, np.zeros(len(predicted)), roles, level, lower_bound
         )
-        tables.append(table.assign(model=type(regressor).__name__, features="all", delivered=True))
+        tables.append(table.assign(model=type(regressor).__name__, features="all", is_final=True))
     rows = planner.final_rows
     return clone(regressor).fit(inputs.iloc[rows], y[rows]), tables

@@ -75,7 +75,7 @@ class Assessment:
     @cached_property
     def folds(self) -> dict[str, Array]:
         """For each scheme, headline first, the fold that holds out each row of `X`, or -1."""
-        final, folds = self.held_out[self.held_out["delivered"]], {}
+        final, folds = self.held_out[self.held_out["is_final"]], {}
         for name, tested in final.groupby("validation", sort=False):
             folds[name] = np.full(len(self.y), -1)
             folds[name][tested["row"]] = tested["fold"]

@@ -73,7 +73,8 @@ class CrossValidator:
         The `supporting` schemes fit only the final model, and keep the model of each fold. A split
         that several schemes share is run once. `key` must change whenever the candidates do.
         """
-        splits = {digest(split): split for p in [*compared, *supporting] for split in p.splits}
+        schemes = [*compared, *supporting]
+        splits = {digest(split): split for scheme in schemes for split in scheme.splits}
         to_compare, to_keep = _split_names(compared), _split_names(supporting)
         key = digest(key, self.X, self.y, self.threshold_folds, self.final_rows, self.weights)
         final: list[tuple[ModelPipeline, journal.Journal]] = []
@@ -93,10 +94,10 @@ class CrossValidator:
         journal.replay(notes[0].decisions, notes[0].warnings)
         fitted = [replace(c, estimator=e) for c, e in zip(self.candidates, pipelines, strict=True)]
         return fitted, {
-            p: HeldOutPredictions(
-                p, tuple(filter(None, (done[digest(split)] for split in p.splits)))
+            scheme: HeldOutPredictions(
+                scheme, tuple(filter(None, (done[digest(split)] for split in scheme.splits)))
             )
-            for p in [*compared, *supporting]
+            for scheme in schemes
         }
 
     def applicability(self, model: FittedModel, rows: Array) -> Applicability:
@@ -111,7 +112,7 @@ class CrossValidator:
             return {
                 position: _fit_with_notes(candidate.estimator, X, y, self.weights[rows])
                 for position, candidate in enumerate(self.candidates)
-                if compare or candidate.delivered
+                if compare or candidate.is_final
             }
 
     def _test(self, split: Split, compare: bool, keep_model: bool) -> FoldResult:

@@ -29,7 +29,7 @@ def prediction_table(
     tables = []
     for position, candidate in enumerate(validator.candidates):
         # The dissimilarity index is known only for the final model.
-        dissimilarity = held_out.dissimilarity * candidate.delivered
+        dissimilarity = held_out.dissimilarity * candidate.is_final
         table = with_intervals(
             held_out.scheme,
             validator.X,
@@ -41,7 +41,7 @@ def prediction_table(
             lower_bound,
         )
         names = {"model": candidate.model, "features": candidate.features}
-        tables.append(table.assign(**names, delivered=candidate.delivered))
+        tables.append(table.assign(**names, is_final=candidate.is_final))
     return pd.concat(tables, ignore_index=True)
 
 
@@ -96,16 +96,16 @@ def metric_table(predictions: Sequence[pd.DataFrame], subsets: pd.DataFrame) -> 
     """
     rows = []
     for position, table in enumerate(predictions):
-        for (model, features, name, delivered), part in _scored(table).groupby(
-            ["model", "features", "validation", "delivered"], sort=False
+        for (model, features, name, is_final), part in _scored(table).groupby(
+            ["model", "features", "validation", "is_final"], sort=False
         ):
-            parts = [(name, part), *(_subsets(name, part, subsets) if delivered else [])]
+            parts = [(name, part), *(_subsets(name, part, subsets) if is_final else [])]
             rows += [
                 {
                     "model": model,
                     "features": features,
                     "validation": label,
-                    "headline": bool(delivered and position == 0 and label == name),
+                    "headline": bool(is_final and position == 0 and label == name),
                     **_scores(chosen),
                 }
                 for label, chosen in parts
@@ -139,12 +139,12 @@ def paired_tests(predictions: pd.DataFrame, groups: pd.Series) -> pd.DataFrame:
     )
     # Each group's mean error is scaled by its mean weight, which is 1 if weights are equal.
     errors["error"] *= errors["weight"] / errors.groupby("group")["weight"].mean().mean()
-    delivered = errors[errors["delivered"]].groupby("group")["error"].mean()
+    final_errors = errors[errors["is_final"]].groupby("group")["error"].mean()
     rows = []
-    for (model, features), part in errors[~errors["delivered"]].groupby(
+    for (model, features), part in errors[~errors["is_final"]].groupby(
         ["model", "features"], sort=False
     ):
-        excess = part.groupby("group")["error"].mean() - delivered
+        excess = part.groupby("group")["error"].mean() - final_errors
         testable = excess.nunique() > 1
         rows.append(
             {

@@ -120,7 +120,7 @@ def _scatters(findings: Findings, models: Sequence[Candidate], omitted: str) -> 
         column_format(assessment.headline["rmse"]),
     )
     for place, (panel, model) in enumerate(zip(panels, models, strict=True)):
-        key, colour = (model.model, model.features), ORANGE if model.delivered else BLUE
+        key, colour = (model.model, model.features), ORANGE if model.is_final else BLUE
         observed, predicted = by_model.get_group(key)[["observed", "predicted"]].to_numpy()[rows].T
         _draw_agreement(panel, observed, predicted, _span(held_out), colour, ticks=2)
         note = f"RMSE {write(scores['rmse'][key])}\nR² {two_decimals(scores['r2'][key])}"
@@ -139,7 +139,7 @@ def _importances(models: Sequence[Candidate], omitted: str) -> ReportFigure:
     figure, panels = _model_panels(models, 1.6)
     for panel, model in zip(panels, models, strict=True):
         shares = _top_features(importance_table(model), MAX_FEATURES_IN_PANEL)
-        colour = PALE_ORANGE if model.delivered else PALE_BLUE
+        colour = PALE_ORANGE if model.is_final else PALE_BLUE
         panel.barh(range(len(shares)), shares / shares.max(), 0.85, color=colour)
         for row, (name, share) in enumerate(shares.items()):
             label = f"{percent(share)}  {safe_label(str(name), 24)}"
