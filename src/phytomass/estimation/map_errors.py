@@ -17,6 +17,7 @@ from phytomass.estimation.model_based import (
     ResidualVariogram,
     ZonePixels,
     extrapolation_error,
+    jackknife_error,
     model_based_estimate,
 )
 from phytomass.estimation.reference import ReferenceSample, SelectedPlots
@@ -52,7 +53,7 @@ class MapErrors:
         rows = self._rows[zone]
         final = self.zonal.pixels["@estimate"].to_numpy(float)[rows]
         return difference.refitting_shift(
-            self._zone_pixels(zone, 0.0, pixel_count), final, self.replicates.fold_shares
+            self._zone_pixels(zone, pixel_count), final, self.replicates.fold_shares
         )
 
     @cached_property
@@ -100,25 +101,26 @@ class MapErrors:
             return self.stored.estimate(sums, points, measured, missed)
         if self.replicates is None or count_units(tested) < 2:
             return Estimate(map_mean, model_variance=np.nan)
-        extrapolation = extrapolation_error(
-            sums["inapplicable"] / sums["mapped"],
-            self.selected.missed_share,
-            tested["observed"].to_numpy(),
-        )
+        pixels, points = self._zone_pixels(zone, sums["pixels"]), self._points[self._rows[zone]]
         return model_based_estimate(
             map_mean,
-            self._zone_pixels(zone, sums["mapped"], sums["pixels"]),
-            self.replicates.fold_shares,
-            self._variogram,
             self.mean_residual,
-            extrapolation,
+            jackknife=jackknife_error(
+                pixels.replicated, pixels.weights, self.replicates.fold_shares, sums["pixels"]
+            ),
+            zone_residual=self._variogram.error_of_mean(points, sums["mapped"], sums["pixels"]),
+            extrapolation=self.extrapolation(sums, self.selected.missed_share),
         )
 
-    def _zone_pixels(self, zone: int, hectares: float, pixel_count: float) -> ZonePixels:
+    def extrapolation(self, sums: dict[str, float], missed: float) -> Estimate:
+        """Return the error of the ground in a zone that validation did not test."""
+        plot_variance = self.selected.tested["observed"].to_numpy().var()
+        return extrapolation_error(sums["inapplicable"] / sums["mapped"], missed, plot_variance)
+
+    def _zone_pixels(self, zone: int, pixel_count: float) -> ZonePixels:
         rows = self._rows[zone]
         weights = self.zonal.pixels["@weight"].to_numpy()[rows]
-        replicated = self._replicated[:, rows]
-        return ZonePixels(self._points[rows], weights, replicated, hectares, pixel_count)
+        return ZonePixels(weights, self._replicated[:, rows], pixel_count)
 
     @cached_property
     def _rows(self) -> dict[int, Array]:

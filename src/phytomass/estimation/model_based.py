@@ -17,33 +17,30 @@ USUAL_INAPPLICABLE_SHARE = 0.05  # about this share of held-out plots is past th
 class ZonePixels:
     """A random sample of the mapped pixels of one zone."""
 
-    points: Array  # east and north, in ground metres
     weights: Array  # the area of each
     replicated: Array  # the value of each replicate of the map, with shape (folds, pixels)
-    zone_hectares: float
     zone_pixel_count: float
 
 
 def model_based_estimate(
     map_mean: float,
-    pixels: ZonePixels,
-    fold_shares: Array,
-    residuals: "ResidualVariogram",
     mean_residual: Estimate,
+    *,
+    jackknife: Estimate,
+    zone_residual: Estimate,
     extrapolation: Estimate,
 ) -> Estimate:
     """Correct the mean of a map for the bias that validation measured, and add up its errors.
 
     They are the errors of the fitted model, of the zone's own residuals and of `extrapolation`.
     """
-    count = pixels.zone_pixel_count
-    model = jackknife_error(pixels.replicated, pixels.weights, fold_shares, count)
+    model = jackknife
     # However stable the model is, the plots cannot fix its level better than their own mean error.
     if mean_residual.variance > model.variance:
         model = Estimate(0.0, 0.0, mean_residual.degrees_of_freedom, mean_residual.variance)
     model = replace(model, skewness=mean_residual.skewness)
-    residual = residuals.error_of_mean(pixels.points, pixels.zone_hectares, count)
-    parts = [Estimate(map_mean), bias_correction(mean_residual), model, residual, extrapolation]
+    bias = bias_correction(mean_residual)
+    parts = [Estimate(map_mean), bias, model, zone_residual, extrapolation]
     return weighted_sum(parts, [1] * len(parts))
 
 
@@ -57,14 +54,14 @@ def bias_correction(mean_residual: Estimate) -> Estimate:
     return Estimate(correction, model_variance=(mean - correction) ** 2)
 
 
-def extrapolation_error(inapplicable: float, missed: float, observed: Array) -> Estimate:
+def extrapolation_error(inapplicable: float, missed: float, plot_variance: float) -> Estimate:
     """Let the ground that validation did not test be wrong by one standard deviation of the plots.
 
     `inapplicable` and `missed` are shares of the area: the ground that is outside the area of
     applicability, and the ground that a declared design did not reach.
     """
     share = max(inapplicable - USUAL_INAPPLICABLE_SHARE, missed)
-    return Estimate(0.0, model_variance=float(share**2 * observed.var()))
+    return Estimate(0.0, model_variance=float(share**2 * plot_variance))
 
 
 def jackknife_error(

@@ -3,7 +3,6 @@
 from dataclasses import dataclass, replace
 from typing import Self
 
-import numpy as np
 import pandas as pd
 
 from phytomass.core.arrays import Array
@@ -14,7 +13,6 @@ from phytomass.estimation.estimate import Estimate
 from phytomass.estimation.field_errors import shared_error
 from phytomass.estimation.model_based import (
     ResidualVariogram,
-    ZonePixels,
     extrapolation_error,
     model_based_estimate,
 )
@@ -60,19 +58,17 @@ class StoredErrors:
         """Make the model-based estimate of a zone's mean, from its sums and some of its pixels.
 
         `measured` is the mean residual of plots on this map, which replaces the stored one. The
-        models of the folds are not saved, so the jackknife gives way to its upper limit.
+        models of the folds are not saved, so an upper limit is used in place of the jackknife.
         `missed` is the share of the ground that a declared design did not reach.
         """
         residual = measured or Estimate(self.mean, self.variance, self.degrees_of_freedom)
         residual = replace(residual, sampling_variance=MAX_DEPENDENCE_FACTOR * residual.variance)
-        unchanged = np.zeros((2, len(points)))
-        pixels = ZonePixels(points, np.ones(len(points)), unchanged, sums["mapped"], sums["pixels"])
-        spread = np.array([-self.target_deviation, self.target_deviation])
+        variogram = ResidualVariogram(self.variogram, self.nugget_ha)
+        inapplicable = sums["inapplicable"] / sums["mapped"]
         return model_based_estimate(
             sums["amount"] / sums["mapped"],
-            pixels,
-            np.full(2, 0.5),
-            ResidualVariogram(self.variogram, self.nugget_ha),
             residual,
-            extrapolation_error(sums["inapplicable"] / sums["mapped"], missed, spread),
+            jackknife=Estimate(0.0),
+            zone_residual=variogram.error_of_mean(points, sums["mapped"], sums["pixels"]),
+            extrapolation=extrapolation_error(inapplicable, missed, self.target_deviation**2),
         )

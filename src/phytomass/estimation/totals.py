@@ -16,7 +16,6 @@ from phytomass.estimation.benchmarking import benchmark_zones, zones_partition_a
 from phytomass.estimation.design import MIN_UNITS, design_mean
 from phytomass.estimation.estimate import Estimate, weighted_sum
 from phytomass.estimation.map_errors import MapErrors
-from phytomass.estimation.model_based import extrapolation_error
 from phytomass.estimation.reference import ReferenceSample, SelectedPlots
 from phytomass.estimation.replicates import Replicates
 from phytomass.estimation.roots import RootToShoot, check_root_to_shoot, with_roots
@@ -202,8 +201,7 @@ class _RowBuilder:
         estimate, inapplicable = self.errors.eblups[zone], sums["inapplicable"] / sums["mapped"]
         if inapplicable <= MAX_INAPPLICABLE_SHARE:
             return estimate
-        observed = self.errors.selected.tested["observed"].to_numpy()
-        return weighted_sum([estimate, extrapolation_error(inapplicable, 0.0, observed)], [1, 1])
+        return weighted_sum([estimate, self.errors.extrapolation(sums, missed=0.0)], [1, 1])
 
     def _mean(self, estimate: Estimate) -> dict[str, float]:
         mean, lower, upper = interval = self._interval(estimate)
