@@ -70,8 +70,7 @@ class MapErrors:
     def eblups(self) -> dict[int, Estimate]:
         """The EBLUP of each zone, if the design can be used in the whole area."""
         sums, selected = self.zonal.sums, self.selected
-        hectares = sums[sums["zone"] == WHOLE].set_index("stratum")["mapped"]
-        if not selected.sampled_strata(hectares, selected.mapped)[0]:
+        if not selected.sampled_strata(self.zonal.by_stratum["mapped"], selected.mapped)[0]:
             return {}
         plots = selected.by_zone.dropna(subset="estimate")
         estimates = zone_eblups(sums, plots, self.reference.sample.plot_ha, self.dependence)

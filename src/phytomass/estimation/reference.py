@@ -99,9 +99,8 @@ class _Ground:
 
     @cached_property
     def _points(self) -> Array:
-        pixels = self.zonal.pixels[self.zonal.pixels["@zone"] == WHOLE]
         assert self.sample.projection is not None  # there are plots on the map
-        return self.sample.projection.project(*pixels[["@x", "@y"]].to_numpy().T, self.zonal.crs)
+        return self.zonal.sampled_points(self.sample.projection)
 
 
 @dataclass(frozen=True, eq=False)
@@ -140,10 +139,7 @@ class SelectedPlots:
         units, is_stratified = count_units(plots), self.design == "stratified"
         is_declared = is_stratified and self.are_whole_strata(hectares)
         if units < (2 if is_declared else MIN_UNITS):
-            return (
-                [],
-                TOO_FEW_UNITS,
-            )
+            return [], TOO_FEW_UNITS
         if is_stratified:  # ground in no stratum has no known sampling rate
             plots = plots[plots["stratum"] != NO_STRATUM]
         strata = split_by_stratum(hectares, plots)
@@ -151,10 +147,5 @@ class SelectedPlots:
 
     def are_whole_strata(self, hectares: pd.Series) -> bool:
         """Return whether a zone is one or more strata, whose plots were then drawn for it."""
-        is_whole = hectares >= MIN_SAMPLED_SHARE * self._stratum_hectares[hectares.index]
+        is_whole = hectares >= MIN_SAMPLED_SHARE * self.zonal.by_stratum["mapped"][hectares.index]
         return bool(hectares[is_whole].sum() >= MIN_SAMPLED_SHARE * hectares.sum())
-
-    @cached_property
-    def _stratum_hectares(self) -> pd.Series:
-        sums = self.zonal.sums
-        return sums[sums["zone"] == WHOLE].set_index("stratum")["mapped"]

@@ -55,8 +55,7 @@ class Sample:
         visits = self.visits.reset_index(drop=True)
         located = zonal.plots.assign(stratum=plot_strata(visits, zonal))
         stratum = located[located["zone"] == WHOLE].set_index("plot")["stratum"]
-        hectares = zonal.sums[zonal.sums["zone"] == WHOLE].set_index("stratum")["area"]
-        expansion = hectares / shared_weights(visits).groupby(stratum).sum()
+        expansion = zonal.by_stratum["area"] / shared_weights(visits).groupby(stratum).sum()
         factor = stratum.map(expansion).reindex(visits.index)
         # A plot outside the population is weighted like the others that have its label.
         if "stratum_name" in visits:

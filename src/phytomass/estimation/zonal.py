@@ -14,6 +14,7 @@ from phytomass.core.errors import InputError
 from phytomass.estimation.overlay import Cover, Overlay
 from phytomass.estimation.zones import Regions, names_by_code, partly_outside
 from phytomass.geo.grid import Grid
+from phytomass.geo.projection import LocalProjection
 from phytomass.geo.regions import pixel_box, within_window
 
 WHOLE = -(2**40)  # the zone code of the whole population
@@ -64,6 +65,16 @@ class ZonalSums:
     def whole(self) -> pd.Series:
         """The `SUMS` of the whole population."""
         return self.sums[self.sums["zone"] == WHOLE].sum()
+
+    @cached_property
+    def by_stratum(self) -> pd.DataFrame:
+        """The `SUMS` of the whole population, indexed by the code of the stratum."""
+        return self.sums[self.sums["zone"] == WHOLE].set_index("stratum")
+
+    def sampled_points(self, projection: LocalProjection) -> Array:
+        """Return the sampled pixels of the whole population, in metres east and north."""
+        x, y = self.pixels.loc[self.pixels["@zone"] == WHOLE, ["@x", "@y"]].to_numpy().T
+        return projection.project(x, y, self.crs)
 
     @property
     def has_applicability(self) -> bool:
