@@ -75,6 +75,13 @@ class Season:
         return None
 
 
+def in_nearest_round(lags: pd.Series) -> pd.Series:
+    """Say which visits are in the survey round nearest to a day, from their days after that day."""
+    ordered = lags.sort_values()
+    rounds = (ordered.diff() >= DAYS_BETWEEN_ROUNDS).cumsum()
+    return (rounds == rounds[ordered.abs().idxmin()]).reindex(lags.index)
+
+
 def _one_round(visits: pd.DataFrame, is_sample: IsSample) -> pd.DataFrame:
     """Keep the nearest survey round, and only its nearest days if the others differ from them."""
     needed = max(MIN_UNITS, MIN_ROUND_SHARE * count_units(visits))
@@ -86,9 +93,7 @@ def _one_round(visits: pd.DataFrame, is_sample: IsSample) -> pd.DataFrame:
 
     if visits.empty:
         return visits
-    lags = visits["lag"].sort_values()
-    rounds = (lags.diff() >= DAYS_BETWEEN_ROUNDS).cumsum().reindex(visits.index)
-    nearest = visits[rounds == rounds[lags.abs().idxmin()]]
+    nearest = visits[in_nearest_round(visits["lag"])]
     if can_stand_alone(nearest):
         visits = nearest
     chosen = visits

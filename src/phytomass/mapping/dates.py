@@ -18,7 +18,7 @@ from phytomass.mapping.settings import ImagerySettings
 
 IMAGERY = ("optical", "radar", "plain")  # the kinds of source that show the vegetation of a day
 SHORT_PERIOD_DAYS = 45  # the median of scenes in so short a period is of any day in it
-DAYS_BETWEEN_ROUNDS = 7  # a longer break in the fieldwork starts another survey round
+LONG_BREAK_DAYS = 7  # plots with such a break in their fieldwork each get their own scene
 HALF_YEAR_DAYS = 183
 MIN_SHARE_WITH_SCENE = 0.9  # of the plots, and of the ground
 MAX_YEARS_APART = 3  # on average, between the surveys and the imagery or the map
@@ -85,8 +85,8 @@ def _scene_gap(source: Source, keys: SourceSettings, day: dt.date, surveyed: Arr
     if source.kind not in IMAGERY or not all(scene.date for scene in source.scenes):
         return None
     scenes = _days(source.dates)
-    one_round = np.diff(np.unique(surveyed)).max(initial=0) < DAYS_BETWEEN_ROUNDS
-    if len(scenes) < 2 or (np.ptp(scenes) <= SHORT_PERIOD_DAYS and one_round):
+    is_unbroken = np.diff(np.unique(surveyed)).max(initial=0) < LONG_BREAK_DAYS
+    if len(scenes) < 2 or (np.ptp(scenes) <= SHORT_PERIOD_DAYS and is_unbroken):
         return None
     # Radar needs its median against speckle, so it is read by date only from year to year.
     several_years = np.ptp(scenes) > DAYS_IN_YEAR - SHORT_PERIOD_DAYS

@@ -11,7 +11,7 @@ from phytomass.core.errors import InputError
 from phytomass.estimation.design import count_units
 from phytomass.estimation.representativeness import share_far_from_plots
 from phytomass.estimation.sample import Sample
-from phytomass.estimation.season import DAYS_BETWEEN_ROUNDS
+from phytomass.estimation.season import in_nearest_round
 from phytomass.mapping.dates import IMAGERY, SHORT_PERIOD_DAYS
 from phytomass.mapping.study_area import StudyArea
 from phytomass.splitters.locations import projected
@@ -66,10 +66,9 @@ def _round_of_map(data: PlotFeatures, area: StudyArea, sample: Sample, scored: M
     by_date = any(each.varies_in_time and each.kind in IMAGERY for each in area.predictors.values())
     if not (day and by_date and "date" in visits and visits["date"].notna().all()):
         return None
-    lags = (visits["date"] - pd.Timestamp(day)).dt.days.sort_values()
-    rounds = (lags.diff() >= DAYS_BETWEEN_ROUNDS).cumsum()
-    near = (rounds == rounds[lags.abs().idxmin()]) & (lags.abs() <= SHORT_PERIOD_DAYS)
-    chosen = visits[near.reindex(visits.index)]
+    lags = (visits["date"] - pd.Timestamp(day)).dt.days
+    near = in_nearest_round(lags) & (lags.abs() <= SHORT_PERIOD_DAYS)
+    chosen = visits[near]
     if near.all() or count_units(chosen) < MIN_UNITS_IN_ROUND:
         return None
     if share_far_from_plots(chosen, visits[LOCATION].to_numpy(), systematic=False):
