@@ -9,9 +9,8 @@ from phytomass.estimation.zonal import ZonalAccumulator, ZonalSums
 from phytomass.estimation.zones import ClassRegions, Regions
 from phytomass.geo.grid import Grid
 from phytomass.geo.regions import PolygonRegions
-from phytomass.mapping.population import Population
+from phytomass.mapping.population import TILE_SIZE, Population
 
-TILE_SIZE = 1024  # pixels
 MAX_SPLIT_PIXELS = 10**8  # in the whole grid, after its pixels are split
 
 
@@ -33,13 +32,7 @@ def zonal_sums(
         bands = raster.read_to_edge(whole, population)
         return {name: band.repeat(parts, 0).repeat(parts, 1) for name, band in bands.items()}
 
-    tiles = (
-        accumulator.sum_tile(window, inside, read(window), lower_bound, outline=fine.outline)
-        for window in fine.grid.tiles(TILE_SIZE)
-        for inside in [fine.touched(window)]
-        if inside.any()
-    )
-    return accumulator.merge(tiles, fine.grid.crs, fine.outline)
+    return fine.zonal_sums(accumulator, read, lower_bound)
 
 
 def _parts_per_side(population: Population, accumulator: ZonalAccumulator) -> int:

@@ -1,5 +1,6 @@
 """The population: the ground that the map and its totals describe."""
 
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass, replace
 from math import ceil, floor
 
@@ -7,11 +8,13 @@ import numpy as np
 import shapely
 
 from phytomass.core.arrays import Array, Mask
+from phytomass.estimation.zonal import ZonalAccumulator, ZonalSums
 from phytomass.geo.grid import Grid
 from phytomass.geo.regions import PolygonRegions, pixel_box, pixel_shares, within_window
 from phytomass.imagery.source import Source, read_classes
 
 POINTS = 1000
+TILE_SIZE = 1024  # pixels, for the zonal sums of a raster
 MAX_PIXELS_READ = 4_000_000  # a larger grid is sampled on a lattice
 
 
@@ -48,6 +51,20 @@ class Population:
         if self.area:
             inside.ravel()[pixel_shares(within_window(self.outline, window), window)[0]] = True
         return self._masked(inside, window)[0]
+
+    def zonal_sums(
+        self,
+        accumulator: ZonalAccumulator,
+        read: Callable[[Grid], Mapping[str, Array]],
+        lower_bound: float,
+    ) -> ZonalSums:
+        """Sum a raster over this ground, tile by tile. `read` returns its bands in a window."""
+        tiles = (
+            accumulator.sum_tile(window, inside, read(window), lower_bound, outline=self.outline)
+            for window in self.grid.tiles(TILE_SIZE)
+            if (inside := self.touched(window)).any()
+        )
+        return accumulator.merge(tiles, self.grid.crs, self.outline)
 
     def _masked(self, inside: Mask, window: Grid) -> tuple[Mask, Mask]:
         if self.mask is None or not inside.any():

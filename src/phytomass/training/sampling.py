@@ -18,8 +18,6 @@ from phytomass.geo.regions import PolygonRegions
 from phytomass.mapping.population import MAX_PIXELS_READ, Population
 from phytomass.splitters.groups import connected_groups, pair_key
 
-TILE_SIZE = 1024  # pixels
-
 
 def build_sample(
     plots: Plots,
@@ -93,11 +91,4 @@ def _stratum_sums(sample: Sample, population: Population, strata: Regions) -> Zo
     if isinstance(strata, PolygonRegions):
         strata = strata.coarsened(step)
     accumulator = ZonalAccumulator(None, strata, sample.pixels(grid))
-    tiles = (
-        accumulator.sum_tile(window, inside, bands, 0.0, outline=population.outline)
-        for window in grid.tiles(TILE_SIZE)
-        for inside in [population.touched(window)]
-        for bands in [{"estimate": np.where(inside, 0.0, np.nan)}]
-        if inside.any()
-    )
-    return accumulator.merge(tiles, grid.crs, population.outline)
+    return population.zonal_sums(accumulator, lambda tile: {"estimate": np.zeros(tile.shape)}, 0.0)
