@@ -113,6 +113,10 @@ class StudyArea:
         return {name: source for name, source in self.sources.items() if source is not mask}
 
     @property
+    def scene_dates(self) -> list[dt.date]:
+        return [day for source in self.predictors.values() for day in source.dates]
+
+    @property
     def files(self) -> list[str]:
         return [file for source in self.sources.values() for file in source.files]
 

@@ -10,7 +10,7 @@ from phytomass.core.bands import MAP_BANDS
 from phytomass.core.columns import LOCATION, STRATUM
 from phytomass.core.errors import InputError, listing
 from phytomass.core.status import NO_PREDICTOR_VALUES, USED
-from phytomass.field.plots import Plots, load_plots
+from phytomass.field.plots import NO_COORDINATES, Plots, load_plots
 from phytomass.field.settings import PlotSettings
 from phytomass.io.text import as_code
 from phytomass.mapping.saved_model import MAX_INAPPLICABLE_SHARE, SavedModel
@@ -37,7 +37,7 @@ def predict_table(model: SavedModel, plots: Plots, *, keep_location: bool) -> pd
     empty = plots.predictors.isna().all(axis=1)
     status = plots.table["status"].mask(empty, NO_PREDICTOR_VALUES)
     if model.projection is None:
-        status = status.mask(status == "no coordinates", USED)
+        status = status.mask(status == NO_COORDINATES, USED)
     used = (status == USED).to_numpy()
     values = pd.DataFrame(np.nan, X.index, list(MAP_BANDS))
     for band, column in model.predict(X[used]).items():

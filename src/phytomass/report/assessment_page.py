@@ -4,6 +4,7 @@ from collections.abc import Iterator
 from importlib.metadata import version
 from pathlib import Path
 
+from phytomass.estimation.totals import EBLUP
 from phytomass.report.figures.models import error_figure
 from phytomass.report.figures.rendering import figure_style, render
 from phytomass.report.map_assessment import AssessmentFindings, assessment_verdict
@@ -87,7 +88,7 @@ def _methods(findings: AssessmentFindings) -> Iterator[str]:
             "The totals are model-based. Their variance comes from the mean and the variogram of "
             "the map's errors at the plots, and from the share of the area that is far from them."
         )
-    if (findings.totals["estimator"] == "eblup").any():
+    if (findings.totals["estimator"] == EBLUP).any():
         yield (
             "Zones with few plots have the EBLUP of a nested error regression on the map (Battese, "
             "Harter and Fuller 1988; Prasad and Rao 1990)."

@@ -4,7 +4,6 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
 from typing import Any, Self
 
-import numpy as np
 import pandas as pd
 import shapely
 
@@ -159,9 +158,7 @@ class PlotFeatures:
     def pixels(self, grid: Grid) -> Array:
         """Return the row and column under each used plot, counted from the grid's origin."""
         used = self.used
-        x, y = grid.project(used["x"].to_numpy(), used["y"].to_numpy(), self.plots.crs)
-        corner = [grid.first_row, grid.first_column]
-        return np.asarray(np.floor(np.column_stack(grid.locate(x, y))).astype(int) + corner)
+        return grid.pixels_under(used["x"].to_numpy(), used["y"].to_numpy(), self.plots.crs)
 
     def classes(self, area: StudyArea, source: str, workers: int) -> pd.Series:
         """Return each used plot's class in a source of classes."""

@@ -50,9 +50,8 @@ class PredictionTotals:
     @classmethod
     def prepare(cls, study: Study, area: StudyArea, task: TileTask) -> Self:
         """Read the zones, and the plots that may correct the map, before it is made."""
-        zones, scenes = read_zones(study, area), area.predictors.values()
-        dates = [day for source in scenes for day in source.dates]
-        season = Season.of(study.totals, task.date or study.map.date, dates)
+        zones = read_zones(study, area)
+        season = Season.of(study.totals, task.date or study.map.date, area.scene_dates)
         reference, strata = ReferenceSample(_no_plots(area), pd.Series(dtype=float), season), None
         files: tuple[Path, ...] = ()
         has_target = study.trees or (study.plots and study.plots.target)

@@ -29,8 +29,7 @@ def study_totals(
     replicates = trained.replicates
     assert replicates is not None  # the plots met the rasters
     held_out = pd.Series(replicates.held_out.predicted(0), data.values.index)
-    scene_dates = [day for source in area.predictors.values() for day in source.dates]
-    season = Season.of(study.totals, date or study.map.date, scene_dates)
+    season = Season.of(study.totals, date or study.map.date, area.scene_dates)
     journal.decide(f"Totals are of {area.description}.")
     return totals_table(
         zonal,

@@ -11,11 +11,13 @@ from matplotlib.ticker import MaxNLocator
 from pyproj import CRS
 from rasterio.io import MemoryFile
 
+from phytomass.core.bands import MAP_BANDS
 from phytomass.geo.grid import Grid
 from phytomass.report.figures.common import TICKS, ReportFigure, axis_label
 from phytomass.report.findings import MapFindings
 from phytomass.report.overview import MapLayer, MapOverview, colour_limits
 
+ESTIMATE_BAND = MAP_BANDS.index("estimate") + 1  # rasterio counts bands from 1
 MAX_SIDE = 700  # pixels in one panel
 # In inches. Automatic layout clips the labels of axes whose aspect is fixed.
 WIDTH, LEFT, RIGHT, GAP, BELOW, ABOVE, TALLEST, SCALE = 8.5, 0.85, 0.25, 0.2, 0.5, 0.9, 4.5, 0.1
@@ -32,10 +34,12 @@ def map_figure(overview: MapOverview) -> ReportFigure:
 def kriging_figure(mapped: MapFindings, overview: MapOverview) -> ReportFigure:
     """Draw the centre of the map without and with its kriged residuals."""
     with MemoryFile(mapped.without_kriging) as file, file.open() as raster:
-        trend, bounds = raster.read(1), raster.bounds
+        trend, bounds = raster.read(ESTIMATE_BAND), raster.bounds
     row, column = np.round(overview.grid.locate(bounds.left, bounds.top)).astype(int).tolist()
     with rasterio.open(mapped.path) as raster:
-        kriged = raster.read(1, window=((row, row + len(trend)), (column, column + trend.shape[1])))
+        kriged = raster.read(
+            ESTIMATE_BAND, window=((row, row + len(trend)), (column, column + trend.shape[1]))
+        )
     window, estimate = overview.grid.window(row, column, *trend.shape), overview.layers[0]
     layers = [
         MapLayer(name, estimate.unit, values, estimate.colours, colour_limits(kriged))
