@@ -114,7 +114,7 @@ def _of_one_target(frame: pd.DataFrame, target: str | None) -> pd.DataFrame | No
         )
     columns = columns_of(str(target))
     own = {column: frame[name] for column, name in columns.items() if name in frame}
-    # The columns are the evidence, because a merge drops `attrs`.
+    # The columns are checked, because a merge drops `attrs`.
     if not {"target", "status"} <= own.keys() or not (own["status"] == USED).any():
         return None
     if "status" in frame:  # a plot that the caller has marked as not used stays so

@@ -1,4 +1,4 @@
-"""What all zones share of a map's errors. Each part is computed when it is first needed."""
+"""The parts of a map's error that all zones share. Each is computed when it is first needed."""
 
 from collections.abc import Callable
 from dataclasses import dataclass, replace

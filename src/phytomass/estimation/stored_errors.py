@@ -1,4 +1,4 @@
-"""What cross-validation showed of a model's errors, kept for the totals of later maps."""
+"""A summary of a model's cross-validated errors, kept for the totals of later maps."""
 
 from dataclasses import dataclass, replace
 from typing import Self

@@ -22,7 +22,7 @@ from phytomass.estimation.roots import RootToShoot, check_root_to_shoot, with_ro
 from phytomass.estimation.stored_errors import StoredErrors
 from phytomass.estimation.zonal import WHOLE, ZonalSums
 
-MAX_INAPPLICABLE_SHARE = 0.5
+MAX_EXTRAPOLATED_SHARE = 0.5  # of a zone, outside the area of applicability
 MODEL_ASSISTED, MODEL_BASED, EBLUP = "model-assisted", "model-based", "eblup"
 WITHHELD = "no total: most of the area is outside applicability"
 NEEDS_MASK = "no total: a large part of the area is outside applicability, and has no plots"
@@ -111,7 +111,7 @@ def totals_table(
 
 
 def _reason_for_no_total(zonal: ZonalSums, reference: ReferenceSample) -> str | None:
-    if zonal.whole["inapplicable"] > MAX_INAPPLICABLE_SHARE * zonal.whole["mapped"]:
+    if zonal.whole["inapplicable"] > MAX_EXTRAPOLATED_SHARE * zonal.whole["mapped"]:
         return WITHHELD
     return (
         NEEDS_MASK if unsampled_ground.may_have_unsampled_ground(zonal, reference.sample) else None
@@ -153,7 +153,7 @@ class _RowBuilder:
             row["inapplicable_share"] = inapplicable
         if zone == WHOLE and self.withheld:
             return row | {"note": self.withheld}
-        if inapplicable > MAX_INAPPLICABLE_SHARE and row["estimator"] != MODEL_ASSISTED:
+        if inapplicable > MAX_EXTRAPOLATED_SHARE and row["estimator"] != MODEL_ASSISTED:
             if row["estimator"] == MODEL_BASED or self.withheld:
                 return row | {"note": WITHHELD}
             row["note"] = WIDENED
@@ -199,7 +199,7 @@ class _RowBuilder:
 
     def _eblup(self, zone: int, sums: dict[str, float]) -> Estimate:
         estimate, inapplicable = self.errors.eblups[zone], sums["inapplicable"] / sums["mapped"]
-        if inapplicable <= MAX_INAPPLICABLE_SHARE:
+        if inapplicable <= MAX_EXTRAPOLATED_SHARE:
             return estimate
         return weighted_sum([estimate, self.errors.extrapolation(sums, missed=0.0)], [1, 1])
 

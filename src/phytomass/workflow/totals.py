@@ -27,7 +27,7 @@ def study_totals(
 ) -> pd.DataFrame:
     """Return the table of `totals.csv`. `zonal` must have been given `sample.pixels`."""
     replicates = trained.replicates
-    assert replicates is not None  # the plots met the rasters
+    assert replicates is not None  # the model was fitted on rasters, for totals
     held_out = pd.Series(replicates.held_out.predicted(0), data.values.index)
     season = Season.of(study.totals, date or study.map.date, area.scene_dates)
     journal.decide(f"Totals are of {area.description}.")
