@@ -1,6 +1,7 @@
 """The bands of a map."""
 
 MAP_BANDS = ("estimate", "lower", "upper", "applicable")  # in the order of map.tif
+ESTIMATE_BAND = MAP_BANDS.index("estimate") + 1  # rasterio counts bands from 1
 
 
 def band_units(unit: str) -> dict[str, str]:

@@ -164,7 +164,7 @@ def _equation_errors(
     if stated.residual is not None:
         residual[:] = stated.residual
     if stated.equation is not None:
-        effects[:] = [[stated.equation], [0]]
+        effects[0], effects[1] = stated.equation, 0
     if not (is_chave | is_exact).all():
         _note_defaults(tree_list.settings)
     return (residual * ~is_exact).astype(np.float32), _by_group(effects * ~is_exact, equation)

@@ -11,13 +11,12 @@ from matplotlib.ticker import MaxNLocator
 from pyproj import CRS
 from rasterio.io import MemoryFile
 
-from phytomass.core.bands import MAP_BANDS
+from phytomass.core.bands import ESTIMATE_BAND
 from phytomass.geo.grid import Grid
 from phytomass.report.figures.common import TICKS, ReportFigure, axis_label
 from phytomass.report.findings import MapFindings
 from phytomass.report.overview import MapLayer, MapOverview, colour_limits
 
-ESTIMATE_BAND = MAP_BANDS.index("estimate") + 1  # rasterio counts bands from 1
 MAX_SIDE = 700  # pixels in one panel
 # In inches. Automatic layout clips the labels of axes whose aspect is fixed.
 WIDTH, LEFT, RIGHT, GAP, BELOW, ABOVE, TALLEST, SCALE = 8.5, 0.85, 0.25, 0.2, 0.5, 0.9, 4.5, 0.1
