@@ -4,27 +4,22 @@ from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Self
 
-import numpy as np
 import pandas as pd
-from pyproj import CRS
 
 from phytomass.core import journal
-from phytomass.core.columns import LOCATION
 from phytomass.core.errors import InputError
 from phytomass.core.status import USED
 from phytomass.core.target import Target
 from phytomass.estimation.reference import ReferenceSample
-from phytomass.estimation.sample import Sample
 from phytomass.estimation.season import Season
 from phytomass.estimation.totals import NO_INTERVAL, totals_table
 from phytomass.estimation.zonal import ZonalAccumulator, ZonalSums
 from phytomass.field.plots import Plots, load_plots
 from phytomass.field.targets import conversion_factor
-from phytomass.geo.projection import LocalProjection
 from phytomass.mapping.dates import date_mismatch
+from phytomass.mapping.model_reference import empty_reference, saved_model_reference
 from phytomass.mapping.study_area import StudyArea
 from phytomass.mapping.tiles import TileTask
-from phytomass.mapping.validation_record import ValidationRecord
 from phytomass.training.sampling import build_sample
 from phytomass.workflow.inputs import read_strata, read_zones
 from phytomass.workflow.study import Study
@@ -52,7 +47,7 @@ class PredictionTotals:
         """Read the zones, and the plots that may correct the map, before it is made."""
         zones = read_zones(study, area)
         season = Season.of(study.totals, task.date or study.map.date, area.scene_dates)
-        reference, strata = ReferenceSample(_no_plots(area), pd.Series(dtype=float), season), None
+        reference, strata = empty_reference(area.grid, season), None
         files: tuple[Path, ...] = ()
         has_target = study.trees or (study.plots and study.plots.target)
         if has_target and (record := task.model.validation):
@@ -63,7 +58,7 @@ class PredictionTotals:
                 sample = build_sample(plots, study.design, area.population, strata)
                 fingerprint = area.fingerprint(task.stack.sources, task.date)
                 same_imagery = fingerprint == task.model.training_fingerprint
-                reference = _reference(sample, record, same_imagery, season)
+                reference = saved_model_reference(sample, record, same_imagery, season)
             except InputError as error:
                 strata = None
                 journal.warn(f"The study's plots do not correct the totals. {error}")
@@ -103,41 +98,3 @@ def _read_plots(study: Study, area: StudyArea, target: Target) -> Plots:
     if not ((plots.table["status"] == USED) & plots.table.get("measured", True)).any():
         raise InputError("None of them has a measured value.")
     return replace(plots, table=plots.table.assign(target=values))
-
-
-def _reference(
-    sample: Sample, record: ValidationRecord, same_imagery: bool, season: Season
-) -> ReferenceSample:
-    """Give the model's own plots their held-out predictions, since the map fits them too well."""
-    held_out = record.held_out_predictions(sample.visits)
-    new = sample.visits[held_out.isna()]
-    same_ids = not new.empty and record.has_ids_of(new)
-    if not new.empty and record.has_values_of(new):
-        raise InputError(
-            "They have the values of the model's training plots, but other ids. Give them the "
-            "[plots] id that they had in training."
-        )
-    if same_imagery and same_ids:
-        raise InputError(
-            "They have the ids of the model's training plots, but other values. If they are the "
-            "same plots, fit the model again. If they are not, give them other ids."
-        )
-    if same_imagery:
-        return ReferenceSample(sample, held_out, season, independent=held_out.isna().all())
-    if new.empty:
-        raise InputError(
-            "They trained the model on other inputs, so they would pull the totals back to the "
-            "time of their survey. To correct this map, give plots that were measured for it."
-        )
-    if len(new) < len(sample.visits):
-        journal.decide("The visits that trained the model do not correct the totals of this map.")
-    is_independent = len(new) == len(sample.visits) and not same_ids
-    return ReferenceSample(replace(sample, visits=new), held_out, season, is_independent)
-
-
-def _no_plots(area: StudyArea) -> Sample:
-    grid = area.grid
-    x, y = grid.centres(np.array([grid.rows // 2]), np.array([grid.columns // 2]))
-    columns = ["id", "x", "y", "observed", "weight", "plot", "sampling_unit", *LOCATION]
-    visits = pd.DataFrame(columns=columns, dtype=float)
-    return Sample(visits, None, LocalProjection.around(x, y, grid.crs), CRS(grid.crs))
