@@ -12,6 +12,7 @@ import numpy as np
 import rasterio
 from scipy import ndimage
 
+from phytomass.api.sources import as_keys
 from phytomass.core.arrays import Array
 from phytomass.core.bands import MAP_BANDS
 from phytomass.core.errors import InputError, listing, suggestion
@@ -44,9 +45,7 @@ class MapRaster:
         cls, given: MapLike, folder: Path, band: str | int | None, map_unit: str | None, unit: Unit
     ) -> "MapRaster":
         """Open a map in the plots' `unit`. An xarray object is first written into `folder`."""
-        is_keys = isinstance(given, Mapping) and not isinstance(given, Labelled)
-        keys: dict[str, Any] = dict(given) if is_keys else {"path": given}  # type: ignore[arg-type]
-        tags = {}
+        keys, tags = as_keys(given), {}
         if isinstance(array := keys.get("path"), Labelled):
             keys["path"], tags = _written(array, folder), dict(array.attrs)
         settings = SourceSettings.parse(keys, where="The map")

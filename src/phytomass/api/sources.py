@@ -103,9 +103,15 @@ def imagery_settings(
     return ImagerySettings.parse(given)
 
 
+def as_keys(source: SourceLike) -> dict[str, Any]:
+    """Return the keys of a source. A path or an xarray object becomes the key `path`."""
+    if isinstance(source, Mapping) and not isinstance(source, Labelled):
+        return dict(source)
+    return {"path": source}
+
+
 def _source_keys(name: str, source: SourceLike, files: TemporaryFiles) -> dict[str, Any]:
-    is_keys = isinstance(source, Mapping) and not isinstance(source, Labelled)
-    keys: dict[str, Any] = dict(source) if is_keys else {"path": source}  # type: ignore[arg-type]
+    keys = as_keys(source)
     try:
         if "path" in keys:
             keys["path"] = files.raster_path(keys["path"])
@@ -130,4 +136,5 @@ def _band_path(band: Any, files: TemporaryFiles) -> Any:
 
 
 def _crs_as_text(keys: dict[str, Any]) -> dict[str, Any]:
+    """Replace a CRS object by its text, which is what a study file would have."""
     return keys | {"crs": keys["crs"].to_wkt()} if hasattr(keys.get("crs"), "to_wkt") else keys

@@ -9,6 +9,7 @@ from typing import Annotated, Any, Literal
 from pydantic import Field
 
 from phytomass.api.map_raster import KEYS_HINT, MapLike, MapRaster
+from phytomass.api.sources import as_keys
 from phytomass.api.stated_uncertainty import StatedUncertainty
 from phytomass.core import journal
 from phytomass.core.errors import InputError
@@ -16,7 +17,6 @@ from phytomass.core.settings import Settings
 from phytomass.core.units import Unit
 from phytomass.estimation.sample import Sample
 from phytomass.io import outputs
-from phytomass.io.xarray_rasters import Labelled
 from phytomass.mapping.model_folder import read_model
 
 MAX_SHARE_ALIKE = 0.05  # of the plots, which may match a training plot by chance
@@ -101,9 +101,8 @@ def _band(band: str | int) -> str | int:
 def _open(
     given: MapLike, band: str | int | None, options: AssessOptions, folder: Path, unit: Unit
 ) -> MapRaster:
-    keys = options.model_dump(include={"scale", "nodata", "crs"}, exclude_none=True)
-    is_keys = not isinstance(given, str | PathLike | Labelled)
-    keys = {**given, **keys} if is_keys else {"path": given, **keys}  # type: ignore[dict-item]
+    overrides = options.model_dump(include={"scale", "nodata", "crs"}, exclude_none=True)
+    keys = as_keys(given) | overrides
     folder.mkdir()
     try:
         return MapRaster.open(keys, folder, band and _band(band), options.map_unit, unit)
