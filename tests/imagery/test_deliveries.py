@@ -10,9 +10,21 @@ from scipy.io import netcdf_file
 
 from phytomass.core.errors import InputError
 from phytomass.imagery.alignment import choose_grid, imagery_outline
+from phytomass.imagery.netcdf import dates_of_bands
 from phytomass.imagery.recognise import recognise
 from phytomass.mapping.population import Population
-from tests.imagery.rasters import NORTH, WEST, advised, flat, medians, read, source, varied, write
+from tests.imagery.rasters import (
+    NORTH,
+    WEST,
+    advised,
+    flat,
+    medians,
+    read,
+    source,
+    varied,
+    write,
+    write_climate,
+)
 
 FOREST = {"blue": 0.025, "green": 0.045, "red": 0.03, "nir": 0.27, "swir1": 0.13, "swir2": 0.06}
 L30 = {"B02": 250, "B03": 450, "B04": 300, "B05": 2700, "B06": 1300, "B07": 600, "B11": 2000}
@@ -350,3 +362,99 @@ def test_the_advice_on_stacks_with_repeated_or_unknown_bands(tmp_path):
     with pytest.raises(InputError, match="Name the one that holds the elevation"):
         source(sensor="dem", path=path)
     assert medians(source(sensor="dem", path=path, bands=["B4_p90"]))["elevation"] == near(400)
+
+
+def test_a_dem_is_converted_from_the_unit_that_it_declares(tmp_path):
+    path = write(tmp_path / "a.tif", varied(1000, dtype="float32"), crs="EPSG:26910+6360")
+    assert medians(source(path=path, sensor="dem"))["elevation"] == near(304.8)
+    assert medians(source(path=path, sensor="dem", scale=1))["elevation"] == near(1000)
+
+
+def test_other_layers_beside_a_low_dem_are_not_its_heights(tmp_path):
+    write_bands(tmp_path, "{}.tif", {"dtm": 40, "chm": 20, "dem_slope_deg": 9}, "float32")
+    assert medians(source(path=tmp_path, sensor="dem"))["elevation"] == near(40)
+    write_bands(tmp_path, "{}.tif", {"dsm": 60}, "float32")
+    with pytest.raises(InputError, match="another surface"):
+        source(path=tmp_path, sensor="dem")
+    in_order = source(path=[tmp_path / "dtm.tif", tmp_path / "dsm.tif"], sensor="dem")
+    assert medians(in_order)["elevation"] == near(40)
+
+
+def test_the_bands_of_hls_count_before_its_name(tmp_path):
+    path = write_stack(tmp_path / "L30_S30/HLS_L30_S30.tif", S30)
+    assert medians(source(path=path, sensor="hls")) == near(FOREST)
+    red_edge = write_stack(tmp_path / "a.tif", {band: S30[band] for band in L30})
+    with pytest.raises(InputError, match="Put L30 or S30"):
+        source(path=red_edge, sensor="hls")
+
+
+def test_dark_water_does_not_cancel_the_given_offset(tmp_path):
+    values = varied(1250, 1300, 3700)
+    values[:, :5] = 780
+    path = write(tmp_path / "a.tif", values, names=["B2", "B4", "B8"])
+    assert medians(source(path=path, sensor="sentinel-2", offset=-0.1))["B8"] == near(0.27)
+
+
+def test_reflectance_on_another_scale_is_refused(tmp_path):
+    path = write_stack(tmp_path / "a.tif", {"B2": 25, "B4": 30, "B8": 270})
+    with pytest.raises(InputError, match="Set `scale`"):
+        source(path=path, sensor="sentinel-2")
+    assert medians(source(path=path, sensor="sentinel-2", scale=0.001))["B8"] == near(0.27)
+    mixed = write_stack(tmp_path / "b.tif", {"B2": 250, "B4": 300, "B8": 2700, "B11": 0.13})
+    with pytest.raises(InputError, match="same scale"):
+        source(path=mixed, sensor="sentinel-2")
+
+
+def test_landsat_stacks_that_lack_an_offset_or_a_band(tmp_path):
+    bands = {f"SR_B{number}": value for number, value in enumerate(FOREST.values(), 2)}
+    path = write_stack(tmp_path / "block_B8.tif", {b: value + 0.2 for b, value in bands.items()})
+    opened = advised("nothing was subtracted", path=path, sensor="landsat")
+    assert medians(opened) == near(FOREST)
+    del bands["SR_B6"]
+    path = write_stack(tmp_path / "a.tif", {"SR_B1": 0.02} | bands)
+    assert medians(advised("as in platform", path=path, sensor="landsat"))["nir"] == near(0.27)
+
+
+def test_landsat_collection_1(tmp_path):
+    stem = "LC08_L1TP_190027_20180701_20180716_01_T1"
+    bands = {number: value * 1e4 for number, value in enumerate(FOREST.values(), 2)}
+    write_bands(tmp_path, f"{stem}_sr_band{{}}.tif", bands, "int16")
+    quality = flat(322, size=40)
+    quality[0, 0, :3] = 480, 328, 1
+    write(tmp_path / f"{stem}_pixel_qa.tif", quality)
+    opened = advised("For reflectance", path=tmp_path, sensor="landsat")
+    assert medians(opened) == near(FOREST) and np.isnan(read(opened)[0]).sum() == 3
+
+
+@pytest.mark.parametrize("decibels", [(-20, -28), (-12, -21.5)])
+def test_amplitude_from_dry_ground_is_questioned(tmp_path, decibels):
+    power = dict(zip(("VV", "VH"), 10 ** (np.array(decibels) / 10), strict=True))
+    path = write_stack(tmp_path / "a.tif", {band: value**0.5 for band, value in power.items()})
+    assert medians(advised("hold amplitude", path=path, sensor="sentinel-1")) == near(power)
+
+
+def test_layers_with_the_same_statistics_or_file_name_stay_apart(tmp_path):
+    for name, value in ("ndvi", 0.8), ("evi", 0.4):
+        write_stack(tmp_path / f"a/{name}.tif", {"p10": value, "p90": value})
+        write(tmp_path / f"b/{name}/data.tif", varied(value, dtype="float32"))
+    assert medians(source(path=tmp_path / "a"))["ndvi_1"] == near(0.8)
+    with pytest.raises(InputError, match="their values differ"):
+        source(path=tmp_path / "b")
+
+
+@pytest.mark.parametrize(
+    ("units", "step", "days"),
+    [
+        ("days since 2020-02-29 12:00:00", 0.5, [dt.date(2020, 3, 1)]),
+        ("hours since 1-1-1 00:00:0.0", 17067072, [dt.date(1948, 1, 1)]),  # NCEP's first day
+        ("days since 0000-01-01", 15, []),
+    ],
+)
+def test_netcdf_time_units(units, step, days):
+    assert dates_of_bands({"time#units": units, "NETCDF_DIM_time_VALUES": str(step)}, 1) == days
+
+
+def test_dates_select_from_a_netcdf_file_of_one_variable(tmp_path):
+    write_climate(tmp_path, "ppt", 2022, np.arange(1, 13))
+    july = dt.date(2022, 7, 1)
+    assert medians(source(path=tmp_path, crs="EPSG:4326", dates=(july, july))) == near({"ppt": 7})

@@ -209,3 +209,66 @@ def test_an_unused_declaration_hides_no_border(tmp_path, fill, declared):
     values = np.where(outside("strip"), fill, smooth() + 1)
     opened = advised("without data", path=write(tmp_path / "a.tif", values, nodata=declared))
     assert (gaps(opened) == outside("strip")).all()
+
+
+def with_hole(values, fill, start=150):
+    values = values.copy()
+    values[start : start + 10, start : start + 10] = fill
+    return values
+
+
+@pytest.mark.parametrize(
+    ("sensor", "fill"), [("dem", 0), ("dem", 9999), ("dem", -999), (None, 9999), (None, -9999)]
+)
+def test_fill_that_the_sample_misses_is_a_gap(tmp_path, sensor, fill):
+    values = with_hole(np.tile(smooth(), (8, 8)) * 200 + 800, fill)
+    path = write(tmp_path / "a.tif", values, nodata=np.nan)
+    assert (gaps(source(path=path, sensor=sensor))[0] == (values == fill)).all()
+
+
+@pytest.mark.parametrize(
+    ("name", "top", "code", "tiles"),
+    [("a", 35, 101, 1), ("a", 15, 255, 1), ("a", 100, 254, 1), ("Forest_height", 35, 103, 8)],
+)
+def test_the_codes_of_canopy_maps_are_gaps(tmp_path, name, top, code, tiles):
+    values = np.tile(smooth() * top, (tiles, tiles)).astype("uint8")
+    values = with_hole(values, code, 20 * tiles)
+    assert (gaps(source(path=write(tmp_path / f"{name}.tif", values))) == (values == code)).all()
+
+
+def test_holes_of_zeros_in_one_band_are_questioned(tmp_path):
+    values = with_hole(smooth() * 0.3 + 0.6, 0, 30)
+    assert gaps(advised("without data", path=write(tmp_path / "ndvi.tif", values))).sum() == 100
+    assert not gaps(source(path=write(tmp_path / "chm.tif", values * 30))).any()
+    metrics = write(tmp_path / "a.tif", [values * 30, values * 20], names=["hmax", "p50"])
+    assert not gaps(source(path=metrics)).any()
+    years = np.where(smooth() > 0.6, 1990 + smooth(seed=1) * 30, 0).astype("uint16")
+    assert not gaps(source(path=write(tmp_path / "b.tif", years))).any()
+
+
+def test_a_coast_hides_no_fill(tmp_path):
+    heights = np.maximum(np.indices((80, 80))[1] - 20, 0).astype("float32") * 6
+    heights[:4, -4:] = 0
+    opened = advised("without data", path=write(tmp_path / "a.tif", heights), sensor="dem")
+    assert np.nanmax(read(opened)[1]) < 35
+
+
+def test_a_providers_tile_keeps_the_sea_beside_its_mangroves(tmp_path):
+    heights = (smooth() * 5 + 25) * ~outside("strip")
+    place = {"crs": "EPSG:4326", "transform": Affine(1 / 80, 0, 9, 0, -1 / 80, 1)}
+    path = write(tmp_path / "Copernicus_DSM_COG_10_N00_00_E009_00_DEM.tif", heights, **place)
+    assert not gaps(source(path=path, sensor="dem")).any()
+
+
+def test_zero_is_a_gap_in_worldcover_alone(tmp_path):
+    classes = ((smooth() * 4).astype("uint8") + 1) * 10 * ~outside("circle")
+    for name, expected in ("worldcover", outside("circle")), ("types", False):
+        path = write(tmp_path / f"{name}.tif", classes)
+        assert (gaps(source(path=path, sensor="classes")) == expected).all()
+
+
+def test_an_alpha_band_is_known_by_its_pixels(tmp_path):
+    named = write(tmp_path / "a.tif", [smooth(), ~outside("strip") * 255], names=["a", "alpha"])
+    assert (gaps(source(path=named)) == outside("strip")).all()
+    corridor = varied(90, 80, 70, 150, size=80, dtype="uint8") * (np.indices((80, 80))[0] < 5)
+    assert len(source(path=write(tmp_path / "b.tif", corridor)).bands) == 4

@@ -74,8 +74,11 @@ class FileLocation:
                 return stream.read() if stream else b""
 
 
-def find_rasters(paths: Path | Sequence[Path]) -> list[FileLocation]:
-    """List every raster in these files, folders, archives and globs, once each and in order."""
+def find_rasters(paths: Path | Sequence[Path], by_date: bool = False) -> list[FileLocation]:
+    """List every raster in these files, folders, archives and globs, once each and in order.
+
+    With `by_date`, an undated NetCDF file of one variable is split along its time axis too.
+    """
     found: dict[FileLocation, None] = {}
     for path in [paths] if isinstance(paths, Path) else paths:
         if path.is_file() and not _is_archive(path):
@@ -95,16 +98,17 @@ def find_rasters(paths: Path | Sequence[Path]) -> list[FileLocation]:
                 f"{path} holds no raster. Give the path of GeoTIFF or JPEG 2000 files."
             )
         found |= dict.fromkeys(rasters)
-    return [part for location in found for part in _variables(location)]
+    return [part for location in found for part in _variables(location, by_date)]
 
 
-def _variables(location: FileLocation) -> list[FileLocation]:
+def _variables(location: FileLocation, by_date: bool) -> list[FileLocation]:
     """Split a NetCDF file of several variables into its variables and dates."""
     if location.path.suffix.lower() not in (".nc", ".nc4"):
         return [location]
+    even_one = by_date and not date_in(location.stem, location.path.parent.name)
     return [
         replace(location, variable=variable, step=step, day=day)
-        for variable, days in netcdf.gridded_variables(location.address).items()
+        for variable, days in netcdf.gridded_variables(location.address, even_one).items()
         for step, day in list(enumerate(map(str, days), 1)) or [(0, "")]
     ] or [location]
 

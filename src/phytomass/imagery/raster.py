@@ -56,6 +56,7 @@ class Raster:
     alpha: int | None = None  # the index of the band that is 0 where there is no data
     mixed_types: bool = False  # the bands of a VRT may differ in type
     variable: str = ""  # of a NetCDF file that holds several
+    unit: str = ""  # of the first band's values, as the file spells it
 
     def read(self, indexes: Sequence[int], window: Grid) -> tuple[Sequence[Array], Mask | None]:
         """Read each band's stored numbers at full resolution, and the gaps in the file's masks."""
@@ -104,6 +105,7 @@ def read_header(origin: FileLocation | str, crs: str | None = None) -> Raster:
             alpha=alpha,
             mixed_types=len(set(dataset.dtypes)) > 1,
             variable=origin.variable if isinstance(origin, FileLocation) else "",
+            unit=dataset.units[0] or "",
         )
 
 
@@ -131,15 +133,16 @@ def _alpha_band(dataset: DatasetReader) -> int | None:
     """Return the index of the alpha band, if there is one.
 
     GDAL labels the fourth of four byte bands as alpha even when it is near infrared, and that
-    label survives a change of type. So the pixels of a fourth band must confirm it.
+    label survives a change of type. So the pixels of a fourth band must confirm it, as must those
+    of a band that is only named alpha.
     """
     labels = zip(dataset.indexes, dataset.colorinterp, dataset.descriptions, strict=True)
     for index, colour, name in labels if dataset.count > 1 else ():
         if name == "dataMask" or (colour == ColorInterp.alpha and index != 4):
             return int(index)
-        if colour == ColorInterp.alpha:
-            opacity = dataset.read(index, out_shape=(32, 32))
-            if np.isin(opacity, (0, 1, 255, 32767, 65535)).mean() > 0.9:
+        if colour == ColorInterp.alpha or (name or "").lower() == "alpha":
+            opacity = dataset.read(index, out_shape=(64, 64))
+            if np.isin(opacity, (1, 255, 32767, 65535)).sum() >= 0.8 * (opacity > 0).sum():
                 return int(index)
     return None
 

@@ -35,7 +35,8 @@ class SourceContext:
 
     @cached_property
     def locations(self) -> list[FileLocation]:
-        return find_rasters(self.settings.path or [])
+        needs_dates = bool(self.settings.dates) or self.settings.composite == "nearest-date"
+        return find_rasters(self.settings.path or [], needs_dates and self.sensor.kind != "climate")
 
     @property
     def band_table(self) -> Mapping[str, Path]:

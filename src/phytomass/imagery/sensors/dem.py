@@ -12,6 +12,7 @@ from phytomass.core.errors import InputError, listing
 from phytomass.geo.projection import LONLAT
 from phytomass.geo.scale import nominal_unit_metres
 from phytomass.imagery.files import FileLocation
+from phytomass.imagery.raster import Raster
 from phytomass.imagery.scene import Scene
 from phytomass.imagery.scene_file import COMMON_FILLS, SceneFile
 from phytomass.imagery.sensors import plain
@@ -28,10 +29,20 @@ _OTHER_LAYERS = {
     r"ASTGTM": "NUM",  # ASTER GDEM
     r"NASADEM|SRTMGL\d": "NUM|NUMNC|SWB|ERR|IMG|SLOPE|ASPECT|PLANC?|PROFC|PROFILE",
 }
-_DERIVED = re.compile(r"(^|[\W_])(hillshade|slope|aspect|preview|quicklook|thumbnail)$", re.I)
+_DERIVED = re.compile(
+    r"(^|[\W_])((slope|aspect)(_?(deg|degrees|pct|percent))?|hs|chm|preview|quicklook|thumbnail)$",
+    re.I,
+)
+_METRES_IN = {
+    r"ft|f(oo|ee)t|international f(oo|ee)t": 0.3048,
+    r"us survey f(oo|ee)t|ftus|us-ft|foot_us": 1200 / 3937,
+    r"dm|decimet(re|er)s?": 0.1,
+    r"cm|centimet(re|er)s?": 0.01,
+}
 _BAND_NAMES = ("elevation", "dem", "dsm", "dtm")
 _LOWEST_LAND, _DEEPEST_SEA, _HIGHEST_LAND = -500, -11_000, 9000  # metres
 _MAX_DISAGREEMENT = 50  # metres; more than a canopy, or the error of a global model
+_MAX_DISAGREEMENT_IN_DELIVERY = 3  # metres; less than the difference of a surface and its terrain
 
 
 def read(context: SourceContext) -> list[Scene]:
@@ -43,7 +54,8 @@ def read(context: SourceContext) -> list[Scene]:
     else:
         dem = with_fill_as_gaps(context, _from_files(context))
     raster = dem.files[0].raster
-    if context.settings.scale is None and nominal_unit_metres(raster.grid.crs) < 1:
+    has_unit = context.settings.scale is not None or _metres_per_unit(raster) != 1
+    if not has_unit and nominal_unit_metres(raster.grid.crs) < 1:
         raise InputError(
             f"{raster.label} is on a grid in feet, so its heights may be too. "
             "Set scale = 0.3048 if they are, or scale = 1 if they are metres."
@@ -51,7 +63,7 @@ def read(context: SourceContext) -> list[Scene]:
     dem = context.with_user_scaling(dem)
     _check_heights(context, dem)
     if not context.settings.catalogue:
-        _check_overlaps(dem.files)
+        _check_overlaps(context, dem.files)
     return [dem]
 
 
@@ -73,12 +85,28 @@ def _from_files(context: SourceContext) -> Terrain:
         left_out = listing(location.path.name for location in others)
         context.decide(f"layers that hold no heights are left out: {left_out}.")
     found = plain.one_band_per_file(context, heights, _BAND_NAMES)
-    files = (replace(f, raster=replace(f.raster, bands=(*f.bands.values(),))) for _, f in found)
+    files = (_in_metres(context, file) for _, file in found)
     return Terrain(context.name, tuple(files), metadata_files=tuple(delivered))
+
+
+def _metres_per_unit(raster: Raster) -> float:
+    matches = (size for unit, size in _METRES_IN.items() if re.fullmatch(unit, raster.unit, re.I))
+    return next(matches, 1)
+
+
+def _in_metres(context: SourceContext, file: SceneFile) -> SceneFile:
+    """Keep only the band of heights, and convert it from the unit that the file declares."""
+    band, size = file.bands["elevation"], _metres_per_unit(file.raster)
+    if size != 1 and context.settings.scale is None:
+        context.decide(f"heights are converted to metres from the unit '{file.raster.unit}'.")
+        band = replace(band, scale=band.scale * size, offset=band.offset * size)
+    return SceneFile(replace(file.raster, bands=(band,)), {"elevation": band})
 
 
 def _is_other_layer(location: FileLocation, names: set[str]) -> bool:
     name = location.stem
+    if "hillshade" in name.lower():
+        return True
     if name.endswith("_W84") and f"{name[:-3]}EGM" in names:
         return True  # TanDEM-X gives the same heights above the ellipsoid and above the geoid
     for product, layers in _OTHER_LAYERS.items():
@@ -105,8 +133,14 @@ def _check_heights(context: SourceContext, dem: Terrain) -> None:
         )
 
 
-def _check_overlaps(files: Sequence[SceneFile]) -> None:
-    """Raise InputError if two files of the same ground cannot both be its elevation."""
+def _check_overlaps(context: SourceContext, files: Sequence[SceneFile]) -> None:
+    """Raise InputError if two files of the same ground cannot both be its elevation.
+
+    Files on one grid are layers of one delivery and must agree closely, unless the study lists
+    them one by one, which says which comes first.
+    """
+    paths = context.settings.path
+    listed = set(map(str, paths)) if isinstance(paths, list) else set()
     boxes = np.array([shapely.box(*file.raster.grid.bounds_in(LONLAT)) for file in files])
     for first, second in shapely.STRtree(boxes).query(boxes).T:
         pair = boxes[[first, second]]
@@ -118,10 +152,14 @@ def _check_overlaps(files: Sequence[SceneFile]) -> None:
         one, other = (scene.read(patch, ["elevation"]) for scene in (small, large))
         if one is None or other is None or np.isnan(one - other).all():
             continue
-        if (difference := np.nanmedian(np.abs(one - other))) > _MAX_DISAGREEMENT:
+        rasters = files[first].raster, files[second].raster
+        difference, limit = np.nanmedian(np.abs(one - other)), _MAX_DISAGREEMENT
+        if rasters[0].grid == rasters[1].grid and rasters[0].label not in listed:
+            difference, limit = np.nanmean(np.abs(one - other)), _MAX_DISAGREEMENT_IN_DELIVERY
+        if difference > limit:
             raise InputError(
-                f"{files[first].raster.label} and {files[second].raster.label} cover the same "
-                f"ground but differ by about {difference:.0f} m, so one of them is not elevation. "
+                f"{rasters[0].label} and {rasters[1].label} cover the same ground but differ by "
+                f"about {difference:.0f} m, so one is not elevation, or is another surface. "
                 "Set `path` to the elevation file, or to a glob that matches only such files."
             )
 

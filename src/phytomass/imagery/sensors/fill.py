@@ -8,9 +8,17 @@ from pathlib import Path
 
 import numpy as np
 
+from phytomass.core.arrays import Array
 from phytomass.core.errors import InputError, listing
 from phytomass.geo.grid import Grid
-from phytomass.imagery.fill_evidence import BlankPixels, Verdict, fill_codes, holds_codes
+from phytomass.imagery.fill_evidence import (
+    BlankPixels,
+    Verdict,
+    fill_codes,
+    flag_codes,
+    holds_codes,
+    holds_years,
+)
 from phytomass.imagery.fill_sample import FillSample
 from phytomass.imagery.raster import Band, Raster
 from phytomass.imagery.scene import AnyScene
@@ -20,9 +28,14 @@ from phytomass.imagery.sensors.context import SourceContext
 # Quantities that are truly zero on much ground. A name never makes a pixel a gap.
 _CAN_BE_ZERO = re.compile(
     r"chm|ndsm|canopy|height|cover|tcc|slope|aspect|agb|biomass|carbon|volume|basal|density"
-    r"|dist|count|loss|snow|swe|rain|precip|(?<![a-z])(p?z(q|sd|mean|max|above)|rh\d|lai|estimate)",
+    r"|dist(?!rict)|count(?!r?y)|loss|snow|precip|rainfall"
+    r"|(?<![a-z])(p?z(q|sd|mean|max|above)|rh\d|estimate)"
+    r"|(?<![a-z])(h_?(max|mean|dom|top|p?\d\d)|vol|ba|age|tcd|lai|swe|rain)(?![a-z])"
+    r"|(?<!\w)p\d\d\b",  # a percentile of height; B8_p90 is one of reflectance
     re.I,
 )
+_HAS_FLAGS = re.compile(r"chm|canopy|height|tree_?cover|tcc|tcd", re.I)
+_WORLDCOVER = (*range(10, 101, 10), 95)  # its classes; 0 is no data
 _WHITE = 255.0  # the border of many aerial photographs
 
 
@@ -75,9 +88,21 @@ def _examine(context: SourceContext, rasters: tuple[Raster, ...]) -> _Findings:
     verdicts = _judge_blanks(context, sample)
     if is_trusted:
         verdicts = {fill: verdict for fill, verdict in verdicts.items() if verdict != "unclear"}
+    elif verdicts[0] == "unclear" and _is_whole_dem_tile(context, rasters[0]):
+        verdicts[0] = "values"
     for raster, band in _bands_with_own_gaps(context, sample):
         codes[raster.address, band.index] += (0.0,)
     return _Findings(rasters, codes, verdicts)
+
+
+def _is_whole_dem_tile(context: SourceContext, raster: Raster) -> bool:
+    """Tell whether a DEM is a tile of one degree as its provider named it, where 0 is the sea."""
+    pattern = rf"{context.sensor.recognition.product_pattern}|^[NS]\d\d_?[EW]\d{{3}}"
+    is_named = context.sensor.kind == "elevation" and re.search(
+        pattern, Path(raster.label).name, re.I
+    )
+    _, south, _, north = raster.grid.bounds
+    return bool(is_named and abs(north - south - 1) < 0.01)
 
 
 def _without_zero_nodata(context: SourceContext, file: SceneFile) -> SceneFile:
@@ -108,7 +133,7 @@ def _mask_codes(
     """Return the fill values of each band, and turn them into gaps in the sample."""
     found = {}
     for (raster, band), values in zip(_layers(sample), sample.values, strict=True):
-        codes = fill_codes(values, context.sensor.kind == "classes")
+        codes = _codes_of(context, raster, band, values)
         if context.settings.nodata == "none":
             codes = tuple(code for code in codes if abs(code) > 9999)
         if band.nodata is None or context.sensor.kind == "elevation":
@@ -121,8 +146,28 @@ def _mask_codes(
     return found
 
 
+def _codes_of(
+    context: SourceContext, raster: Raster, band: Band, values: Array
+) -> tuple[float, ...]:
+    """Return the customary fill values of a band, and the codes of the product that it may be."""
+    kind, names = context.sensor.kind, _names(raster, band)
+    codes = {*fill_codes(values, kind == "classes")}
+    if kind == "elevation":  # the sample can miss a hill of this height
+        codes -= {code for code in (-128, -99, 255, 999) if not (values == code).any()}
+    elif kind == "plain":
+        codes |= {*flag_codes(values, raster.dtype == "uint8" and bool(_HAS_FLAGS.search(names)))}
+    elif kind == "classes" and "worldcover" in names.lower():
+        classes = np.unique(values[values > 0])
+        codes |= {0.0} if len(classes) > 2 and np.isin(classes, _WORLDCOVER).all() else set()
+    return tuple(sorted(codes))
+
+
+def _names(raster: Raster, band: Band) -> str:
+    return f"{band.description} {Path(raster.label).stem}"
+
+
 def _can_be_zero(raster: Raster, band: Band) -> bool:
-    return bool(_CAN_BE_ZERO.search(f"{band.description} {Path(raster.label).stem}"))
+    return bool(_CAN_BE_ZERO.search(_names(raster, band)))
 
 
 def _judge_blanks(context: SourceContext, sample: FillSample) -> dict[float, Verdict]:
@@ -132,6 +177,8 @@ def _judge_blanks(context: SourceContext, sample: FillSample) -> dict[float, Ver
     if context.sensor.kind == "elevation":
         metres = context.settings.scale or layers[0][1].scale
         verdicts[0] = BlankPixels(sample, slice(0, 1), 0).elevation_verdict(metres)
+    elif all(map(holds_years, sample.values)) or "lossyear" in _names(*layers[0]).lower():
+        verdicts[0] = "values"
     else:
         can_be_real = all(_can_be_zero(*layer) for layer in layers)
         verdicts[0] = BlankPixels(sample, slice(None), 0).verdict(can_be_real)
@@ -189,8 +236,8 @@ def _unclear(context: SourceContext, name: str, fill: float) -> str:
     if context.sensor.kind == "elevation":
         both = "use the first setting, which leaves the sea unmapped"
     return (
-        f"There is a border of the value {fill:g} in {name}, which is not declared as nodata. "
-        f"If the border is ground without data, set nodata = {fill:g}. If it is a measurement, "
+        f"There is a border or a hole of the value {fill:g} in {name}, which is not declared as "
+        f"nodata. If it is ground without data, set nodata = {fill:g}. If it is a measurement, "
         'such as sea level or bare ground, set nodata = "none". '
         f"If the raster has both kinds, {both}."
     )

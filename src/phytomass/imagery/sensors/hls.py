@@ -44,7 +44,7 @@ def read(context: SourceContext) -> list[Scene]:
         found = [(scene.name, scene) for _, scene in stac.search(context, band_name)]
     else:
         groups = band_files.group_into_scenes(context, band_name)
-        found = [(f"{file.stem} {file.path.parent.name}", scene) for file, scene in groups]
+        found = [(f"{file.stem}/{file.path.parent.name}", scene) for file, scene in groups]
     dated = [replace(scene, date=_day_of_year(name) or scene.date) for name, scene in found]
     names = {id(scene): name for scene, (name, _) in zip(dated, found, strict=True)}
     return [
@@ -54,14 +54,20 @@ def read(context: SourceContext) -> list[Scene]:
 
 
 def _product(name: str, scene: Scene) -> str:
-    """Tell whether a scene is L30 or S30, from its name or else from its bands."""
-    if named := re.search(r"(?:HLS|(?<![A-Z\d]))([LS]30)(?!\d)", name.upper()):
-        return named[1]
+    """Tell whether a scene is L30 or S30, from its bands or else from its name."""
     held = set(scene.bands)
     if held & {"B8", "B8A", "B12"}:
         return "S30"
-    if held >= _RED_EDGE.keys() or not held & {*_RED_EDGE, "B11"}:
+    for part in name.upper().rsplit("/", 1):  # the file, then its folder
+        if len(named := set(re.findall(r"(?:HLS|(?<![A-Z\d]))([LS]30)(?!\d)", part))) == 1:
+            return str(named.pop())
+    if not held & {*_RED_EDGE, "B11"}:
         return "L30"
+    if held >= _RED_EDGE.keys():
+        # Over vegetation, B7 is much darker than B5 in L30, and much brighter in S30.
+        five, seven = scene.with_decoding(fills=FILLS).sample(["B5", "B7"], patches=3)
+        if not five.size or np.mean(seven > 1.5 * five) < 0.2:
+            return "L30"
     raise InputError(
         f"Nothing shows whether {scene.name} is L30 or S30, and band B5 is near infrared in L30 "
         "but red edge in S30. Put L30 or S30 in the names of its files."

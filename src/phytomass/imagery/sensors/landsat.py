@@ -28,14 +28,14 @@ PRODUCT = re.compile(r"L[CTEO]0([45789])_(L[12]\w\w)_\d{6}_(\d{8})_(\d{8})_(\d\d
 _OLI = dict(zip(("B1", "B2", "B3", "B4", "B5", "B6", "B7"), BANDS, strict=True))
 _TM = dict(zip(("B1", "B2", "B3", "B4", "B5", "B7"), SURFACE, strict=True))
 _COMMON_NAMES = {"nir08": "nir", "swir16": "swir1", "swir22": "swir2"} | {b: b for b in BANDS}
-_MASKS = ("QA_PIXEL", "QA_RADSAT")
+_MASKS = ("QA_PIXEL", "QA_RADSAT", "PIXEL_QA")  # the last is Collection 1's
 _FETCHED = (*SURFACE, *_MASKS)
 _CODES = np.arange(2**16)
 
 
 def band_name(word: str) -> str | None:
     """Return the band that a word names. A number stays a number until the satellite is known."""
-    name = re.sub(r"^(SR_)?B0?", "B", word.upper())
+    name = re.sub(r"^SR_BAND|^(SR_)?B0?", "B", word.upper())
     known = name in (*_OLI, *_MASKS, "ST_B6", "ST_B10")
     return name if known else _COMMON_NAMES.get(word.lower())
 
@@ -77,12 +77,18 @@ def _numbering(context: SourceContext, location: FileLocation, scene: Scene) -> 
     six = scene.band("B6").description.upper() if "B6" in held else ""
     if "ST_B10" in held or "SR_B6" in six or not held & set(_OLI):
         return _OLI
-    if "ST_B6" in held or held - set(_MASKS) == set(_TM):
+    if "ST_B6" in held or (held - set(_MASKS) == set(_TM) and not _has_red_in_b4(scene)):
         return _TM
     raise InputError(
         f"Nothing shows which Landsat took {scene.name}. Band B4 is red on 8 and 9 but near "
         "infrared on 4, 5 and 7. Set `platform`, as in platform = 8."
     )
+
+
+def _has_red_in_b4(scene: Scene) -> bool:
+    """Tell whether B4 is darker than both B3 and B5, as vegetation is on Landsat 8 and 9."""
+    three, four, five = scene.sample(["B3", "B4", "B5"], patches=3)
+    return bool(four.size and np.mean((four < three) & (three < five)) > 0.3)
 
 
 def _named_by_colour(
@@ -96,9 +102,10 @@ def _named_by_colour(
     scene = scene.with_decoding(
         ["QA_PIXEL"], clear=_CODES & 0b111111 == 0
     )  # fill, cloud, shadow, snow
+    scene = scene.with_decoding(["PIXEL_QA"], clear=_CODES & 0b111001 == 0)  # the same four
     saturated = sum(1 << int(number[1]) - 1 for number in numbering)
     scene = scene.with_decoding(["QA_RADSAT"], clear=_CODES & saturated == 0)
-    if "QA_PIXEL" not in scene.masks and context.settings.cloud_mask:
+    if not {"QA_PIXEL", "PIXEL_QA"} & set(scene.masks) and context.settings.cloud_mask:
         context.decide("no cloud is masked in scenes that have no QA_PIXEL.")
     order = BANDS if context.band_list else usual
     return band_files.with_optical_gaps(band_files.select_bands(context, scene, colour, order))
@@ -137,8 +144,27 @@ def _in_reflectance(context: SourceContext, scene: Scene) -> Scene:
     is_product = scene.processed or context.settings.catalogue
     if not is_product and context.settings.scale is None:
         check_atmosphere_removed(scene, ("blue", "green", "red", "nir"))
+    if not is_product and context.settings.offset is None and not band.offset:
+        _check_offset_applied(scene)
     context.decide(f"reflectance = stored * {band.scale:g} {band.offset:+g}.")
     return scene
+
+
+def _check_offset_applied(scene: Scene) -> None:
+    """Raise InputError if the numbers were multiplied by Collection 2's scale, with no offset."""
+    if not {"red", "nir"} <= set(scene.bands):
+        return
+    red, near = scene.sample(["red", "nir"], patches=3)
+    if (
+        red.size
+        and np.mean(red < 0.195) < 0.005
+        and np.mean((red < 0.27) & (near - red > 0.17)) > 0.2
+    ):
+        raise InputError(
+            f"The vegetation in {scene.name} has a red reflectance above 0.2. If the numbers were "
+            "multiplied by 0.0000275 and nothing was subtracted, set offset = -0.2. If they are "
+            "already reflectance, set offset = 0."
+        )
 
 
 def _stored_scale(context: SourceContext, scene: Scene, test_bands: list[str]) -> float:

@@ -20,7 +20,7 @@ def check_product(sensor: str | None, files: Sequence[FileLocation], bands: Sequ
         return bool(re.search(pattern, text, re.I))
 
     def has_band(pattern: str) -> bool:
-        return mentions(rf"(?<![A-Z\d])(?<!ST_)(?:{pattern})(?![A-Z\d])")
+        return mentions(rf"(?<![A-Z\d])(?<!ST_)(?:{pattern})(?![A-Z\d])", " ".join(bands) or names)
 
     if sensor not in ("sentinel-2", "landsat"):
         return
@@ -35,7 +35,9 @@ def check_product(sensor: str | None, files: Sequence[FileLocation], bands: Sequ
         other = "sentinel-2" if is_landsat else "landsat"
         raise InputError(f'{path} is not a product of {sensor}. Set sensor = "{other}".')
     # Level-2 processing drops the panchromatic and cirrus bands.
-    if is_landsat and (mentions(r"L[CTEOM]0\d_L1|L[CTEM]\d{14}") or has_band("B0?[89]|VCID")):
+    # Collection 1 kept the Level-1 name for its surface reflectance.
+    is_level_1 = mentions(r"L[CTEOM]0\d_L1|L[CTEM]\d{14}") and not mentions("sr_band")
+    if is_landsat and (is_level_1 or has_band("B0?[89]|VCID")):
         raise InputError(
             f"{path} is a Level-1 product, not surface reflectance. "
             f"Download Collection 2 Level-2, {_AS_THEY_ARE}."

@@ -17,7 +17,10 @@ _AMPLITUDE = re.compile(r"(?<![a-z])amp(litude)?(?![a-z])", re.I)
 _CROSS_OF = {"VV": "VH", "HH": "HV"}
 # The most power that is typical of a landscape. Closed forest has about -7 dB (0.2) in VV and HH,
 # -13 dB (0.05) in VH at C band, and -11 dB (0.08) in HV at L band.
-_MAX_CO_POWER, _MAX_CROSS_POWER = 0.3, {"sentinel-1": 0.09, "palsar": 0.14}
+_MAX_CO_POWER, _MAX_CROSS_POWER = 0.3, {"sentinel-1": 0.075, "palsar": 0.14}
+# Below this, the two polarisations can be close in power too: over water at C band, where both
+# are noise, and over forest at L band.
+_MAX_EVEN_POWER = {"sentinel-1": 0.02, "palsar": 0.093}
 _POSSIBLE_DB = (-50, 2)
 _FILLS = (*COMMON_FILLS, 0.0, 65535.0)
 
@@ -62,7 +65,12 @@ def _named_units(scene: Scene, typical: dict[str, float]) -> str | None:
         return _HYP3_UNITS[product[1]]
     if name.startswith("OPERA_L2_RTC"):
         return "power"
-    return "amplitude" if _AMPLITUDE.search(name) and typical[scene.bands[0]] < 1.5 else None
+    # As amplitude, such a ratio would be more than 11 dB, which land does not have.
+    is_power = any(
+        typical.get(x, np.nan) < 0.28 * typical.get(co, np.nan) for co, x in _CROSS_OF.items()
+    )
+    is_amplitude = _AMPLITUDE.search(name) and typical[scene.bands[0]] < 1.5 and not is_power
+    return "amplitude" if is_amplitude else None
 
 
 def _units_of(context: SourceContext, scene: Scene, band: str, typical: dict[str, float]) -> str:
@@ -95,13 +103,14 @@ def _check_not_amplitude(context: SourceContext, scene: Scene, typical: dict[str
     for co, cross in _CROSS_OF.items():
         like, unlike = typical.get(co, np.nan), typical.get(cross, np.nan)
         # Vegetation returns at most a third as much cross-polarised as co-polarised power.
-        too_even = unlike > 2 / 3 * limit and unlike > 0.37 * like
+        too_even = unlike > _MAX_EVEN_POWER[str(context.sensor.name)] and unlike > 0.37 * like
         if unlike > limit or too_even or (np.isnan(unlike) and like > _MAX_CO_POWER):
             band = co if np.isnan(unlike) else cross
             decibels = 10 * np.log10(typical[band])
             raise InputError(
                 f"{scene.name} has values around {typical[band]:.3g} in {band}. As power, that is "
-                f"{decibels:.1f} dB, which is brighter than most land. If the files hold "
+                f"{decibels:.1f} dB, which is unusually high, alone or beside the other "
+                "polarisation. If the files hold "
                 f'amplitude ({2 * decibels:.1f} dB), set units = "amplitude". '
                 'If they do hold power, set units = "power".'
             )

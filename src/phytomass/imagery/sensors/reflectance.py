@@ -5,7 +5,7 @@ from typing import Literal
 import numpy as np
 
 from phytomass.core.arrays import Array
-from phytomass.core.errors import InputError
+from phytomass.core.errors import InputError, listing
 from phytomass.imagery.scene import Scene
 from phytomass.imagery.scene_file import COMMON_FILLS
 
@@ -24,15 +24,17 @@ def offset_evidence(blue: Array, red: Array, near: Array) -> OffsetEvidence:
 
     Vegetation and water reflect only a few per cent of blue and red. So if many pixels are well
     below 0.1, the offset is absent. If there is vegetation and almost no pixel is below 0.1, it is
-    present. Desert and snow give no evidence.
+    present. Desert and snow give no evidence. Nor do dark pixels beside vegetation that is all too
+    bright, since they may be fill, or water with a negative reflectance.
     """
     if len(red) < _MIN_PIXELS:
         return "no pixels"
     darkest = np.minimum(blue, red)
+    leaves = (near - red > 0.15) & (red < 0.16)
+    is_green = leaves.mean() > 0.05
     if np.mean(darkest < 0.08) > 0.05:
-        return "absent"
-    green_cover = np.mean((near - red > 0.15) & (red < 0.16))
-    return "present" if green_cover > 0.05 and np.mean(darkest < 0.095) < 0.005 else "unclear"
+        return "unclear" if is_green and np.mean(darkest[leaves] < 0.09) < 0.05 else "absent"
+    return "present" if is_green and np.mean(darkest < 0.095) < 0.005 else "unclear"
 
 
 def stored_scale(scene: Scene, stored: Array) -> float:
@@ -46,7 +48,20 @@ def stored_scale(scene: Scene, stored: Array) -> float:
         )
     if not stored.size and dtype.startswith("float"):  # all is cloud, which has the same scale
         stored = scene.only(scene.bands[:1]).sample(scene.bands[:1], patches=1)
+    if any(file.raster.dtype.startswith("float") for file in scene.files):
+        _check_one_scale(scene)
     return 1.0 if stored.size and np.median(stored) < 2 else 1e-4
+
+
+def _check_one_scale(scene: Scene) -> None:
+    """Raise InputError if only some bands were converted to reflectance."""
+    sample = dict(zip(scene.bands, np.abs(scene.sample(scene.bands, patches=1)), strict=True))
+    converted = [band for band, values in sample.items() if values.any() and values.max() < 2]
+    if converted and any(np.median(values) > 20 for values in sample.values()):
+        raise InputError(
+            f"In {scene.name}, reflectance is between 0 and 1 in {listing(converted)}, but is "
+            "multiplied in the other bands. Export all the bands with the same scale."
+        )
 
 
 def check_plausible(scene: Scene, reflectance: Array) -> None:
@@ -58,7 +73,9 @@ def check_plausible(scene: Scene, reflectance: Array) -> None:
     # Only snow and cloud are this bright, and they are bright in visible light too.
     darkest = float(medians.min())
     too_bright = typical > (0.8 if darkest > 0.08 else 1) and darkest < typical / 2
-    if too_bright or not -0.05 < typical < 1.6 or 0 < typical < 1e-3:
+    # Leaves are much brighter in near infrared, the last band, and are never this dark there.
+    too_dark = 0 < 4 * darkest < medians[-1] < 0.05
+    if too_bright or too_dark or not -0.05 < typical < 1.6 or 0 < typical < 1e-3:
         band = scene.band(scene.bands[0])
         is_16_bit = too_bright and scene.files[0].raster.dtype == "uint16" and band.scale == 1e-4
         raise InputError(

@@ -19,7 +19,7 @@ from phytomass.imagery.sensors.context import is_placeholder
 # Earth Engine, GIS programs and lidar tools give these names to a result, whatever it measures.
 _GENERIC_NAME = re.compile(
     r"nd|constant|classification|remapped|mean|median|sum|min|max|first|last|mode|count|index"
-    r"|value|data|band_data|gray|z|v1",
+    r"|value|data|band_data|gray|z|v1|idx|avg|sd|std|stddev|variance|p\d{1,3}|pc\d+",
     re.I,
 )
 _YEAR = re.compile(r"(?<!\d)(19|20)\d\d([-_]?[01]\d)?(?!\d)")  # with or without a month
@@ -33,6 +33,11 @@ class _Candidate:
     @cached_property
     def name(self) -> str:
         return without_dates(self.location.stem)
+
+    @cached_property
+    def folder(self) -> str:
+        """The folder's name without its numbers. A dated file's folder does not count."""
+        return "" if self.day else re.sub(r"\d", "", self.location.path.parent.name)
 
     @cached_property
     def day(self) -> dt.date | None:
@@ -56,12 +61,18 @@ def are_separate_variables(found: Sequence[tuple[FileLocation, SceneFile]]) -> b
     """
     pairs = combinations([_Candidate(*pair) for pair in found], 2)
     return any(
-        one.name != other.name and overlap_in_band(one.file, other.file) and _differ(one, other)
+        (one.name != other.name or one.folder != other.folder)
+        and overlap_in_band(one.file, other.file)
+        and _differ(one, other)
         for one, other in pairs
     )
 
 
 def _differ(one: _Candidate, other: _Candidate) -> bool:
+    if one.name == other.name:  # only their folders differ
+        if is_unnamed(one.file) and not one.resembles(other):
+            raise InputError(_ambiguous(one, other))
+        return False
     if all(is_placeholder(b.description) for c in (one, other) for b in c.file.raster.bands):
         return True
     if _YEAR.sub("", one.name) == _YEAR.sub("", other.name):
@@ -73,8 +84,13 @@ def _differ(one: _Candidate, other: _Candidate) -> bool:
     in_both_names = all(band.casefold() in each.name.casefold() for each in (one, other))
     if more or in_both_names or on_two_days or one.resembles(other):
         return False
-    raise InputError(
-        f"{one.location.path.name} and {other.location.path.name} both have the band '{band}', "
+    raise InputError(_ambiguous(one, other))
+
+
+def _ambiguous(one: _Candidate, other: _Candidate) -> str:
+    band = next(iter(one.file.bands))
+    return (
+        f"{one.location.path} and {other.location.path} both have the band '{band}', "
         'but their values differ. If they are scenes of one variable, set composite = "median". '
         "If they are different variables, replace `path` with a table of `bands` and their files."
     )
