@@ -5,6 +5,7 @@ import json
 
 import numpy as np
 import pytest
+import rasterio
 from affine import Affine
 from scipy.io import netcdf_file
 
@@ -458,3 +459,11 @@ def test_dates_select_from_a_netcdf_file_of_one_variable(tmp_path):
     write_climate(tmp_path, "ppt", 2022, np.arange(1, 13))
     july = dt.date(2022, 7, 1)
     assert medians(source(path=tmp_path, crs="EPSG:4326", dates=(july, july))) == near({"ppt": 7})
+
+
+@pytest.mark.parametrize(("declared", "given", "red"), [(-0.1, 0, 0.13), (-1000, -0.1, 0.03)])
+def test_the_given_offset_overrides_the_declared_one(tmp_path, declared, given, red):
+    path = write_stack(tmp_path / "a.tif", {"B4": 1300, "B8": 3700}, "uint16")
+    with rasterio.open(path, "r+") as file:
+        file.scales, file.offsets = [1e-4] * 2, [declared] * 2
+    assert medians(source(path=path, sensor="sentinel-2", offset=given))["B4"] == near(red)

@@ -38,6 +38,9 @@ class OffsetFinding:
             return OFFSET
         return 0.0 if self.evidence == "absent" else None
 
+    def contradicts(self, offset: float) -> bool:
+        return self.offset is not None and abs(self.offset - offset) > 1e-6
+
     @property
     def doubt(self) -> str:
         """A sentence that says why the offset is in doubt."""
@@ -57,10 +60,17 @@ def choose_offsets(context: SourceContext, findings: Sequence[OffsetFinding]) ->
     """Return the offset of each scene, or None for a scene that is left out.
 
     The study's `offset` settles the scenes in doubt. Without it, they are left out of a catalogue
-    search, whose scenes the user did not choose, and are refused if they are files.
+    search, whose scenes the user did not choose, and are refused if they are files. If `offset`
+    fits none of the files, it can only be meant as an override, so it applies to all of them.
     """
     doubtful = [finding for finding in findings if finding.offset is None]
     if (given := context.settings.offset) is not None:
+        if not context.settings.catalogue and all(f.contradicts(given) for f in findings):
+            context.warn(
+                f"offset = {given:g} overrides the offset that the files show, "
+                f"{findings[0].offset:g}. Remove the key unless you are sure."
+            )
+            return [given] * len(findings)
         return [_with_given(context, finding, given, doubtful) for finding in findings]
     visible = [finding for finding in doubtful if finding.evidence != "no pixels"]
     if len(doubtful) == len(findings) or (visible and not context.settings.catalogue):
@@ -78,7 +88,7 @@ def choose_offsets(context: SourceContext, findings: Sequence[OffsetFinding]) ->
 def _with_given(
     context: SourceContext, finding: OffsetFinding, given: float, doubtful: Sequence[OffsetFinding]
 ) -> float | None:
-    if given not in (0, OFFSET):  # the user's own scaling, which is not about the baseline
+    if not {given, round(finding.stated or 0, 6)} <= {0, OFFSET}:  # it is not about the baseline
         return given
     # Dark pixels prove that the offset is absent, whatever the metadata or the study says.
     own = 0.0 if finding.evidence == "absent" else finding.offset
