@@ -67,7 +67,7 @@ class SourceSettings(Settings):
 
     offset: float | None = None
     """In physical units: -0.1 for Sentinel-2 numbers that hold the added 1000, and otherwise 0.
-    Sentinel-2 scenes whose offset is certain keep their own."""
+    If it fits only some Sentinel-2 scenes, those whose offset is certain keep their own."""
 
     nodata: Annotated[float, Field(allow_inf_nan=True)] | Literal["none"] | None = None
     """The stored value that marks gaps. Overrides what the files declare. With 0, a band such as
