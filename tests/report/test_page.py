@@ -16,7 +16,6 @@ from PIL import Image
 from phytomass.core.journal import Journal
 from phytomass.report.methods import methods, references
 from phytomass.report.overview import MapOverview, colour_limits
-from phytomass.report.page import write_report
 from phytomass.report.tables.field import date_gap_table
 from phytomass.report.tables.totals import total_tables
 from phytomass.workflow.reporting import without_folders
@@ -88,25 +87,6 @@ def test_a_large_map_is_read_through_its_overviews(mapped, tmp_path):
         raster.write(np.zeros((4, *grid.shape), "float32"))
     estimate = MapOverview.read(path, grid, mapped.findings).layers[0].values
     assert np.array_equal(estimate, np.ones((16, 1400)))
-
-
-def test_a_confidential_report_does_not_depend_on_where_the_plots_are(mapped, tmp_path):
-    findings, reports = replace(mapped.findings, confidential=True), []
-    found = findings.assessment
-    # Mirrored plots keep their distances, which are all that the report may use.
-    X = found.X.assign(**{"@east": -found.X["@east"]})
-    mirrored = replace(found, X=X, prediction_points=found.prediction_points * [-1, 1])
-    moved = replace(findings, assessment=mirrored, plots=findings.plots.assign(x=0.0, y=0.0))
-    for name, each in (("here", findings), ("there", moved)):
-        (tmp_path / name).mkdir()
-        write_report(each, tmp_path / name)
-        reports.append(studies.Report(each, tmp_path / name, ()))
-    assert reports[0].html == reports[1].html
-    assert not {"folds", "kriging"} & set(reports[0].figures)
-    coarse = MapOverview.read(findings.map.path, findings.grid, findings).layers[1].values
-    assert coarse.shape == (8, 12)
-    _, basis, _ = total_tables(findings, findings.map.totals)
-    assert [row[2] for row in basis.rows] == ["59", "", ""]
 
 
 def test_thousands_of_zones_are_shortened_with_a_note(mapped):

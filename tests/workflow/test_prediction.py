@@ -63,7 +63,7 @@ def test_the_distance_term_holds_only_on_the_imagery_it_was_fitted_on(site):
 
 def test_a_confidential_model_holds_no_positions(site):
     folder = fit_on_table(site, confidential=True, model={"learner": "gaussian-process"})
-    model = read_model(folder)
+    model = read_model(folder.parent / "private" / "model")
     assert (model.projection, model.reference_plots, model.fitted.uses_location) == (
         None,
         None,

@@ -42,6 +42,7 @@ class MapCheck:
     metrics: pd.DataFrame  # a row for all plots, then one for each class of map value
     totals: pd.DataFrame
     is_design_based: bool
+    zonal: ZonalSums
 
 
 def check_map(
@@ -96,6 +97,7 @@ def check_map(
         ),
         totals,
         bias is not None,
+        zonal,
     )
 
 

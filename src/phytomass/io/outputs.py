@@ -5,7 +5,10 @@ from dataclasses import dataclass
 from enum import IntEnum
 
 WORK_FOLDER = ".phytomass"  # it holds work in progress, and can be deleted
-FOLDERS = ("shared", "private", "unfinished-publishing")  # no target's subfolder has these names
+# A confidential study puts every output in one of these two folders, each with a notice.
+SHARED_FOLDER, PRIVATE_FOLDER, NOTICE = "shared", "private", "README.txt"
+# No target's subfolder has these names.
+FOLDERS = (SHARED_FOLDER, PRIVATE_FOLDER, "unfinished-publishing")
 
 
 class Stage(IntEnum):

@@ -32,6 +32,7 @@ def _add_target(model: Json) -> None:
 def _to_format_2(model: Json) -> None:
     _add_target(model)
     model["fields"] |= dict.fromkeys(["plot_area", "validation", "non_spatial_validation"])
+    model["fields"]["confidential_distance"] = None
 
 
 # Each function changes a model of the format that is its key into one of the next format.

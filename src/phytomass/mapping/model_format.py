@@ -55,7 +55,7 @@ MODEL_TYPES = TypeTable(
         "SavedModel",
         SavedModel,
         "target recipe fitted intervals applicability imagery plot_area validation "
-        "non_spatial_validation",
+        "non_spatial_validation confidential_distance",
         placeless_intervals="non_spatial_intervals",
         training_inputs="training_fingerprint",
         frame="projection",

@@ -60,6 +60,7 @@ class SavedModel:
     plot_area: float | None = None  # m²; errors and intervals refer to an area of this size
     validation: ValidationRecord | None = None  # None in format 1
     non_spatial_validation: ValidationRecord | None = None  # if there is a spatial term
+    confidential_distance: float | None = None  # metres, if its plots are confidential
 
     @property
     def support(self) -> str:

@@ -38,7 +38,7 @@ class CommonFindings:
 
     target: Target
     simulated: bool
-    confidential: bool  # if so, nothing in the report may show where a plot is
+    confidential: bool  # if so, the report is marked as private
     validation: ValidationSettings
     carbon_fraction: float
     plots: pd.DataFrame  # as plots.csv
@@ -90,5 +90,5 @@ class Findings(CommonFindings):
 
     @property
     def shows_positions(self) -> bool:
-        """Whether figures may show where the plots are."""
-        return has_location(self.assessment.X) and not self.confidential
+        """Whether the plots have positions that figures can show."""
+        return has_location(self.assessment.X)

@@ -3,6 +3,7 @@
 import math
 from dataclasses import dataclass
 from pathlib import Path
+from typing import Protocol
 
 import numpy as np
 import rasterio
@@ -12,14 +13,19 @@ from matplotlib.colors import Colormap, ListedColormap
 from phytomass.core.arrays import Array
 from phytomass.geo.grid import Grid
 from phytomass.report.figures.common import RED
-from phytomass.report.findings import Findings
 from phytomass.report.wording import labelled
 
 MAX_SIDE = 1400  # pixels
-# The interval narrows and a kriged map peaks at a plot's own pixel, which shows its position.
-CONFIDENTIAL_BLOCK = 5  # pixels
 APPLICABILITY_CLASSES = ("Outside", "Inside")
 APPLICABILITY_COLOURS = ListedColormap([RED, "#C5D9E8"])
+
+
+class MapLabels(Protocol):
+    @property
+    def unit(self) -> str: ...
+
+    @property
+    def level(self) -> str: ...
 
 
 @dataclass(frozen=True, eq=False)
@@ -43,13 +49,11 @@ class MapOverview:
     layers: tuple[MapLayer, ...]
 
     @classmethod
-    def read(cls, path: Path, grid: Grid, findings: Findings) -> "MapOverview":
+    def read(cls, path: Path, grid: Grid, findings: MapLabels) -> "MapOverview":
         step = math.ceil(max(grid.shape) / MAX_SIDE)
         shape = math.ceil(grid.rows / step), math.ceil(grid.columns / step)
         with rasterio.open(path) as raster:
             bands = raster.read(out_shape=shape)
-        if findings.confidential:
-            bands, step = _block_means(bands), step * CONFIDENTIAL_BLOCK
         estimate, lower, upper, applicable = bands
         unit, width = findings.unit, upper - lower
         name = f"{findings.level} prediction interval width"
@@ -66,16 +70,6 @@ class MapOverview:
             ),
         )
         return cls(grid, step, layers)
-
-
-def _block_means(bands: Array) -> Array:
-    totals = np.stack([np.nan_to_num(bands), np.isfinite(bands)])
-    for axis in (2, 3):
-        side = totals.shape[axis]
-        starts = np.linspace(0, side, max(side // CONFIDENTIAL_BLOCK, 1), endpoint=False)
-        totals = np.add.reduceat(totals, starts.astype(int), axis)
-    sums, counts = totals
-    return np.asarray(sums / np.where(counts > 0, counts, np.nan))
 
 
 def colour_limits(values: Array) -> tuple[float, float]:

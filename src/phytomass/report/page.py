@@ -89,6 +89,5 @@ def _explanation(findings: Findings, overview: MapOverview | None) -> Iterator[R
     yield from step_figures(assessment.final_model, findings.unit)
     if assessment.final_model.pooled_.model.importance == "shap":
         yield shap_figure(assessment.shap, findings.unit)
-    # The two maps differ most at the plots, so they would show where the plots are.
-    if overview and mapped and mapped.without_kriging and not findings.confidential:
+    if overview and mapped and mapped.without_kriging:
         yield kriging_figure(mapped, overview)

@@ -41,13 +41,14 @@ class Viewer:
     note: str
 
     @classmethod
-    def of(cls, overview: MapOverview, findings: Findings) -> "Viewer":
+    def of(cls, overview: MapOverview, findings: Findings | None) -> "Viewer":
+        """Show the map, and the plots of the `findings` if they are given."""
         grid = overview.grid
         across, down = grid.ground_pixel()
         note = f"Grid north is at the top. The map's pixels are {distance(across)} wide"
         if overview.step > 1:
             note += f", and are shown here at about {distance(across * overview.step)}"
-        plots, sample_note = _plots(findings, grid) if findings.shows_positions else ([], "")
+        plots, sample_note = _plots(findings, grid) if findings else ([], "")
         layers = [_viewer_layer(layer) for layer in overview.layers]
         return cls(grid.columns * across, grid.rows * down, layers, plots, f"{note}.{sample_note}")
 
@@ -78,7 +79,7 @@ def _image(layer: MapLayer) -> str:
 
 def _plots(findings: Findings, grid: Grid) -> tuple[list[tuple[float, float, str]], str]:
     assessment = findings.assessment
-    if assessment.frame is None:
+    if assessment.frame is None or not findings.shows_positions:
         return [], ""
     chosen, sample_note = sample_to_draw(len(assessment.y))
     to_grid = transformer(assessment.frame.crs, grid.crs)

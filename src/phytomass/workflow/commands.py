@@ -175,7 +175,10 @@ def _train(
             study.training, data, inputs.area, inputs.sample, job.workers, folds
         ).train(for_totals=for_totals, design=study.design, workers=job.workers, cache=cache)
         cache.prune()
-        job.model = trained.model.without_location() if study.confidential else trained.model
+        job.model = trained.model
+        if study.confidential:
+            distance = study.confidential_distance
+            job.model = replace(job.model.without_location(), confidential_distance=distance)
         write_model(job.model, job.folder.staged(outputs.MODEL))
     found = trained.assessment
     tables = {
@@ -212,5 +215,9 @@ def _map(
     with job.stage("totals"):
         totals = study_totals(job.study, area, sample, data, trained, zonal, task.date)
         job.tables[outputs.TOTALS.name] = totals
+    if job.sharing:
+        with job.stage("shared map"):
+            plots = trained.assessment.X, trained.assessment.y
+            job.sharing.add_map(job.map_writer(area), task, zonal, totals, job.tags, plots)
     trend = None if job.study.model.kriging == "none" else map_without_kriging(task)
     return MapFindings(job.folder.staged(outputs.MAP), task.date, totals, area.description, trend)

@@ -24,6 +24,7 @@ from phytomass.mapping.saved_model import SavedModel
 from phytomass.mapping.study_area import StudyArea
 from phytomass.mapping.training_fingerprint import file_fingerprint
 from phytomass.workflow.results import Results
+from phytomass.workflow.sharing import Sharing
 from phytomass.workflow.study import Study
 
 Folder = str | PathLike[str] | None
@@ -39,6 +40,7 @@ class Job:
     seconds: dict[str, float] = field(default_factory=dict)
     tables: dict[str, pd.DataFrame] = field(default_factory=dict)  # by the name of their file
     model: SavedModel | None = None
+    sharing: Sharing | None = None  # for a confidential study
     folder: ResultsFolder = field(init=False)
     inputs: Collection[str] = field(init=False)
     inputs_key: str = field(init=False)
@@ -61,6 +63,8 @@ class Job:
         ResultsFolder(path).refuse_to_replace(names, inputs)
         with ResultsFolder.claim(path) as self.folder:
             self.inputs, self.inputs_key = inputs, inputs_key
+            if self.study.confidential:
+                self.sharing = Sharing(self.study, self.folder.staging)
             yield
 
     def part(self, study: Study, subfolder: str, journal: Journal) -> "Job":
@@ -69,6 +73,7 @@ class Job:
         part.folder = replace(self.folder, subfolder=subfolder)
         part.inputs, part.inputs_key = self.inputs, self.inputs_key
         part.folder.staging.mkdir()
+        part.sharing = self.sharing and self.sharing.part(subfolder)
         return part
 
     @contextmanager
@@ -95,11 +100,15 @@ class Job:
         staging = self.folder.staging
         for name, table in self.tables.items():
             write_csv(table, staging / name)
-        (staging / record).write_text(self._record(), encoding="utf-8")
-        files = tuple(sorted(file.name for file in staging.iterdir()))
+        if self.sharing:
+            (staging / record).write_text(self._record(), encoding="utf-8")
+            summary = [*summary, self.sharing.finish(self.tables, self.model)]
+        files = tuple(sorted({record, *(file.name for file in staging.iterdir())}))
+        files = self.sharing.files if self.sharing else files
+        (staging / record).write_text(self._record(in_full=not self.sharing), encoding="utf-8")
         self.folder.refuse_to_replace(files, self.inputs)
         self.folder.publish(record, self.inputs_key, companions)
-        mapped = outputs.MAP.name in files
+        map_name = f"{outputs.PRIVATE_FOLDER}/" * bool(self.sharing) + outputs.MAP.name
         return Results(
             self.folder.path,
             tuple(summary),
@@ -108,10 +117,12 @@ class Job:
             files,
             self.tables,
             self.model,
-            MapFile.at(self.folder.path / outputs.MAP.name) if mapped else None,
+            MapFile.at(self.folder.path / map_name) if map_name in files else None,
+            shared_tables=self.sharing and self.sharing.tables,
         )
 
-    def _record(self) -> str:
+    def _record(self, in_full: bool = True) -> str:
+        """A confidential study's record is in full only in its private folder."""
         record = {
             "command": self.command,
             "finished": dt.datetime.now(dt.UTC).isoformat(timespec="seconds"),
@@ -123,4 +134,5 @@ class Job:
             "workers": self.workers,
             "seconds": self.seconds,
         }
+        record = record if in_full else {key: record[key] for key in ("command", "finished")}
         return json.dumps(record, indent=2, ensure_ascii=False)

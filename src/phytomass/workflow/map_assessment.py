@@ -83,6 +83,9 @@ def assess(
                 outputs.METRICS.name: checked.metrics,
                 outputs.TOTALS.name: checked.totals,
             }
+            if job.sharing:
+                job.sharing.target = plots.target
+                job.sharing.add_totals(checked.totals, checked.zonal, zones, area.grid)
             with job.stage("report"):
                 summary = _report(job, given.name, plots, checked, area.description)
             return job.finish(summary, RECORD)

@@ -41,7 +41,8 @@ def predict(
     """
     saved = read_model(Path(model))
     with Job.start("predict", Study.load(study), workers, scheduler) as job:
-        job.model, job.study = saved, job.study.of_target(saved.target)
+        job.model = saved
+        job.study = job.study.of_target(saved.target).for_model(saved.confidential_distance)
         files = [str(file) for file in (*Path(model).iterdir(), job.study.path) if file]
         apply = _to_rasters if job.study.sources else _to_table
         return apply(job, saved, out, files, keep_location)
@@ -66,6 +67,9 @@ def _to_rasters(
             zonal = job.map_writer(area).write_map(totals.task, job.tags)
         with job.stage("totals"):
             job.tables[outputs.TOTALS.name] = table = totals.table(zonal)
+        if job.sharing:
+            with job.stage("shared map"):
+                job.sharing.add_map(job.map_writer(area), totals.task, zonal, table, job.tags)
         whole = zonal.whole
         share = 1 - whole["inapplicable"] / whole["mapped"]
         summary = (

@@ -1,6 +1,6 @@
 """What a command returns."""
 
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, field
 from html import escape
 from pathlib import Path
@@ -35,6 +35,8 @@ class Results:
     _model: SavedModel | None
     _map_file: MapFile | None
     targets: Mapping[str, "Results"] = field(default_factory=dict)  # if there are several
+    # For a confidential study, the tables in `shared/`. All other attributes are then private.
+    shared_tables: Mapping[str, pd.DataFrame] | None = None
 
     @property
     def plots(self) -> pd.DataFrame | None:
@@ -83,17 +85,31 @@ class Results:
                 f"results.targets[{next(iter(self.targets))!r}].{attribute}."
             )
 
+    def __str__(self) -> str:
+        return self._text(f"Warning: {warning}" for warning in self.warnings)
+
     def __repr__(self) -> str:
-        warnings = (f"Warning: {warning}" for warning in self.warnings)
+        """Leave out a confidential study's warnings, because a notebook stores what it shows."""
+        if self.shared_tables is None or not self.warnings:
+            return str(self)
+        return self._text(["There are warnings, which may name plots. Use print() to see them."])
+
+    def _text(self, warnings: Iterable[str]) -> str:
         return "\n".join([*self.summary, *warnings, f"In {self.folder}: {', '.join(self.files)}"])
 
     def _repr_html_(self) -> str:
         shown = [f"<pre style='white-space:pre-wrap'>{escape(repr(self))}</pre>"]
-        if outputs.REPORT.name in self.files:
-            page = escape((self.folder / outputs.REPORT.name).read_text(encoding="utf-8"))
-            shown.append(f"<iframe srcdoc=\"{page}\" style='width:100%;height:48em'></iframe>")
+        report = outputs.REPORT.name
+        tables: Iterable[pd.DataFrame | None]
         tables = (self.metrics, self.totals) if self.metrics is not None else ()
-        for table in tables or (self.plots, self.tables.get(outputs.PREDICTIONS.name)):
+        if self.shared_tables is None:
+            tables = tables or (self.plots, self.tables.get(outputs.PREDICTIONS.name))
+        else:
+            report, tables = f"{outputs.SHARED_FOLDER}/{report}", self.shared_tables.values()
+        if report in self.files:
+            page = escape((self.folder / report).read_text(encoding="utf-8"))
+            shown.append(f"<iframe srcdoc=\"{page}\" style='width:100%;height:48em'></iframe>")
+        for table in tables:
             if table is not None:
                 shown.append(table.to_html(max_rows=20, index=False))
         return "".join(shown)

@@ -36,7 +36,9 @@ class Study(Settings):
     seed: int = Field(0, ge=0, lt=2**31)
     """The random seed. The same study and seed give the same numbers."""
     confidential: bool = False
-    """Set to true to keep plot positions out of the report and `model/`."""
+    """Set to true to divide the results into the folders `shared/` and `private/`."""
+    confidential_distance: float = Field(1000, gt=0, le=1e7)
+    """Nothing in `shared/` places a plot more closely than this many metres."""
     report: bool = True
     """Set to false to skip `report.html` and its figures, as in a batch of many runs."""
     simulated: bool = False
@@ -127,6 +129,15 @@ class Study(Settings):
             **{key: getattr(self, key) for key in TrainingSettings.model_fields}
         )
 
+    def for_model(self, confidential_distance: float | None) -> Self:
+        """Take on the confidentiality of a saved model, except for keys that this study sets."""
+        if confidential_distance is None:
+            return self
+        keys = {"confidential": True, "confidential_distance": confidential_distance}
+        return self.model_copy(
+            update={key: keys[key] for key in keys.keys() - self.model_fields_set}
+        )
+
     @model_validator(mode="after")
     def _check_across_tables(self) -> Self:
         mask = self.map.mask.source if self.map.mask else None
@@ -137,6 +148,8 @@ class Study(Settings):
             raise InputError("[model] strata = true needs [plots] stratum. Name that column.")
         if self.validation.fold_column and self.validation.strategy != "auto":
             raise InputError("[validation] has both fold_column and strategy. Keep one.")
+        if "confidential_distance" in self.model_fields_set and not self.confidential:
+            raise InputError("confidential_distance needs confidential = true. Add that key.")
         return self
 
 

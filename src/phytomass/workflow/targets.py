@@ -75,6 +75,8 @@ class TargetRuns:
         for name, run in self.runs.items():
             folder = run.job.folder.subfolder
             job.tables |= {f"{folder}/{file}": table for file, table in run.job.tables.items()}
+            if run.job.sharing:
+                run.job.sharing.write(run.job.tables, run.job.model)
             job.seconds |= {f"{name}: {stage}": time for stage, time in run.job.seconds.items()}
         for file in _STACKED:
             tables = {n: r.job.tables[file] for n, r in self.runs.items() if file in r.job.tables}
@@ -93,7 +95,7 @@ class TargetRuns:
 
 
 def _results(part: Job, whole: Results, summary: Sequence[str], staged: list[str]) -> Results:
-    folder = whole.folder / part.folder.subfolder
+    folder = whole.folder / (outputs.PRIVATE_FOLDER if part.sharing else "") / part.folder.subfolder
     return replace(
         whole,
         folder=folder,
@@ -102,6 +104,7 @@ def _results(part: Job, whole: Results, summary: Sequence[str], staged: list[str
         decisions=tuple(part.journal.decisions),
         files=tuple(sorted({*staged, *part.tables})),
         tables=part.tables,
+        shared_tables=part.sharing and part.sharing.tables,
         _model=part.model,
         _map_file=MapFile.at(folder / outputs.MAP.name) if outputs.MAP.name in staged else None,
     )

@@ -12,9 +12,6 @@ ZONE = Column.text("Zone", "zone")
 
 
 def total_tables(findings: CommonFindings, totals: pd.DataFrame) -> Iterator[ReportTable]:
-    if findings.confidential:  # the counts would show which zones contain plots
-        totals = totals.copy()
-        totals.loc[1:, ["n_plots", "plots_mean", "plots_mean_lower"]] = float("nan")
     totals = totals.fillna({"estimator": "", "reason": "", "note": ""})
     layouts = [
         ("Totals", *_amounts(findings, totals)),

@@ -1,0 +1,111 @@
+"""The tables that may be shared. Only the columns that are listed here are copied."""
+
+import numpy as np
+import pandas as pd
+import shapely
+
+from phytomass.estimation.totals import MAX_INAPPLICABLE_SHARE, NO_PIXELS, PARTLY_OUTSIDE, WITHHELD
+from phytomass.estimation.zonal import WHOLE, ZonalSums
+from phytomass.estimation.zones import Regions
+from phytomass.geo.regions import PolygonRegions
+
+MIN_PLOTS = 5  # in a zone that keeps its own estimate
+NEGLIGIBLE_HA = 0.01  # gaps and overlaps up to this size come from rounded coordinates
+SYNTHETIC = "synthetic"
+PROTECTED = "mean of the map alone, with no confidence interval, to protect the plot positions"
+
+METRICS = [
+    *("model", "features", "validation", "headline", "n", "r2", "rmse", "rmse_percent", "mae"),
+    *("mape", "bias", "bias_lower", "bias_upper", "lccc", "rpd", "coverage"),
+]
+AMOUNTS = ("total", "carbon", "co2")
+ROOTS = ("roots", *(f"{name}_with_roots" for name in AMOUNTS))  # empty for a synthetic estimate
+TOTALS = [
+    *("zone", "area_ha"),
+    *(name + end for name in ("mean", *AMOUNTS, *ROOTS) for end in ("", "_lower", "_upper")),
+    *("estimator", "n_plots", "unmapped_ha", "unit", "total_unit", "date", "note"),
+]
+WITH_GAPS = [
+    name + end for name in ("mean_with_gaps", "total_with_gaps") for end in ("", "_lower", "_upper")
+]
+
+
+def shared_metrics(metrics: pd.DataFrame) -> pd.DataFrame:
+    """Leave out the rows for subsets of the plots.
+
+    A stratum can be small, and the limits of a class of map values are the values at two plots.
+    """
+    if "class" in metrics:
+        is_subset = metrics["class"] != "all"
+    else:
+        is_subset = metrics["validation"].str.contains(" = ", regex=False)
+    return metrics[~is_subset].filter(METRICS).reset_index(drop=True)
+
+
+def whole_totals(totals: pd.DataFrame, min_ha: float) -> pd.DataFrame:
+    """Return the row for the whole area, or no row if that area is too small."""
+    whole = totals[:1] if totals["area_ha"].iloc[0] >= min_ha else totals[:0]
+    # The difference between the totals with and without small gaps shows the plots in the gaps.
+    has_large_gaps = totals["unmapped_ha"].iloc[0] >= min_ha
+    return whole.filter([*TOTALS, *(WITH_GAPS if has_large_gaps else [])])
+
+
+def shared_totals(
+    totals: pd.DataFrame, shared: ZonalSums, zones: Regions | None, min_ha: float, pixel_ha: float
+) -> pd.DataFrame:
+    """Return the totals in which no zone, and no difference of zones, shows a small area's plots.
+
+    The zones that cannot keep their estimate get the mean of the map whose sums are `shared`.
+    """
+    whole, codes = whole_totals(totals, min_ha), list(shared.zone_names or {})
+    if whole.empty or not codes:
+        return whole
+    sums = shared.sums.groupby("zone").sum()
+    rows = totals[1:].filter(TOTALS).set_axis(codes)
+    # The number of plots is considered last, so it says nothing about a zone that is too small.
+    safe = _safe_zones(sums["mapped"], zones, min_ha, NEGLIGIBLE_HA / pixel_ha)
+    own = rows.index.isin(safe) & (rows["n_plots"] >= MIN_PLOTS)
+    synthetic = _synthetic(rows[~own], sums.reindex(rows.index[~own], fill_value=0), whole)
+    cut = synthetic.index.intersection(shared.zones_partly_outside)
+    synthetic.loc[cut, "note"] += f"; {PARTLY_OUTSIDE}"
+    by_zone = pd.concat([rows[own].drop(columns="n_plots"), synthetic]).reindex(codes)
+    return pd.concat([whole, by_zone], ignore_index=True).astype({"n_plots": "Int64"})
+
+
+def _safe_zones(
+    hectares: pd.Series, zones: Regions | None, min_ha: float, negligible_pixels: float
+) -> list[int]:
+    """Choose zones that are large, do not overlap, and leave no small remainder of the area."""
+    large = hectares.drop(WHOLE).loc[lambda area: area >= min_ha]
+    safe = list(large.sort_values(ascending=False, kind="stable").index)
+    if isinstance(zones, PolygonRegions):
+        safe = _without_overlaps(safe, np.asarray(zones.shapes), negligible_pixels)
+    remainder = hectares[WHOLE] - hectares[safe].sum()
+    return safe[:-1] if NEGLIGIBLE_HA < remainder < min_ha else safe  # secondary suppression
+
+
+def _without_overlaps(codes: list[int], shapes: np.ndarray, negligible: float) -> list[int]:
+    """Keep each zone that overlaps none of those that were kept before it."""
+    tree, is_kept = shapely.STRtree(shapes), np.zeros(len(shapes), bool)
+    for code in codes:
+        near = tree.query(shapes[code])
+        overlaps = shapely.intersection(shapes[near[is_kept[near]]], shapes[code])
+        is_kept[code] = shapely.area(overlaps).sum() <= negligible
+    return [code for code in codes if is_kept[code]]
+
+
+def _synthetic(rows: pd.DataFrame, sums: pd.DataFrame, whole: pd.DataFrame) -> pd.DataFrame:
+    """Estimate zones from the shared map alone."""
+    mapped = sums["mapped"].astype(float)
+    withheld = sums["inapplicable"] > MAX_INAPPLICABLE_SHARE * mapped
+    mean = sums["amount"].astype(float) / mapped.where(mapped > 0)
+    # The whole area's row gives the factor from a mean times an area to each amount.
+    factors = whole[list(AMOUNTS)].div(whole["mean"] * whole["area_ha"], axis=0).mean()
+    return rows[["zone", "unit", "total_unit", "date"]].assign(
+        area_ha=mapped,
+        unmapped_ha=(sums["area"] - mapped).clip(lower=0),
+        mean=mean,
+        **{name: (mean * mapped * factors[name]).mask(withheld) for name in AMOUNTS},
+        estimator=np.where(mapped > 0, SYNTHETIC, ""),
+        note=np.select([mapped == 0, withheld], [NO_PIXELS, WITHHELD], PROTECTED),
+    )
