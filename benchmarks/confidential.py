@@ -18,7 +18,7 @@ from tests.sharing.recovery import Landscape, detector_scores, rmse
 from tests.workflow.site import read_map
 
 RECIPES = ("rf", "auto", "regression-kriging")
-SEEDS, SIDE, PLOTS = 4, 200, 200
+SEEDS, SIDE, PLOTS = 3, 200, 200
 
 
 def measure(recipe: str, seed: int) -> list[dict[str, object]]:

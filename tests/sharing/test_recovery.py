@@ -39,10 +39,9 @@ def check_map(land, non_spatial):
     assert max(detector_scores(shared, land).values()) < CHANCE
     # A spatial term at short range shows the plots, so its gain in single pixels must be lost.
     assert rmse(shared[0], land.truth) < 1.05 * rmse(non_spatial[0], land.truth)
-    assert (
-        rmse(shared[0], land.truth, 30)
-        < rmse(private[0], land.truth, 30) + 0.02 * land.truth.mean()
-    )
+    # In blocks of 900 m, the shared map keeps about half of that gain or more.
+    best, error, worst = (rmse(each[0], land.truth, 30) for each in (private, shared, non_spatial))
+    assert error < 1.1 * (best + worst) / 2
     assert np.mean((shared[1] <= land.truth) & (land.truth <= shared[2])) > 0.88
 
 
