@@ -98,7 +98,7 @@ class Cells:
     @cached_property
     def _labels(self) -> Array:
         labels = np.empty(self.mapped.shape, np.int32)
-        height, width = labels.shape
+        height, width = self.mapped.shape
         for number, box in enumerate(self._split((slice(0, height), slice(0, width)))):
             labels[box] = number
         return labels

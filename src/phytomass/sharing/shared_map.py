@@ -45,7 +45,7 @@ class SharedTileTask(TileTask):
         location = location_of(plots[0]) if plots and task.model.fitted.uses_location else None
         if plots and location is not None and task.projection:
             grid, (X, observed) = cells.grid, plots
-            positions = grid.positions(*location.T, task.projection.crs)
+            positions = grid.positions(location[:, 0], location[:, 1], task.projection.crs)
             top, left, bottom, right = grid.edges
             on_map = ((positions >= (top, left)) & (positions < (bottom, right))).all(axis=1)
             centres = task.projection.project(*cells.centres(positions[on_map]), grid.crs)

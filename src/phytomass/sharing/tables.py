@@ -4,7 +4,7 @@ import numpy as np
 import pandas as pd
 import shapely
 
-from phytomass.estimation.totals import MAX_INAPPLICABLE_SHARE, NO_PIXELS, PARTLY_OUTSIDE, WITHHELD
+from phytomass.estimation.totals import MAX_EXTRAPOLATED_SHARE, NO_PIXELS, PARTLY_OUTSIDE, WITHHELD
 from phytomass.estimation.zonal import WHOLE, ZonalSums
 from phytomass.estimation.zones import Regions
 from phytomass.geo.regions import PolygonRegions
@@ -97,7 +97,7 @@ def _without_overlaps(codes: list[int], shapes: np.ndarray, negligible: float) -
 def _synthetic(rows: pd.DataFrame, sums: pd.DataFrame, whole: pd.DataFrame) -> pd.DataFrame:
     """Estimate zones from the shared map alone."""
     mapped = sums["mapped"].astype(float)
-    withheld = sums["inapplicable"] > MAX_INAPPLICABLE_SHARE * mapped
+    withheld = sums["inapplicable"] > MAX_EXTRAPOLATED_SHARE * mapped
     mean = sums["amount"].astype(float) / mapped.where(mapped > 0)
     # The whole area's row gives the factor from a mean times an area to each amount.
     factors = whole[list(AMOUNTS)].div(whole["mean"] * whole["area_ha"], axis=0).mean()

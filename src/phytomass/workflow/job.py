@@ -118,7 +118,7 @@ class Job:
             self.tables,
             self.model,
             MapFile.at(self.folder.path / map_name) if map_name in files else None,
-            shared_tables=self.sharing and self.sharing.tables,
+            shared_tables=self.sharing.tables if self.sharing else None,
         )
 
     def _record(self, in_full: bool = True) -> str:

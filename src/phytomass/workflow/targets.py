@@ -104,7 +104,7 @@ def _results(part: Job, whole: Results, summary: Sequence[str], staged: list[str
         decisions=tuple(part.journal.decisions),
         files=tuple(sorted({*staged, *part.tables})),
         tables=part.tables,
-        shared_tables=part.sharing and part.sharing.tables,
+        shared_tables=part.sharing.tables if part.sharing else None,
         _model=part.model,
         _map_file=MapFile.at(folder / outputs.MAP.name) if outputs.MAP.name in staged else None,
     )
