@@ -1,28 +1,38 @@
 """Read vector files: GeoPackage, shapefile, GeoJSON and other formats of GDAL."""
 
+import re
 import warnings
+import zipfile
+from collections import Counter
 from collections.abc import Iterator
 from contextlib import contextmanager
-from pathlib import Path
+from pathlib import Path, PurePosixPath
 
 import geopandas as gpd
 import pandas as pd
 import pyogrio
+import shapely
 from pyogrio.errors import DataLayerError, DataSourceError
 from pyproj import CRS
 from shapely.errors import ShapelyError
 
 from phytomass.core.errors import InputError, listing, suggestion
+from phytomass.io.archives import checked_names
 
 SUFFIXES = {".gpkg", ".shp", ".geojson", ".json", ".fgb", ".kml", ".kmz", ".gml", ".gpx", ".zip"}
 SUFFIXES |= {".gdb", ".sqlite", ".tab", ".mif", ".dbf"}
 POLYGONS = ["Polygon", "MultiPolygon"]
 
+# The main file of a dataset in a zip file. A geodatabase is a folder.
+_ZIPPED_DATASET = re.compile(r".*\.(shp|gpkg|geojson|fgb|kml|gml|tab|mif)$|.*\.gdb(?=/)", re.I)
+
 
 def read_layer(path: Path, layer: str | None = None) -> pd.DataFrame:
     """Read a layer, as a GeoDataFrame if it has shapes. If there are several, it must be named."""
     with _readable(path):
-        return gpd.read_file(path, layer=_choose_layer(path, layer))
+        layers = _layers(path)
+        dataset, name = layers[_choose_layer(path, list(layers), layer)]
+        return gpd.read_file(dataset, layer=name)
 
 
 def read_polygons(path: Path, layer: str | None = None) -> gpd.GeoDataFrame:
@@ -39,12 +49,21 @@ def valid_polygons(shapes: pd.DataFrame, path: Path | str) -> gpd.GeoDataFrame:
             f"{path} has no CRS. Restore its .prj file, or assign the CRS in a GIS and save it."
         )
     shapes = shapes.set_geometry(repaired(shapes.geometry))
+    mixed = shapes.geom_type == "GeometryCollection"
+    shapes.loc[mixed, shapes.active_geometry_name] = shapes.geometry[mixed].map(_polygons_in)
     wrong = ~shapes.geom_type.isin(POLYGONS) | shapes.is_empty
     if wrong.any():
         raise InputError(
             f"{path}, row {listing(shapes.index[wrong] + 1)}: not a polygon. Give polygons only."
         )
     return shapes
+
+
+def _polygons_in(shape: shapely.Geometry) -> shapely.Geometry:
+    """Merge the polygons of a collection. Clipping in a GIS leaves lines and points beside them."""
+    if shape.geom_type == "GeometryCollection":
+        return shapely.union_all([_polygons_in(part) for part in shape.geoms])
+    return shape if shape.geom_type in POLYGONS else shapely.Polygon()
 
 
 def declared_crs(shapes: gpd.GeoSeries) -> CRS | None:
@@ -64,9 +83,43 @@ def repaired(shapes: gpd.GeoSeries) -> gpd.GeoSeries:
 
 
 def layer_names(path: Path) -> list[str]:
-    # QGIS stores its styles in a table, which is not a layer of data.
     with _readable(path):
-        return [name for name, _ in pyogrio.list_layers(path) if name != "layer_styles"]
+        return list(_layers(path))
+
+
+def _layers(path: Path) -> dict[str, tuple[Path | str, str]]:
+    """Return the dataset of each layer, and its name there.
+
+    In a zip file, layers that share a name are called by their dataset's path, as in 2023/plots.
+    """
+    found = [
+        (member, dataset, name)
+        for member, dataset in _datasets(path).items()
+        for name, _ in pyogrio.list_layers(dataset)
+        if name != "layer_styles"  # QGIS stores its styles in this table
+    ]
+    counts = Counter(name for _, _, name in found)
+    return {
+        name if counts[name] == 1 else _qualified(member, name): (dataset, name)
+        for member, dataset, name in found
+    }
+
+
+def _qualified(member: str, name: str) -> str:
+    file = PurePosixPath(member)
+    return str(file.parent / name if file.suffix.lower() == ".shp" else file / name)
+
+
+def _datasets(path: Path) -> dict[str, Path | str]:
+    """Return the vector files in any folder of a zip file, or else the file itself."""
+    if path.suffix.lower() not in (".zip", ".kmz"):
+        return {"": path}
+    names = checked_names(path, "Unpack it, and give the path of the file inside.")
+    found = (_ZIPPED_DATASET.match(name) for name in names if not re.search(r"(^|/)\._", name))
+    members = sorted({match[0] for match in found if match})
+    if not members or path.suffix.lower() == ".kmz":
+        return {"": path}
+    return {member: f"/vsizip/{path.absolute()}/{member}" for member in members}
 
 
 @contextmanager
@@ -76,14 +129,19 @@ def _readable(path: Path) -> Iterator[None]:
     try:
         with warnings.catch_warnings(action="ignore"):
             yield
-    except (DataSourceError, DataLayerError, ShapelyError, UnicodeError) as error:
+    except (
+        DataSourceError,
+        DataLayerError,
+        ShapelyError,
+        UnicodeError,
+        zipfile.BadZipFile,
+    ) as error:
         raise InputError(
             f"{path} is not a readable vector file ({error}). Save it again as a GeoPackage."
         ) from None
 
 
-def _choose_layer(path: Path, layer: str | None) -> str:
-    names = layer_names(path)
+def _choose_layer(path: Path, names: list[str], layer: str | None) -> str:
     if layer is not None and layer not in names:
         raise InputError(f"{path} has no layer '{layer}'. {suggestion(layer, names)}")
     if layer is None and len(names) != 1:
