@@ -6,7 +6,7 @@ from functools import partial
 import numpy as np
 
 from benchmarks.speed.timing import PeerMissing, Timing, best_of
-from phytomass.imagery.median import nanmedian
+from phytomass.imagery.median import nanpercentiles
 
 
 def median() -> Iterator[Timing]:
@@ -19,7 +19,7 @@ def median() -> Iterator[Timing]:
         stack = rng.random((scenes, 768, 768), np.float32)
         stack[rng.random(stack.shape, np.float32) < 0.3] = np.nan
         peer_seconds, expected = best_of(partial(bottleneck.nanmedian, stack, axis=0))
-        own_seconds, found = best_of(partial(nanmedian, stack))
+        own_seconds, found = best_of(lambda stack=stack: nanpercentiles(stack, [50])[0])
         np.testing.assert_allclose(found, expected, rtol=1e-6)
         yield Timing(f"Median of {scenes} scenes", "bottleneck", peer_seconds, own_seconds, 2)
 

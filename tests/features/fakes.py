@@ -34,6 +34,7 @@ class MemorySource:
     pixel: float = 10.0
     varies_in_time: bool = False  # if so, the day of the year is added to every value
     dates: tuple = ()
+    prefixes: tuple = ("",)
     files: tuple = ()
     reads: list = field(default_factory=list)
 

@@ -5,7 +5,7 @@ import pytest
 
 from phytomass.core import journal
 from phytomass.core.errors import InputError
-from phytomass.imagery.median import nanmedian
+from phytomass.imagery.median import nanpercentiles
 from phytomass.imagery.settings import SourceSettings
 from phytomass.imagery.sources import open_sources
 from tests.imagery.rasters import flat, read, source, write
@@ -28,7 +28,7 @@ def test_the_median_equals_numpys_for_any_count():
     for count in [*range(1, 42), 130]:
         stack = rng.normal(size=(count, 300)).astype("float32")
         stack[rng.random(stack.shape) < 0.4] = np.nan
-        np.testing.assert_array_equal(nanmedian(stack), np.nanmedian(stack, axis=0))
+        np.testing.assert_array_equal(nanpercentiles(stack, [50])[0], np.nanmedian(stack, axis=0))
 
 
 @pytest.mark.parametrize("budget", [2**24, 100])

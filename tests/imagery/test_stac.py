@@ -11,7 +11,6 @@ import pytest
 import shapely
 
 from phytomass.core.errors import InputError
-from phytomass.imagery import handles
 from phytomass.imagery.alignment import choose_grid
 from phytomass.imagery.sensors import stac
 from tests.imagery.rasters import source, write
@@ -127,9 +126,3 @@ def test_failures_name_their_remedy(catalogue):
         source(catalogue=root, collection="closed", **SEARCH)
     with pytest.raises(InputError, match="raise `max_cloud`"):
         source(catalogue=root, max_cloud=1, **SEARCH)
-
-
-def test_only_azure_addresses_are_signed(monkeypatch):
-    monkeypatch.setattr("planetary_computer.sign_url", lambda address: f"{address}?token")
-    assert handles._signed("https://a.blob.core.windows.net/c/b.tif").endswith("?token")
-    assert handles._signed("https://example.org/b.tif") == "https://example.org/b.tif"

@@ -10,6 +10,7 @@ from phytomass.features.indices import INDICES, ROLES
 from phytomass.features.state import FeatureDefinition
 from phytomass.imagery.source import Source
 
+MIN_EMBEDDING_BANDS = 32
 GROUPS = ("all", "optical", "red-edge", "radar", "terrain", "climate", "plain", "indices")
 # These words are valid even if no source has a band that matches them.
 _ALWAYS_VALID = (*GROUPS, *ROLES, *INDICES, "CO", "CROSS", "elevation", "slope")
@@ -48,13 +49,33 @@ def select(
     if unmatched:
         note = journal.warn if demanded else journal.decide
         note(f"The {key} of {listing(unmatched)} bands was left out, because no source has them.")
-    chosen = {name for names in matches.values() for name in names}
-    return [each for each in eligible if each.feature.name in chosen]
+    names = {name for names in matches.values() for name in names}
+    chosen = [each for each in eligible if each.feature.name in names]
+    return chosen if demanded else _without_embeddings(chosen, sources, key)
+
+
+def _without_embeddings(
+    chosen: list[FeatureDefinition], sources: Mapping[str, Source], key: str
+) -> list[FeatureDefinition]:
+    """Leave out sources of very many bands, which a recipe would turn into hundreds of features."""
+    wide = {each.feature.source for each in chosen}
+    wide = {name for name in wide if len(sources[name].bands) >= MIN_EMBEDDING_BANDS}
+    for name in sorted(wide):
+        journal.decide(
+            f"'{name}' has {len(sources[name].bands)} bands, so the recipe adds no {key} for it. "
+            f"To add some, name its bands in [features.{key}]."
+        )
+    return [each for each in chosen if each.feature.source not in wide]
 
 
 def _labels(feature: Feature, sources: Mapping[str, Source]) -> set[str]:
     short = feature.name.removeprefix(f"{feature.source}_")
     labels = {feature.name, short}
+    first, *others = sources[feature.source].prefixes
+    if short.startswith(tuple(others)):
+        return labels  # of several composites, only the first is chosen without being named
+    short = short.removeprefix(first)
+    labels.add(short)
     if feature.family != "band":
         return labels | {"indices"} if feature.family == "index" else labels
     roles = {role for role, band in sources[feature.source].roles.items() if band == short}

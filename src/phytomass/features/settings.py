@@ -7,7 +7,7 @@ from pydantic import AfterValidator, Field, model_validator
 from phytomass.core.errors import InputError
 from phytomass.core.settings import OneOrMany, Settings
 from phytomass.features.indices import standard_name
-from phytomass.imagery.settings import Composite
+from phytomass.imagery.composite_names import Composite
 
 Measure = Literal[
     "mean", "variance", "homogeneity", "contrast", "dissimilarity", "entropy", "ASM", "correlation"
@@ -100,7 +100,8 @@ class FeatureSettings(Settings):
     """A plot is used only if at least this share of its footprint has data in every source."""
 
     composite: Composite = "median"
-    """How to combine scenes, for sources that do not set it themselves."""
+    """How to combine scenes, for optical sources that do not set it themselves. A list applies
+    only to sources that have enough scenes, and the others get the median."""
 
     terrain_correction: bool = False
     """Whether to correct terrain shading where possible, for sources that do not set it."""

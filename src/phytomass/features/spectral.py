@@ -1,6 +1,7 @@
 """Features that depend on a single pixel: bands, indices and the user's formulas."""
 
 from collections.abc import Iterator, Mapping, Sequence
+from itertools import product
 
 from phytomass.core import journal
 from phytomass.core.errors import InputError, listing
@@ -9,13 +10,13 @@ from phytomass.features.descriptors import Family, Feature
 from phytomass.features.indices import INDICES, ROLES, SETS
 from phytomass.features.layers import BandLayer, IndexLayer
 from phytomass.features.state import FeatureDefinition
-from phytomass.imagery.source import Source
+from phytomass.imagery.source import Source, all_bands
 
 
 def bands(sources: Mapping[str, Source]) -> Iterator[FeatureDefinition]:
-    """Define a feature for each band of each source."""
+    """Define a feature for each band of each composite of each source."""
     for source in sources.values():
-        for band in source.bands:
+        for band in all_bands(source):
             yield FeatureDefinition(_feature(source, band, "band"), _band(source, band))
 
 
@@ -23,8 +24,9 @@ def radar_ratios(sources: Mapping[str, Source]) -> Iterator[FeatureDefinition]:
     """Define the ratio of cross-polarised to co-polarised power for each radar source."""
     for source in sources.values():
         if source.kind == "radar" and {"CO", "CROSS"} <= set(source.roles):
-            cross, co = (_band(source, source.roles[role]) for role in ("CROSS", "CO"))
-            yield FeatureDefinition(_feature(source, "ratio", "index"), cross, co)
+            for prefix in source.prefixes:
+                cross, co = (_variables(source, prefix)[role] for role in ("CROSS", "CO"))
+                yield FeatureDefinition(_feature(source, f"{prefix}ratio", "index"), cross, co)
 
 
 def indices(
@@ -40,9 +42,10 @@ def indices(
         if source.kind == "optical" and len(available) < len(names):
             lacking = listing((name for name in names if name not in available), most=len(names))
             journal.decide(f"'{source.name}' lacks the bands for these indices: {lacking}.")
-        for name in available:
+        for prefix, name in product(source.prefixes, available):
             if name not in source.bands:  # a band of the same name takes precedence
-                yield _index(source, name, INDICES[name], roles[name], _variables(source))
+                layers = _variables(source, prefix)
+                yield _index(source, prefix + name, INDICES[name], roles[name], layers)
     impossible = [entry for entry in requested if possible.isdisjoint(SETS.get(entry, (entry,)))]
     if impossible and demanded:
         first = impossible[0]
@@ -63,7 +66,7 @@ def formulas(
     A formula written in full feature names may combine sources. It is named after the first one.
     """
     numeric = [source for source in sources.values() if source.kind != "classes"]
-    full = {f"{s.name}_{band}": _band(s, band) for s in sources.values() for band in s.bands}
+    full = {f"{s.name}_{band}": _band(s, band) for s in sources.values() for band in all_bands(s)}
     known = {*ROLES, *full, *(name for source in numeric for name in _variables(source))}
     for name, text in texts.items():
         try:
@@ -82,12 +85,14 @@ def formulas(
                 f"{listing(sorted(short)) or 'its bands'}. Use these names: {listing(full, 20)}."
             )
         for source in owners:
-            yield _index(source, name, text, used, _variables(source) | full)
+            for prefix in source.prefixes if short else [""]:
+                yield _index(source, prefix + name, text, used, _variables(source, prefix) | full)
 
 
-def _variables(source: Source) -> dict[str, BandLayer]:
-    by_role = {role: _band(source, band) for role, band in source.roles.items()}
-    return by_role | {band: _band(source, band) for band in source.bands}
+def _variables(source: Source, prefix: str = "") -> dict[str, BandLayer]:
+    """Return the layers of one composite, by role and by band name."""
+    by_role = {role: _band(source, prefix + band) for role, band in source.roles.items()}
+    return by_role | {band: _band(source, prefix + band) for band in source.bands}
 
 
 def _index(

@@ -9,7 +9,7 @@ from phytomass.core.errors import Problems, listing
 from phytomass.features.descriptors import Feature
 from phytomass.features.footprint import MAX_FOOTPRINT_SIDE
 from phytomass.features.layers import FeatureLayer, SourceNeeds, decibels
-from phytomass.imagery.source import Source
+from phytomass.imagery.source import Source, all_bands
 
 
 @dataclass(frozen=True)
@@ -41,7 +41,7 @@ class SourceLayout:
 
     @classmethod
     def of(cls, source: Source) -> "SourceLayout":
-        return cls(source.kind, tuple(source.bands), dict(source.roles))
+        return cls(source.kind, all_bands(source), dict(source.roles))
 
     def role_of(self, band: str) -> str:
         return next((role for role, name in self.roles.items() if name == band), "none")
@@ -90,6 +90,13 @@ def _mismatch(trained: SourceLayout, given: SourceLayout, bands: tuple[str, ...]
             "Set the same `sensor`."
         )
     if absent := [band for band in bands if band not in given.bands]:
+        if all(band.partition("_")[2] in given.bands for band in absent):
+            composites = dict.fromkeys(band.partition("_")[0] for band in absent)
+            return (
+                f"the model uses the composites {listing(composites)}, which these scenes do not "
+                "give. Give as many scenes as in training, from the same seasons, and no other "
+                '`composite`. Or fit the model again with composite = "median".'
+            )
         return f"it lacks the bands {listing(absent)}. It has {listing(given.bands, 20)}."
     if any(band.isdigit() for band in bands) and len(trained.bands) != len(given.bands):
         return (

@@ -4,21 +4,20 @@ import datetime as dt
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from functools import cache, cached_property, partial
-from typing import Literal
 
 import numpy as np
 
 from phytomass.core.arrays import Array
 from phytomass.core.errors import InputError, suggestion
 from phytomass.geo.grid import Grid
+from phytomass.imagery.composite_names import percentile_of, prefix_of
 from phytomass.imagery.handles import gdal_options
-from phytomass.imagery.median import nanmedian
+from phytomass.imagery.median import nanpercentiles
 from phytomass.imagery.scene import Scene
-from phytomass.imagery.settings import Composite
 from phytomass.imagery.shading import SLOPE_BANDS, CCorrection, surface_normals
 from phytomass.imagery.source import Kind
 
-Method = Composite | Literal["month"]
+Outputs = list[tuple[str, str]]  # pairs of a composite and a band
 
 _MAX_VALUES = 2**24  # in memory at once for a median: 64 MB, for any number of scenes
 
@@ -33,7 +32,7 @@ class CompositeSource:
     roles: Mapping[str, str]
     grid: Grid
     scenes: tuple[Scene, ...]
-    method: Method
+    methods: tuple[str, ...]  # one or several composites, or "month" for climate
     max_gap_days: int
     dem: Scene | None = None
     corrections: tuple[CCorrection, ...] = ()  # one for each scene, if there is a DEM
@@ -47,6 +46,21 @@ class CompositeSource:
     @property
     def dates(self) -> tuple[dt.date, ...]:
         return tuple(sorted({scene.date for scene in self.scenes if scene.date}))
+
+    @property
+    def method(self) -> str:
+        """The first composite. It is the one that is read for a band's plain name."""
+        return self.methods[0]
+
+    @property
+    def prefixes(self) -> tuple[str, ...]:
+        return tuple(map(prefix_of, self.methods)) if len(self.methods) > 1 else ("",)
+
+    @cached_property
+    def _outputs(self) -> dict[str, tuple[str, str]]:
+        """The composite and the band that each readable name stands for."""
+        pairs = ("", self.method), *zip(self.prefixes, self.methods, strict=True)
+        return {prefix + band: (method, band) for prefix, method in pairs for band in self.bands}
 
     @property
     def varies_in_time(self) -> bool:
@@ -68,46 +82,71 @@ class CompositeSource:
         ]
 
     def read(self, window: Grid, bands: Sequence[str], date: dt.date | None = None) -> Array:
-        for band in set(bands).difference(self.bands):
-            hint = suggestion(band, self.bands)
+        for band in set(bands).difference(self._outputs):
+            hint = suggestion(band, self._outputs)
             raise InputError(f"Source '{self.name}' has no band '{band}'. {hint}")
+        wanted = [self._outputs[name] for name in bands]
         with gdal_options():
-            values = self._combine(window, list(bands), date) if len(bands) else None
+            values = self._combine(window, wanted, date) if wanted else None
         return window.nan_array(len(bands)) if values is None else values
 
-    def _combine(self, target: Grid, bands: list[str], date: dt.date | None) -> Array | None:
+    def _combine(self, target: Grid, wanted: Outputs, date: dt.date | None) -> Array | None:
+        bands = [band for _, band in wanted]
         if self.varies_in_time:
             return _first_valid(self._observations(self._near_date(date), target, bands))
         if len(self.overpasses) == 1:
             return _first_valid(self._observations(self.overpasses, target, bands))
-        if self.method == "max-ndvi":
-            ranked = [*bands, self.roles["R"], self.roles["N"]]
-            distinct = list(dict.fromkeys(ranked))
-            red, near = (distinct.index(band) for band in ranked[-2:])
-            best = _greenest(self._observations(self.overpasses, target, distinct), red, near)
-            return None if best is None else best[[distinct.index(band) for band in bands]]
-        return self._median(target, bands)
+        if {method for method, _ in wanted} == {"max-ndvi"}:  # needs no stack in memory
+            needed = self._needed(wanted)
+            best = self._greenest(self._observations(self.overpasses, target, needed), needed)
+            return None if best is None else best[[needed.index(band) for band in bands]]
+        return self._from_stack(target, wanted)
 
-    def _median(self, target: Grid, bands: list[str]) -> Array:
-        """Take the median of the observations.
+    def _needed(self, wanted: Outputs) -> list[str]:
+        """Return the bands to read from each scene, once each."""
+        bands = [band for _, band in wanted]
+        if any(method == "max-ndvi" for method, _ in wanted):
+            bands += self.roles["R"], self.roles["N"]
+        return list(dict.fromkeys(bands))
+
+    def _greenest(self, observations: Iterable[Array], bands: list[str]) -> Array | None:
+        return _greenest(observations, *(bands.index(self.roles[role]) for role in "RN"))
+
+    def _from_stack(self, target: Grid, wanted: Outputs) -> Array:
+        """Compute all the wanted composites from one reading of the observations.
 
         A large window is split to limit memory: by band if each band is a file, and otherwise by
         area, so that each block of a file is decoded only once.
         """
-        count = len(self.overpasses)
-        at_once = max(_MAX_VALUES // (count * target.size), 1)
-        if len(bands) > at_once and len(self.scenes[0].files[0].raster.bands) == 1:
-            parts = (bands[start : start + at_once] for start in range(0, len(bands), at_once))
-            return np.concatenate([self._median(target, part) for part in parts])
-        if count * len(bands) * target.size > _MAX_VALUES and target.size > 1:
-            out = target.nan_array(len(bands))
+        bands, count = self._needed(wanted), len(self.overpasses)
+        out, at_once = target.nan_array(len(wanted)), max(_MAX_VALUES // (count * target.size), 1)
+        by_band = len(self.scenes[0].files[0].raster.bands) == 1 and "max-ndvi" not in self.methods
+        if len(bands) > at_once and by_band:
+            for start in range(0, len(bands), at_once):
+                part = bands[start : start + at_once]
+                slots = [slot for slot, (_, band) in enumerate(wanted) if band in part]
+                out[slots] = self._from_stack(target, [wanted[slot] for slot in slots])
+        elif count * len(bands) * target.size > _MAX_VALUES and target.size > 1:
             for half in target.halves():
-                out[half.index_in(target)] = self._median(half, bands)
-            return out
-        stack, seen = np.empty((count, len(bands), *target.shape), np.float32), 0
+                out[half.index_in(target)] = self._from_stack(half, wanted)
+        elif len(stack := self._stack(target, bands)):
+            composites = self._composites(stack, bands, {method for method, _ in wanted})
+            for plane, (method, band) in zip(out, wanted, strict=True):
+                plane[:] = composites[method][bands.index(band)]
+        return out
+
+    def _stack(self, target: Grid, bands: list[str]) -> Array:
+        stack, seen = np.empty((len(self.overpasses), len(bands), *target.shape), np.float32), 0
         for seen, values in enumerate(self._observations(self.overpasses, target, bands), 1):
             stack[seen - 1] = values
-        return nanmedian(stack[:seen]) if seen else target.nan_array(len(bands))
+        return stack[:seen]
+
+    def _composites(self, stack: Array, bands: list[str], methods: set[str]) -> dict[str, Array]:
+        percents = {m: percent for m in methods if (percent := percentile_of(m)) is not None}
+        found = dict(zip(percents, nanpercentiles(stack, [*percents.values()]), strict=True))
+        if "max-ndvi" in methods:  # last, because it overwrites the stack
+            found["max-ndvi"] = np.asarray(self._greenest(stack, bands))
+        return found
 
     def _near_date(self, date: dt.date | None) -> list[list[int]]:
         """Return the observations within `max_gap_days`: nearest first, the earlier on a tie."""

@@ -14,6 +14,7 @@ from pathlib import Path, PurePosixPath
 from phytomass.core.errors import InputError
 from phytomass.core.fingerprint import stamp
 from phytomass.imagery import netcdf
+from phytomass.io.archives import IMAGERY_BYTES, check_expansion, read_limited
 from phytomass.io.outputs import OUTPUTS, WORK_FOLDER
 
 _ARCHIVES = (".zip", ".tar", ".tar.gz", ".tgz")
@@ -68,10 +69,11 @@ class FileLocation:
             if not self.member:
                 return self.file.read_bytes()
             if _is_zip(self.file):
-                return zipfile.Path(self.file, self.member).read_bytes()
+                with zipfile.ZipFile(self.file) as zipped:
+                    return read_limited(zipped.open(self.member), self.path)
             with tarfile.open(self.file) as archive:
                 stream = archive.extractfile(self.member)
-                return stream.read() if stream else b""
+                return read_limited(stream, self.path) if stream else b""
 
 
 def find_rasters(paths: Path | Sequence[Path], by_date: bool = False) -> list[FileLocation]:
@@ -178,9 +180,11 @@ def _members(archive: Path) -> list[FileLocation]:
 def _listing(file: Path, _version: object) -> list[FileLocation]:
     if _is_zip(file):
         with zipfile.ZipFile(file) as zipped:
+            check_expansion(file, (member.file_size for member in zipped.infolist()), IMAGERY_BYTES)
             names = [member.filename for member in zipped.infolist() if not member.is_dir()]
     else:
         with tarfile.open(file) as tarred:
+            check_expansion(file, (member.size for member in tarred), IMAGERY_BYTES)
             names = [member.name for member in tarred if member.isfile()]
     return [
         FileLocation(file, name) for name in sorted(names) if not Path(name).name.startswith(".")

@@ -11,7 +11,6 @@ import weakref
 from collections import OrderedDict
 from collections.abc import Iterator
 from contextlib import contextmanager
-from urllib.parse import urlsplit
 
 import rasterio
 from rasterio.env import get_gdal_config, set_gdal_config
@@ -20,6 +19,7 @@ from rasterio.io import DatasetReader
 
 from phytomass.core.errors import InputError
 
+NEEDS_TOKEN = "#planetary-computer"  # ends the links that came from that catalogue
 CACHE_BYTES = 256 * 2**20  # GDAL's own default is a twentieth of the machine's memory
 
 # Half of the files that a process may have open.
@@ -157,8 +157,9 @@ def _open(address: str) -> DatasetReader:
 
 def _signed(address: str) -> str:
     """Add Planetary Computer's token. Tokens expire, so addresses are stored without them."""
-    if not is_remote(address) or not urlsplit(address).netloc.endswith(".blob.core.windows.net"):
+    if not (is_remote(address) and address.endswith(NEEDS_TOKEN)):
         return address
+    address = address.removesuffix(NEEDS_TOKEN)
     try:
         import planetary_computer
     except ImportError as error:

@@ -1,6 +1,6 @@
-"""Compute the median of a stack of scenes, with a sorting network on batches of pixels."""
+"""Compute percentiles of a stack of scenes, with a sorting network on batches of pixels."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from functools import lru_cache
 
 import numpy as np
@@ -10,12 +10,17 @@ from phytomass.core.arrays import Array, kernel
 _BATCH = 256  # pixels; forty scenes of this many fit in the L1 cache
 
 
-def nanmedian(stack: Array) -> Array:
-    """Return the float32 median along the first axis, ignoring NaN."""
+def nanpercentiles(stack: Array, percents: Sequence[float]) -> Array:
+    """Return float32 percentiles along the first axis, ignoring NaN. The stack is sorted once.
+
+    They interpolate linearly between the two nearest values, as NumPy does by default.
+    """
     flat = np.ascontiguousarray(stack, np.float32).reshape(len(stack), -1)
-    out = np.empty(flat.shape[1], np.float32)
-    _median(flat, _network(len(stack)), out)
-    return out.reshape(stack.shape[1:])
+    out = np.empty((len(percents), flat.shape[1]), np.float32)
+    ranks = np.outer(percents, np.arange(-1, len(stack)).clip(0)) / 100  # for each count of values
+    below, above = np.floor(ranks).astype(np.int64), np.ceil(ranks).astype(np.int64)
+    _percentiles(flat, _network(len(stack)), below, above, ranks - below, out)
+    return out.reshape(len(percents), *stack.shape[1:])
 
 
 @lru_cache(maxsize=128)
@@ -36,12 +41,14 @@ def _merge_exchange(count: int) -> Iterator[tuple[int, int]]:
 
 
 @kernel()
-def _median(stack: Array, network: Array, out: Array) -> None:
+def _percentiles(
+    stack: Array, network: Array, below: Array, above: Array, weights: Array, out: Array
+) -> None:
     work = np.zeros((len(stack), _BATCH), np.float32)
     counts = np.empty(_BATCH, np.int32)
     last = np.float32(np.inf)  # gaps sort to the end
-    for start in range(0, len(out), _BATCH):
-        width = min(_BATCH, len(out) - start)
+    for start in range(0, stack.shape[1], _BATCH):
+        width = min(_BATCH, stack.shape[1] - start)
         counts[:] = 0
         for scene in range(len(stack)):
             values, row = stack[scene, start : start + width], work[scene]
@@ -55,6 +62,8 @@ def _median(stack: Array, network: Array, out: Array) -> None:
                 one, other = low[k], high[k]
                 low[k] = one if one < other else other
                 high[k] = other if one < other else one
-        for k in range(width):
-            n = counts[k]
-            out[start + k] = (work[(n - 1) >> 1, k] + work[n >> 1, k]) / 2 if n else np.nan
+        for p in range(len(out)):
+            for k in range(width):
+                n = counts[k]
+                lower, upper = np.float64(work[below[p, n], k]), np.float64(work[above[p, n], k])
+                out[p, start + k] = lower + weights[p, n] * (upper - lower) if n else np.nan

@@ -112,7 +112,8 @@ def read_header(origin: FileLocation | str, crs: str | None = None) -> Raster:
 def _names(origin: FileLocation | str) -> tuple[str, str, str]:
     """Return the address for GDAL, the label for messages, and the file on disk."""
     if isinstance(origin, str):
-        return origin, origin, origin
+        link = origin.removesuffix(handles.NEEDS_TOKEN)
+        return origin, link, link
     return origin.address, str(origin.path), str(origin.file)
 
 

@@ -7,13 +7,13 @@ from pydantic import Field, model_validator
 
 from phytomass.core.errors import InputError
 from phytomass.core.settings import InputPath, Settings
+from phytomass.imagery.composite_names import Composite
 from phytomass.imagery.sensors.registry import SENSORS
 
 if TYPE_CHECKING:
     SensorName = str
 else:
     SensorName = Literal[tuple(name for name in SENSORS if name)]
-Composite = Literal["median", "max-ndvi", "nearest-date"]
 
 
 class SourceSettings(Settings):
@@ -42,7 +42,8 @@ class SourceSettings(Settings):
     """The first and last day of the scenes to use."""
 
     composite: Composite | None = None
-    """How scenes are combined. By default the recipe's choice, which is usually the median."""
+    """How scenes are combined: "median", "max-ndvi", "nearest-date", a percentile such as "p90",
+    or a list such as ["p10", "median", "p90"]. By default, the recipe's choice."""
 
     max_gap_days: int = Field(30, ge=0, le=36_500)
     """For nearest-date: the largest number of days between a scene and the wanted date."""

@@ -29,6 +29,10 @@ class Source(Protocol):
         """The band for each role it fills: B G R RE1 RE2 RE3 N N2 S1 S2, or CO and CROSS."""
 
     @property
+    def prefixes(self) -> tuple[str, ...]:
+        """For each composite, the text to put before a band's name to read it, such as "p10_"."""
+
+    @property
     def grid(self) -> Grid:
         """Its finest grid, north-up, covering all its scenes."""
 
@@ -54,6 +58,11 @@ class Source(Protocol):
         Gaps, cloud and ground beyond the edges are NaN. A pixel's value does not depend on the
         window that it is read in.
         """
+
+
+def all_bands(source: Source) -> tuple[str, ...]:
+    """Return the names of the bands of every composite of a source."""
+    return tuple(prefix + band for prefix in source.prefixes for band in source.bands)
 
 
 def read_classes(source: Source, window: Grid) -> Array:

@@ -3,6 +3,7 @@
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from dataclasses import replace
+from itertools import pairwise
 from math import prod
 
 from shapely.geometry.base import BaseGeometry
@@ -10,14 +11,19 @@ from shapely.geometry.base import BaseGeometry
 from phytomass.core.errors import InputError, Problems, listing, suggestion
 from phytomass.imagery import terrain
 from phytomass.imagery.alignment import native_grid
-from phytomass.imagery.compositing import CompositeSource, Method
+from phytomass.imagery.composite_names import Composite, methods_of, percentile_of
+from phytomass.imagery.compositing import CompositeSource
+from phytomass.imagery.date_gaps import DAYS_IN_YEAR
 from phytomass.imagery.handles import gdal_options
 from phytomass.imagery.scene import Scene
 from phytomass.imagery.sensors.context import SourceContext
 from phytomass.imagery.sensors.registry import SENSORS
-from phytomass.imagery.settings import Composite, SourceSettings
+from phytomass.imagery.settings import SourceSettings
 from phytomass.imagery.shading import fit_correction
 from phytomass.imagery.source import Source
+
+# A recipe's percentiles describe the seasons only if there are this many scenes, over this long.
+MIN_SEASONAL_SCENES, MIN_SEASONAL_DAYS = 6, 90
 
 
 def open_sources(
@@ -76,10 +82,10 @@ def _open(context: SourceContext, composite: Composite) -> CompositeSource:
         roles=max(choices, key=len),
         grid=native_grid([grid for scene in scenes for grid in scene.grids], context.area),
         scenes=tuple(scenes),
-        method="median",
+        methods=("median",),
         max_gap_days=settings.max_gap_days,
     )
-    return replace(source, method=_method(context, source, composite))
+    return replace(source, methods=_methods(context, source, composite))
 
 
 def _shared_bands(context: SourceContext, scenes: Sequence[Scene]) -> tuple[str, ...]:
@@ -103,24 +109,47 @@ def _shared_bands(context: SourceContext, scenes: Sequence[Scene]) -> tuple[str,
     return shared
 
 
-def _method(context: SourceContext, source: CompositeSource, default: Composite) -> Method:
+def _methods(
+    context: SourceContext, source: CompositeSource, default: Composite
+) -> tuple[str, ...]:
     """Choose how the scenes are combined, and record the choice."""
     requested = context.settings.composite
-    if source.kind == "climate" and source.dates and requested != "median":
-        return "month"
-    method = requested or (default if source.kind == "optical" else "median")
-    if missing := _missing_for(method, source):
-        if requested:
-            raise InputError(f'composite = "{method}" {missing}. Supply that, or set "median".')
-        context.decide(f"the median is used, since a {method} composite {missing}.")
-        return "median"
+    methods = methods_of(requested or (default if source.kind == "optical" else "median"))
+    if (
+        source.kind == "climate"
+        and source.dates
+        and (not requested or percentile_of(methods[0]) is None)
+    ):
+        return ("month",)
+    if len(methods) > 1 and not requested and not _shows_seasons(source):
+        methods = ("median",)
+    for method in methods:
+        if missing := _missing_for(method, source):
+            if requested:
+                raise InputError(f'composite = "{method}" {missing}. Supply that, or set "median".')
+            context.decide(f"the median is used, since a {method} composite {missing}.")
+            return ("median",)
     if (count := len(source.overpasses)) > 1:
         span = f" from {source.dates[0]} to {source.dates[-1]}" if source.dates else ""
-        context.decide(f"{count} observations{span} are combined by {method}.")
-    return method
+        context.decide(f"{count} observations{span} are combined by {listing(methods)}.")
+    elif len(methods) > 1:
+        raise InputError(
+            "Several composites need scenes of several days, and there is only one. "
+            'Add scenes, or set composite = "median".'
+        )
+    return methods
 
 
-def _missing_for(method: Composite, source: CompositeSource) -> str | None:
+def _shows_seasons(source: CompositeSource) -> bool:
+    """Tell whether there are enough scenes, spread over enough of the year, for percentiles."""
+    if len(source.dates) < MIN_SEASONAL_SCENES:
+        return False
+    days = sorted(date.timetuple().tm_yday for date in source.dates)
+    longest_gap = max(later - day for day, later in pairwise([*days, days[0] + DAYS_IN_YEAR]))
+    return DAYS_IN_YEAR - longest_gap >= MIN_SEASONAL_DAYS
+
+
+def _missing_for(method: str, source: CompositeSource) -> str | None:
     """Say what the source lacks for this method, or return None if it lacks nothing."""
     if method == "max-ndvi" and not {"R", "N"} <= source.roles.keys():
         return "needs the red and near-infrared bands of an optical `sensor`"

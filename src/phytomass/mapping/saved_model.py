@@ -31,7 +31,7 @@ class ImageryRecord:
     """How the features of a model were computed from rasters."""
 
     stack: StackState
-    composite: str
+    composite: str | tuple[str, ...]
     terrain_correction: bool
     strata_source: str | None
 

@@ -201,10 +201,18 @@ def _source(findings: Findings, source: Source) -> str:
         details.append(scene_dates(findings, source))
     if isinstance(source, CompositeSource):
         if len(source.overpasses) > 1:
-            details.append(f"{len(source.overpasses)} scenes, {COMPOSITES[source.method]}")
+            details.append(f"{len(source.overpasses)} scenes, {_composites(source.methods)}")
         if any(correction.constants for correction in source.corrections):
             details.append("with the topographic C-correction of Teillet et al. 1982")
     return f"{SENSORS[findings.source_settings[source.name].sensor].label} ({', '.join(details)})"
+
+
+def _composites(methods: tuple[str, ...]) -> str:
+    if len(methods) == 1 and methods[0] in COMPOSITES:
+        return COMPOSITES[methods[0]]
+    names = (method.replace("max-ndvi", "maximum NDVI") for method in methods)
+    worded = (f"percentile {name[1:]}" if name.startswith("p") else name for name in names)
+    return f"combined pixel by pixel as {joined(worded)}"
 
 
 def _validation(findings: Findings) -> Iterator[str]:

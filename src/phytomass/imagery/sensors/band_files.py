@@ -2,7 +2,7 @@
 
 import re
 from collections import defaultdict
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from dataclasses import replace
 
 from phytomass.core.errors import InputError, listing
@@ -71,13 +71,6 @@ def select_bands(
         )
     scene = scene.only([*names, *(scene.masks if context.settings.cloud_mask else ())])
     return replace(scene, order=tuple(order))
-
-
-def asset_filter(
-    context: SourceContext, namer: BandNamer, usual: Sequence[str]
-) -> Callable[[str], bool]:
-    """Return a test of whether a band of a catalogue's item must be opened."""
-    return lambda band: band in usual or band in map(namer, context.band_list)
 
 
 def _check_products(context: SourceContext, namer: BandNamer) -> None:

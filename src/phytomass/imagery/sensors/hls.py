@@ -41,7 +41,7 @@ def band_name(word: str) -> str | None:
 
 def read(context: SourceContext) -> list[Scene]:
     if context.settings.catalogue:
-        found = [(scene.name, scene) for _, scene in stac.search(context, band_name)]
+        found = [(s.name, s) for _, s in stac.search(context, band_name, _item_numbering)]
     else:
         groups = band_files.group_into_scenes(context, band_name)
         found = [(f"{file.stem}/{file.path.parent.name}", scene) for file, scene in groups]
@@ -51,6 +51,11 @@ def read(context: SourceContext) -> list[Scene]:
         _in_reflectance(context, _named_by_colour(context, scene, names[id(scene)]))
         for scene in context.within_dates(dated)
     ]
+
+
+def _item_numbering(item: stac.Item) -> dict[str, str]:
+    assets = {band_name(key) for key in item["assets"]}
+    return _COLOURS["S30" if "S30" in item["id"] or assets & {"B8", "B8A", "B12"} else "L30"]
 
 
 def _product(name: str, scene: Scene) -> str:
@@ -138,6 +143,8 @@ HLS = Sensor(
     kind="optical",
     read=read,
     roles=(ROLES | {"RE1": "rededge1", "RE2": "rededge2", "RE3": "rededge3"},),
-    catalogue=Catalogue(("hls2-l30", "hls2-s30")),
+    catalogue=Catalogue(
+        ("hls2-l30", "hls2-s30"), masks=("Fmask",), only_if_listed=(*_RED_EDGE.values(),)
+    ),
     recognition=Recognition(product_pattern=r"HLS[._]?[LS]30", matches_bands=_matches_bands),
 )

@@ -29,7 +29,6 @@ _OLI = dict(zip(("B1", "B2", "B3", "B4", "B5", "B6", "B7"), BANDS, strict=True))
 _TM = dict(zip(("B1", "B2", "B3", "B4", "B5", "B7"), SURFACE, strict=True))
 _COMMON_NAMES = {"nir08": "nir", "swir16": "swir1", "swir22": "swir2"} | {b: b for b in BANDS}
 _MASKS = ("QA_PIXEL", "QA_RADSAT", "PIXEL_QA")  # the last is Collection 1's
-_FETCHED = (*SURFACE, *_MASKS)
 _CODES = np.arange(2**16)
 
 
@@ -42,16 +41,20 @@ def band_name(word: str) -> str | None:
 
 def read(context: SourceContext) -> list[Scene]:
     if context.settings.catalogue:
-        found = stac.search(
-            context, band_name, band_files.asset_filter(context, band_name, _FETCHED)
-        )
-        scenes = [_named_by_colour(context, scene, _OLI, SURFACE) for _, scene in found]
+        found = stac.search(context, band_name, _item_numbering)
+        scenes = [_named_by_colour(context, s, _item_numbering(item), SURFACE) for item, s in found]
     else:
         scenes = [
             _with_product_details(context, *pair)
             for pair in band_files.group_into_scenes(context, band_name)
         ]
     return [_in_reflectance(context, scene) for scene in context.within_dates(scenes)]
+
+
+def _item_numbering(item: stac.Item) -> dict[str, str]:
+    """Return the colour of each band number in an item, which decides its saturation bits."""
+    names = f"{item['properties'].get('platform')} {item['id']}"
+    return _TM if re.search(r"landsat[-_ ]?[457]|\bL[TE]0[457]", names, re.I) else _OLI
 
 
 def _with_product_details(context: SourceContext, location: FileLocation, scene: Scene) -> Scene:
@@ -193,7 +196,7 @@ LANDSAT = Sensor(
     read=read,
     roles=(ROLES,),
     keys=("platform",),
-    catalogue=Catalogue(("landsat-c2-l2",)),
+    catalogue=Catalogue(("landsat-c2-l2",), masks=_MASKS),
     recognition=Recognition(
         product_pattern=r"L[CTE]0[45789]_L2S[PR]_|Landsat_[\d-]+_.*L2_.*\(Raw\)",
         matches_bands=_matches_bands,

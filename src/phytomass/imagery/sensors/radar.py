@@ -126,7 +126,7 @@ PALSAR = Sensor(
     read=read_palsar,
     roles=(_HORIZONTAL, _VERTICAL),
     keys=("units",),
-    catalogue=Catalogue(("alos-palsar-mosaic",)),
+    catalogue=Catalogue(("alos-palsar-mosaic",), masks=("mask",)),
     recognition=Recognition(
         product_pattern=rf"{MOSAIC_TILE.pattern}|palsar.*[\W_]H[HV](?![a-z])",
         matches_bands=_matches_palsar,
@@ -141,7 +141,7 @@ SENTINEL_1 = Sensor(
     read=read_sentinel1,
     roles=(_VERTICAL, _HORIZONTAL),
     keys=("units", "layover_mask"),
-    catalogue=Catalogue(("sentinel-1-rtc",)),
+    catalogue=Catalogue(("sentinel-1-rtc",), masks=(*_LAYOVER_MASKS,)),
     recognition=Recognition(
         product_pattern=rf"{HYP3.pattern}[0-9A-F]{{4}}_[HV]{{2}}|OPERA_L2_RTC-S1_T",
         matches_bands=_matches_sentinel1,

@@ -59,8 +59,7 @@ def band_name(word: str) -> str | None:
 
 def read(context: SourceContext) -> list[Scene]:
     if context.settings.catalogue:
-        wanted = band_files.asset_filter(context, band_name, (*SURFACE, "SCL"))
-        found = [(metadata_of_item(item), s) for item, s in stac.search(context, band_name, wanted)]
+        found = [(metadata_of_item(item), s) for item, s in stac.search(context, band_name)]
     else:
         found = [
             (metadata_near(location), s)
@@ -174,12 +173,13 @@ SENTINEL_2 = Sensor(
     read=read,
     roles=(ROLES,),
     keys=("clear_classes",),
-    catalogue=Catalogue(("sentinel-2-l2a",)),
+    catalogue=Catalogue(("sentinel-2-l2a",), masks=("SCL",)),
     recognition=Recognition(
         product_pattern=r"MSIL2A|Sentinel-2_L2A|S2[A-D]_\w+_L2A|T\d\d[A-Z]{3}_\d{8}T\d{6}_",
         folder_marker="L2A",
         matches_bands=_matches_bands,
         band_name=band_name,
+        atmosphere_bands=("B1", "B9"),
     ),
     short_name="s2",
 )

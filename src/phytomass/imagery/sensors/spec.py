@@ -21,6 +21,8 @@ class Catalogue:
     collections: tuple[str, ...]  # searched unless the study names a `collection`
     needs_dates: bool = True
     uses_dates: bool = True  # False if an item's date is only the date of its release
+    masks: tuple[str, ...] = ()  # if any item has one of these, every item must have it
+    only_if_listed: tuple[str, ...] = ()  # bands with a role that some of its products lack
 
 
 @dataclass(frozen=True)
@@ -32,6 +34,7 @@ class Recognition:
     matches_bands: Callable[[Sequence[str]], bool] | None = None  # given the names of the bands
     keywords: tuple[str, ...] = ()  # sought in the name of a file that has one band
     band_name: BandNamer | None = None  # if a file's name is enough to tell which band it holds
+    atmosphere_bands: tuple[str, ...] = ()  # these say nothing of the ground, and are left out
 
 
 @dataclass(frozen=True)

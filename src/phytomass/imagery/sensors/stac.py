@@ -1,18 +1,23 @@
 """Search STAC catalogues, and read the metadata of their items."""
 
 import datetime as dt
+import re
+from collections import defaultdict
 from collections.abc import Callable, Mapping
+from pathlib import Path
 from typing import Any
+from urllib.parse import urlsplit
 
 from phytomass.core.errors import InputError, listing
 from phytomass.core.parallel import thread_map
-from phytomass.imagery.files import date_in
-from phytomass.imagery.handles import is_remote
+from phytomass.imagery.files import FileLocation, date_in
+from phytomass.imagery.handles import NEEDS_TOKEN, is_remote
 from phytomass.imagery.scene import Scene
 from phytomass.imagery.sensors.context import SourceContext
+from phytomass.imagery.sensors.products import check_product
 from phytomass.imagery.sensors.spec import BandNamer, Catalogue
-
-Item = Mapping[str, Any]
+from phytomass.imagery.sensors.stac_assets import Item as Item
+from phytomass.imagery.sensors.stac_assets import band_links, usual_bands
 
 CATALOGUES = {
     "earth-search": "https://earth-search.aws.element84.com/v1",
@@ -22,21 +27,102 @@ MAX_ITEMS = 1000
 RETRIES, BACKOFF_SECONDS, TIMEOUT_SECONDS = 8, 0.25, 60
 
 _CONNECTIONS = 4  # headers are fetched in parallel, because most of the time is spent waiting
+_SERVER_FAILURE = re.compile(r"code\W+(429|5\d\d)|CURL error")
 
 
 def search(
-    context: SourceContext, namer: BandNamer, wanted: Callable[[str], bool] = bool
+    context: SourceContext,
+    namer: BandNamer,
+    numbering: Callable[[Item], Mapping[str, str]] = lambda _: {},
 ) -> list[tuple[Item, Scene]]:
-    """Return each item in the study's area and dates, with a scene of its `wanted` bands."""
-    items = sorted(_items(context), key=lambda item: str(item["id"]))
+    """Return each usable item in the study's area and dates, with a scene of its bands.
+
+    `numbering` gives the name of each band number, if that depends on the item's satellite. An
+    item that is incomplete or cannot be read is left out, with a warning.
+    """
+    address = _address(context)
+    items = sorted(_items(context, address), key=lambda item: str(item["id"]))
     context.decide(f"the catalogue gave {listing((item['id'] for item in items), MAX_ITEMS)}.")
+    namers = [_renumbered(namer, numbering(item)) for item in items]
+    links = [band_links(item, own, address) for item, own in zip(items, namers, strict=True)]
+    assert context.sensor.catalogue
+    usual = usual_bands(links, context.sensor.roles, context.sensor.catalogue.only_if_listed)
+    needed = _needed_bands(context, links, namers, usual)
+    is_signed = urlsplit(address).hostname == urlsplit(CATALOGUES["planetary-computer"]).hostname
 
-    def open_item(item: Item) -> tuple[Item, Scene]:
-        assets = _assets(item, namer, wanted)
-        files = tuple(context.open_single_band(href, band) for band, href in assets.items())
-        return item, Scene(item["id"], files, date_of(item), sun_angles_of(item))
+    def open_item(number: int) -> Scene | str:
+        item, own = items[number], links[number]
+        # The usual bands are opened even if they are not listed, because they show the scaling.
+        chosen = {b: link for b, link in own.items() if b in needed | usual and is_remote(link)}
+        try:
+            _check_item(context, item, own, needed)
+            files = tuple(
+                context.open_single_band(link + NEEDS_TOKEN * is_signed, band)
+                for band, link in chosen.items()
+            )
+        except InputError as error:
+            if _SERVER_FAILURE.search(str(error)):  # the next run would use other scenes
+                raise InputError(f"The server failed. Try again later. {error}") from error
+            return str(error)
+        return Scene(item["id"], files, date_of(item), sun_angles_of(item))
 
-    return thread_map(open_item, items, _CONNECTIONS)
+    opened = thread_map(open_item, range(len(items)), _CONNECTIONS)
+    return _usable(context, list(zip(items, opened, strict=True)))
+
+
+def _renumbered(namer: BandNamer, numbering: Mapping[str, str]) -> BandNamer:
+    return lambda word: numbering.get(band := namer(word) or "", band) or None
+
+
+def _needed_bands(
+    context: SourceContext, links: list[dict[str, str]], namers: list[BandNamer], usual: set[str]
+) -> set[str]:
+    """Return the bands that every item must have: the listed or usual ones, and the masks."""
+    assert context.sensor.catalogue
+    held = {band for own in links for band in own}
+    masks = held.intersection(context.sensor.catalogue.masks)
+    listed = held.intersection(namer(word) for word in context.band_list for namer in namers)
+    bands = listed - masks or usual or held - masks
+    return bands | masks if context.settings.cloud_mask or context.settings.layover_mask else bands
+
+
+def _check_item(
+    context: SourceContext, item: Item, links: Mapping[str, str], needed: set[str]
+) -> None:
+    """Raise InputError, with the reason, if an item cannot be used."""
+    check_product(
+        context.sensor.name, [FileLocation(Path(f"{item['id']}.json"))], [*item["assets"]]
+    )
+    if not links:
+        raise InputError(
+            f"It has none of the sensor's bands, only {listing(item['assets']) or 'metadata'}. "
+            "Check `sensor` and `collection`."
+        )
+    if lacking := sorted(needed - set(links)):
+        raise InputError(f"It lacks {listing(lacking)}.")
+    if not all(is_remote(links[band]) for band in needed):
+        raise InputError(
+            "Its links need an account, and only open http(s) links are read. "
+            "Use another catalogue, or download the scenes and give their `path`."
+        )
+
+
+def _usable(
+    context: SourceContext, opened: list[tuple[Item, Scene | str]]
+) -> list[tuple[Item, Scene]]:
+    """Return the items that have a scene, and report why the others have none."""
+    usable = [(item, scene) for item, scene in opened if isinstance(scene, Scene)]
+    left_out = defaultdict(list)
+    for item, reason in opened:
+        if isinstance(reason, str):
+            left_out[reason].append(item["id"])
+    for reason, names in left_out.items():
+        if not usable:
+            raise InputError(
+                f"No item of the search can be used. The first is {names[0]}. {reason}"
+            )
+        context.warn(f"the search leaves out {listing(names)}. {reason}")
+    return usable
 
 
 def date_of(item: Item) -> dt.date | None:
@@ -54,23 +140,11 @@ def sun_angles_of(item: Item) -> tuple[float, float] | None:
     return None
 
 
-def _assets(item: Item, namer: BandNamer, wanted: Callable[[str], bool]) -> dict[str, str]:
-    assets = {
-        band: str(asset["href"])
-        for key, asset in item["assets"].items()
-        if (band := namer(key)) and wanted(band)
-    }
-    if not assets:
-        raise InputError(
-            f"Item {item['id']} has none of the sensor's bands, only {listing(item['assets'])}. "
-            "Check `sensor`, `collection` and `bands`."
-        )
-    if unreadable := [href for href in assets.values() if not is_remote(href)]:
-        raise InputError(
-            f"Item {item['id']} links to {unreadable[0]}, and only open http(s) links are read. "
-            "Use another catalogue, or download the scenes and give their `path`."
-        )
-    return assets
+def _address(context: SourceContext) -> str:
+    address = CATALOGUES.get(str(context.settings.catalogue), str(context.settings.catalogue))
+    if not is_remote(address):
+        raise InputError(f"`catalogue` must be {listing(CATALOGUES)} or an http(s) address.")
+    return address
 
 
 def _query(context: SourceContext, catalogue: Catalogue) -> dict[str, Any]:
@@ -91,12 +165,9 @@ def _query(context: SourceContext, catalogue: Catalogue) -> dict[str, Any]:
     return query
 
 
-def _items(context: SourceContext) -> list[Item]:
+def _items(context: SourceContext, address: str) -> list[Item]:
     assert context.sensor.catalogue, "open_sources refuses a catalogue for other sensors"
     settings, query = context.settings, _query(context, context.sensor.catalogue)
-    address = CATALOGUES.get(str(settings.catalogue), str(settings.catalogue))
-    if not is_remote(address):
-        raise InputError(f"`catalogue` must be {listing(CATALOGUES)} or an http(s) address.")
     items = [
         item
         for item in _fetch(address, query)
@@ -129,7 +200,7 @@ def _fetch(address: str, query: dict[str, Any]) -> list[Item]:
     try:
         client = Client.open(address, stac_io=connection, timeout=TIMEOUT_SECONDS)
         found = client.search(**query, limit=100, max_items=10 * MAX_ITEMS).items_as_dicts()
-        items = {i["id"]: {key: i[key] for key in ("id", "properties", "assets")} for i in found}
+        items = {item["id"]: _essentials(item) for item in found}
     except (APIError, DoesNotConformTo, STACError, STACTypeError, KeyError, ValueError) as error:
         raise InputError(
             f"The search of {address} failed ({error}). "
@@ -138,3 +209,8 @@ def _fetch(address: str, query: dict[str, Any]) -> list[Item]:
     if len(items) == 10 * MAX_ITEMS:
         raise InputError("The search finds too many scenes to list. Narrow `dates` or the area.")
     return list(items.values())
+
+
+def _essentials(item: Item) -> Item:
+    parts = {"properties": {}, "assets": {}, "links": []}
+    return {"id": item["id"], **{key: item.get(key) or empty for key, empty in parts.items()}}

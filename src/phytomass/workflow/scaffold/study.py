@@ -5,16 +5,12 @@ from pathlib import Path
 
 from phytomass.core import journal
 from phytomass.core.errors import InputError, Problems
+from phytomass.workflow.scaffold.mask import map_section
 from phytomass.workflow.scaffold.plots import field_sections
 from phytomass.workflow.scaffold.sources import source_sections
 from phytomass.workflow.scaffold.toml_lines import Section, as_toml
-from phytomass.workflow.study import UNKNOWN
 
 _HEADER = "# Paths are relative to this file. A line that starts with # is ignored.\n\n"
-_MAP_SECTION = """
-# [map]
-# area = "boundary.gpkg"  # limits the map and the totals to these polygons
-"""
 
 
 def write_study(plots: Path, rasters: Sequence[Path], study: Path) -> list[str]:
@@ -27,13 +23,14 @@ def write_study(plots: Path, rasters: Sequence[Path], study: Path) -> list[str]:
             sections += field_sections(plots, has_rasters=bool(rasters))
         with problems.gather():
             sections += source_sections(rasters)
-    problems.raise_any()
-    _create(study, _HEADER + as_toml(sections, study.parent) + (_MAP_SECTION if rasters else ""))
+        problems.raise_any()
+        sections += [map_section(sections)] if rasters else []
+    _create(study, _HEADER + as_toml(sections, study.parent))
     return [
         f"{section.heading} {line.within}{'.' * bool(line.within)}{line.key}: {line.comment}"
         for section in sections
         for line in section.lines
-        if line.value == UNKNOWN and not section.off_because
+        if line.is_unknown and not section.off_because
     ]
 
 

@@ -20,6 +20,11 @@ class Line:
     optional: bool = False  # written as a comment, which the user can switch on
     within: str = ""  # the table that holds the key, as in bands.B4
 
+    @property
+    def is_unknown(self) -> bool:
+        values = self.value.values() if isinstance(self.value, dict) else [self.value]
+        return UNKNOWN in values
+
 
 @dataclass(frozen=True)
 class Section:
@@ -44,7 +49,8 @@ def as_toml(sections: Sequence[Section], folder: Path) -> str:
 
 
 def _section(section: Section, folder: Path) -> str:
-    lines = [section.heading, *(_line(line, folder) for line in section.lines)]
+    heading = "# " * all(line.optional for line in section.lines) + section.heading
+    lines = [heading, *(_line(line, folder) for line in section.lines)]
     if section.off_because:
         lines = [f"# {line}" for line in (section.off_because, *lines)]
     return "".join(f"{line}\n" for line in lines)
@@ -69,6 +75,9 @@ def _value(value: Any, folder: Path) -> str:
             return _quoted(value)
         case list() | tuple():
             return f"[{', '.join(_value(item, folder) for item in value)}]"
+        case dict():
+            pairs = (f"{_key(key)} = {_value(item, folder)}" for key, item in value.items())
+            return f"{{ {', '.join(pairs)} }}"
         case dict():
             pairs = (f"{_key(key)} = {_value(item, folder)}" for key, item in value.items())
             return f"{{ {', '.join(pairs)} }}"
