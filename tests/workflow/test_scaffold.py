@@ -124,6 +124,8 @@ def test_real_files(tmp_path, data):
     assert written["plots"]["target"] == "agbd"
     assert "agbd" not in str(written["sources"])
     assert {"B2", "B8A", "B12"} <= set(written["sources"]["s2"]["bands"])
+    assert "B9" not in written["sources"]["s2"]["bands"]
+    assert written["map"]["mask"] == {"source": "cover", "keep": [10]}
     assert set(written["sources"]["s1"]["bands"]) == {"VV", "VH"}
 
 

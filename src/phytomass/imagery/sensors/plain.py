@@ -1,6 +1,7 @@
 """Read plain rasters and class maps."""
 
 import datetime as dt
+import re
 from collections import defaultdict
 from collections.abc import Sequence
 from itertools import combinations
@@ -18,6 +19,8 @@ from phytomass.imagery.sensors.spec import Catalogue, Recognition, Sensor
 from phytomass.imagery.sensors.variables import are_separate_variables, is_unnamed, overlap_in_band
 
 LocatedFiles = list[tuple[FileLocation, SceneFile]]
+
+_YEAR_ALONE = re.compile(r"(?<!\d)(?:19|20)\d\d(?!\d|[-_][01]\d(?!\d))")  # with no month
 
 
 def read_plain(context: SourceContext) -> list[Scene]:
@@ -124,6 +127,7 @@ def _group_into_scenes(found: LocatedFiles) -> list[Scene]:
     if not repeats:
         shared_day = days[0] if len(set(days)) == 1 else None
         return [Scene(found[0][0].path.name, tuple(file for _, file in found), shared_day)]
+    days = days if any(days) else _middles_of_years([location for location, _ in found])
     scenes: list[Scene] = []
     for (location, file), day in zip(found, days, strict=True):
         for index, scene in enumerate(scenes):
@@ -134,6 +138,16 @@ def _group_into_scenes(found: LocatedFiles) -> list[Scene]:
         else:
             scenes.append(Scene(location.path.name, (file,), day))
     return scenes
+
+
+def _middles_of_years(locations: Sequence[FileLocation]) -> list[dt.date | None]:
+    """Date yearly files, such as embeddings, to 1 July of the year in their names or folders."""
+    for level in range(3):
+        names = [(f.stem, f.path.parent.name, f.path.parent.parent.name)[level] for f in locations]
+        years = [_YEAR_ALONE.findall(name) for name in names]
+        if all(len(found) == 1 for found in years) and len({found[0] for found in years}) > 1:
+            return [dt.date(int(found[0]), 7, 1) for found in years]
+    return [None] * len(locations)
 
 
 PLAIN = Sensor(name=None, label="a raster", kind="plain", read=read_plain, bands_from_files=True)
