@@ -109,7 +109,7 @@ def test_a_saved_model_makes_its_composites_again(tmp_path, on_source):
     result.model.save(tmp_path / "model")
     model = phytomass.load_model(tmp_path / "model")
     mapped = model.predict({"s2": keys})["estimate"].to_numpy()[ROWS, COLUMNS]
-    np.testing.assert_allclose(mapped, model.predict(table)["estimate"], rtol=1e-5)
+    np.testing.assert_allclose(mapped, model.predict(table)["predicted"], rtol=1e-5)
     with pytest.raises(InputError, match='composite = "median"'):
         model.predict({"s2": scenes(tmp_path / "day", months(7))[0]})
 
