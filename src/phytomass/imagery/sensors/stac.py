@@ -212,5 +212,5 @@ def _fetch(address: str, query: dict[str, Any]) -> list[Item]:
 
 
 def _essentials(item: Item) -> Item:
-    parts = {"properties": {}, "assets": {}, "links": []}
+    parts: dict[str, object] = {"properties": {}, "assets": {}, "links": []}
     return {"id": item["id"], **{key: item.get(key) or empty for key, empty in parts.items()}}
