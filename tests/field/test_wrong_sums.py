@@ -104,6 +104,36 @@ def test_sites_are_not_added_up():
         values(frame, id="a")
 
 
+@pytest.mark.parametrize("design", [{"basal_area_factor": 2}, {"per_hectare": 20}])
+def test_counts_must_be_used_in_every_design(design):
+    frame = stand(size=6).assign(count=lambda trees: trees["kraft"])
+    with pytest.raises(InputError, match='count = "count"'):
+        values(frame, area=None, **design)
+    factor = design.get("per_hectare") or 2 / (np.pi * (frame["d"] / 200) ** 2)
+    found = values(frame, area=None, **design, count="count")
+    np.testing.assert_allclose(found, expected(frame, factor * frame["count"]))
+
+
+def test_censuses_with_counts_are_not_added_up():
+    tally = pd.DataFrame({"plot": 1, "d": [10.0, 20, 30, 40], "n": [9, 5, 3, 1]})
+    for first in (tally, stand().assign(n=1)):
+        frame = pd.concat([first.assign(b=2010), first.assign(b=2015)], ignore_index=True)
+        with pytest.raises(InputError, match='visit = "b"'):
+            values(frame, count="n")
+        found = values(frame, count="n", visit="b")
+        np.testing.assert_allclose(found, expected(frame, 20 * frame["n"], ("plot", "b")))
+
+
+def test_stems_in_further_columns_are_not_lost_or_averaged():
+    frame = stand()
+    forked = frame.assign(d2=(0.6 * frame["d"]).where(frame["a"] % 4 == 0))
+    for columns in ("d", ["d", "d2"]):
+        with pytest.raises(InputError, match="each stem a row"):
+            values(forked, diameter=columns)
+    oval = forked.assign(d2=forked["d2"] * 1.6)
+    np.testing.assert_allclose(values(oval), expected(frame))
+
+
 def test_a_tally_needs_its_counts():
     stems = stand(size=60).assign(d=lambda frame: frame["class"] + 2.5)
     tally = stems.groupby(["plot", "code", "d"]).size().reset_index(name="b")

@@ -47,12 +47,19 @@ def refuse_unused_design(
             "or with per_acre."
         )
     by_area = not (settings.per_hectare or settings.per_acre or settings.basal_area_factor)
-    counts = [] if settings.count or not by_area else _count_candidates(sample, unused)
+    if not (by_area or settings.basal_area_factor) and _varies_within_plots(sample):
+        return  # such factors may already include the counts
+    counts = [] if settings.count else _count_candidates(sample, unused)
     rows = table.subset(sample.index)
-    for name in unused if by_area else ():
+    for name in unused:
         values = _numbers(rows, name, sample.index)
-        if values is not None and (key := _role(name, values, sample, name in counts)):
+        key = None if values is None else _role(name, values, sample, name in counts)
+        if key and (by_area or key == "count"):
             raise InputError(_message(table.name, name, key))
+
+
+def _varies_within_plots(trees: pd.DataFrame) -> bool:
+    return bool((trees["per_hectare"].groupby(trees["plot_row"]).nunique() > 1).any())
 
 
 def _role(column: str, values: pd.Series, trees: pd.DataFrame, in_tally: bool) -> str | None:
@@ -70,7 +77,7 @@ def _role(column: str, values: pd.Series, trees: pd.DataFrame, in_tally: bool) -
         return "per_hectare"
     if in_tally and _could_be_counts(values, trees) and not _could_be_codes(values):
         return "count"
-    return "area" if _is_subplot_area(values, trees) else None
+    return "area" if "area_m2" in trees and _is_subplot_area(values, trees) else None
 
 
 def _message(table: str, column: str, key: str) -> str:

@@ -88,10 +88,13 @@ def conversion_factor(source: str, target: str, purpose: str) -> float:
     if {first.total_label, second.total_label} == {"Mg C", "Mg CO2e"}:
         return _to_stock(first) / _to_stock(second)
     if first.total_label is None or first.total_label != second.total_label:
-        raise InputError(
-            f"For {purpose}, '{source}' cannot be converted to '{target}'. "
-            "Set the key unit so that both are a mass per area, or both a volume per area."
-        )
+        remedy = "Set the key unit so that both are a mass per area, or both a volume per area."
+        if {first.total_label, second.total_label} in ({"Mg", "Mg C"}, {"Mg", "Mg CO2e"}):
+            remedy = (
+                "One is dry mass, and the other is carbon or CO2. Use dry mass for both: "
+                "totals.csv then gives the carbon and CO2 too."
+            )
+        raise InputError(f"For {purpose}, '{source}' cannot be converted to '{target}'. {remedy}")
     return first.to_total_per_ha / second.to_total_per_ha
 
 

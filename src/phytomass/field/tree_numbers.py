@@ -86,7 +86,9 @@ def refuse_undeclared_visits(
     table, plot = tree_list.table, trees["plot_row"]
     if {"date", "visit"} & set(trees):
         return
-    for name in filter(lambda name: _VISITS.fullmatch(words(name)), unused):
+    for name, cells in unused.items():
+        if not (_VISITS.fullmatch(words(name)) or _dates_a_tally(trees, cells)):
+            continue
         labels = pd.Series(table.classes(name))[trees.index]
         varies = labels.where(labels != "").groupby(plot).transform("nunique") > 1
         if varies.any() and (dates := _dates(table, name)) is not None:
@@ -98,6 +100,15 @@ def refuse_undeclared_visits(
                 f"in '{name}', so separate surveys would be added up. Set visit = \"{name}\" under "
                 f'[trees]. If they are one survey, set ignore_columns = ["{name}"].'
             )
+
+
+def _dates_a_tally(trees: pd.DataFrame, cells: pd.Series) -> bool:
+    """Tell whether a column holds years, and a plot's diameter classes repeat once for each."""
+    if "count" not in trees or not pd.to_numeric(cells, errors="coerce").between(1900, 2100).all():
+        return False
+    classes = trees[["plot_row", "species", "diameter_cm"]]
+    repeats, in_one_year = classes.duplicated(), classes.assign(year=cells).duplicated()
+    return bool(repeats.mean() - in_one_year.mean() > 0.2)
 
 
 def _dates(table: InputTable, column: str) -> pd.Series | None:

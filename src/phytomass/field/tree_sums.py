@@ -14,6 +14,7 @@ from phytomass.field.design_checks import refuse_unused_design
 from phytomass.field.error_sources import ErrorSources
 from phytomass.field.footprints import sampled_areas
 from phytomass.field.stand_checks import check_stands, check_tree_sizes
+from phytomass.field.stem_columns import refuse_stem_columns
 from phytomass.field.tree_columns import named_columns
 from phytomass.field.tree_errors import plot_errors
 from phytomass.field.tree_factors import expansion_factors
@@ -105,10 +106,12 @@ def _check_sums(tree_list: TreeList, trees: pd.DataFrame, plots: pd.DataFrame) -
         name: table.column(name).reset_index(drop=True)[trees.index]
         for name in table.other_columns(named)
     }
-    if not (settings.id or settings.count):
+    is_tally = "count" in trees and (trees["count"] > 1).mean() > 0.25
+    if not (settings.id or is_tally):
         refuse_repeated_numbers(tree_list, trees, unused)
     refuse_undeclared_visits(tree_list, trees, unused)
     refuse_unused_design(tree_list, trees, unused)
+    refuse_stem_columns(tree_list, trees, unused)
     check_stands(tree_list, trees, plots)
     check_tree_sizes(tree_list, trees)
     warn_of_dead_trees(table, unused)
