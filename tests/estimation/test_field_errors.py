@@ -2,7 +2,7 @@ import numpy as np
 import pytest
 
 import phytomass
-from tests.workflow.site import CRS, Site
+from tests.workflow.site import CRS, Site, write_boxes, write_raster
 
 pytestmark = pytest.mark.filterwarnings("ignore::UserWarning")
 
@@ -41,3 +41,21 @@ def test_errors_of_single_plots_are_not_counted_twice(site):
     ]
     assert rows[1]["se_field"] == pytest.approx(9 / np.sqrt(80))
     assert variance(rows[1]) == pytest.approx(variance(rows[0]))
+
+
+def test_a_zone_with_few_plots_keeps_the_error_of_its_own_species(site):
+    rows = site.plots["row"]
+    zones = {"north": (0, 0, 28, 60), "south": (28, 0, 56, 60), "strip": (56, 0, 60, 60)}
+    trees = site.plots[["plot"]].assign(D=site.plots["agb"] ** (3 / 7) * 10)
+    trees["sp"] = np.select([rows < 28, rows < 56], ["a", "b"], "c")
+    keys = {"path": trees, "plot": "plot", "species": "sp", "diameter": "D", "diameter_unit": "cm"}
+    keys |= {"area": 323, "equation": "zeng", "wood_density": dict.fromkeys("abc", 0.5)}
+    keys["errors"] = {"equation": 0, "wood_density": 0.05}
+    plots = phytomass.read_plots(
+        site.plots, id="plot", x="x", y="y", crs=CRS, design="random", trees=keys
+    )
+    truth = write_raster(site.folder / "truth.tif", {"agb": site.truth})
+    zones = write_boxes(site.folder / "zones.gpkg", zones)
+    strip = phytomass.estimate_totals(truth, plots, zones=zones).set_index("zone").loc["strip"]
+    assert strip["estimator"] == "eblup"
+    assert strip["se_field"] / strip["mean"] == pytest.approx(0.1, rel=0.08)

@@ -77,13 +77,15 @@ class MapErrors:
         shift = self.refitting_shift(WHOLE, self.zonal.whole["pixels"]).mean
         return {zone: replace(each, mean=each.mean + shift) for zone, each in estimates.items()}
 
-    def field_errors(self, plots: pd.DataFrame | None) -> Callable[[Estimate], Estimate]:
+    def field_errors(
+        self, plots: pd.DataFrame, *, from_plots: bool = True
+    ) -> Callable[[Estimate], Estimate]:
         """Return a function that adds the errors of a zone's own sample plots to its estimate.
 
-        A zone that is not estimated from its own plots takes the error that all plots share.
+        A zone that is not estimated from its own plots takes at least the error of all plots.
         """
-        if plots is None:
-            return partial(with_field_errors, shared=self._shared_error)
+        if not from_plots:
+            return partial(with_field_errors, shared=max(self._shared_error, shared_error(plots)))
         return partial(with_field_errors, shared=shared_error(plots), own=own_variance(plots))
 
     @cached_property

@@ -141,7 +141,7 @@ class _RowBuilder:
             return row | {"note": NO_PIXELS}
         estimate, described = estimated
         add_field_errors = self.errors.field_errors(
-            on_map if described["estimator"] == MODEL_ASSISTED else None
+            on_map, from_plots=described["estimator"] == MODEL_ASSISTED
         )
         row |= (
             described
