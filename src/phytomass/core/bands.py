@@ -1,7 +1,7 @@
 """The bands of a map."""
 
 MAP_BANDS = ("estimate", "lower", "upper", "applicable")  # in the order of map.tif
-ESTIMATE_BAND = MAP_BANDS.index("estimate") + 1  # rasterio counts bands from 1
+BAND_NUMBERS = {band: number for number, band in enumerate(MAP_BANDS, 1)}  # as rasterio counts
 
 
 def band_units(unit: str) -> dict[str, str]:

@@ -10,7 +10,7 @@ from rasterio.windows import Window
 from scipy.sparse import csr_array
 
 from phytomass.core.arrays import Array
-from phytomass.core.bands import ESTIMATE_BAND
+from phytomass.core.bands import BAND_NUMBERS
 from phytomass.geo.grid import Grid
 from phytomass.io.geotiff import encode_tile, write_map
 
@@ -46,7 +46,7 @@ def _means(source: DatasetReader, blocks: Grid, down: float, across: float) -> A
     column_parts = _shares(column_edges, source.width)
     for rows, row_shares in _shares(row_edges, source.height):
         for columns, column_shares in column_parts:
-            values = source.read(ESTIMATE_BAND, window=Window.from_slices(rows, columns))
+            values = source.read(BAND_NUMBERS["estimate"], window=Window.from_slices(rows, columns))
             sums += row_shares @ np.nan_to_num(values) @ column_shares.T
             weights += row_shares @ np.isfinite(values) @ column_shares.T
     means = np.divide(sums, weights, out=np.full(blocks.shape, np.nan), where=weights > 1e-9)

@@ -5,6 +5,7 @@ from importlib.metadata import version
 from pathlib import Path
 
 from phytomass.estimation.totals import EBLUP
+from phytomass.io import outputs
 from phytomass.report.figures.models import error_figure
 from phytomass.report.figures.rendering import figure_style, render
 from phytomass.report.map_assessment import AssessmentFindings, assessment_verdict
@@ -24,10 +25,10 @@ def write_assessment(findings: AssessmentFindings, folder: Path) -> None:
     )
     if findings.stated_level:
         caption += f" Crosses are plots outside the map's {findings.stated_level} interval."
-    (folder / "figures").mkdir(exist_ok=True)
+    (folder / outputs.FIGURES.name).mkdir(exist_ok=True)
     with figure_style():
         figure = error_figure(findings.predictions, findings.unit, caption)
-        rendered = render(figure, folder / "figures", findings.simulated)
+        rendered = render(figure, folder / outputs.FIGURES.name, findings.simulated)
     page = TEMPLATES.get_template("assessment.html").render(
         findings=findings,
         verdict=[line for line in assessment_verdict(findings) if line != SIMULATED],
@@ -39,7 +40,7 @@ def write_assessment(findings: AssessmentFindings, folder: Path) -> None:
         methods=" ".join(_methods(findings)),
         version=version("phytomass"),
     )
-    (folder / "report.html").write_text(page, encoding="utf-8")
+    (folder / outputs.REPORT.name).write_text(page, encoding="utf-8")
 
 
 def _accuracy_table(findings: AssessmentFindings) -> ReportTable:

@@ -11,6 +11,7 @@ from matplotlib import colormaps
 from matplotlib.colors import Colormap, ListedColormap
 
 from phytomass.core.arrays import Array
+from phytomass.core.bands import MAP_BANDS
 from phytomass.geo.grid import Grid
 from phytomass.report.figures.common import RED
 from phytomass.report.wording import labelled
@@ -53,9 +54,8 @@ class MapOverview:
         step = math.ceil(max(grid.shape) / MAX_SIDE)
         shape = math.ceil(grid.rows / step), math.ceil(grid.columns / step)
         with rasterio.open(path) as raster:
-            bands = raster.read(out_shape=shape)
-        estimate, lower, upper, applicable = bands
-        unit, width = findings.unit, upper - lower
+            bands = dict(zip(MAP_BANDS, raster.read(out_shape=shape), strict=True))
+        unit, estimate, width = findings.unit, bands["estimate"], bands["upper"] - bands["lower"]
         name = f"{findings.level} prediction interval width"
         layers = (
             MapLayer("Estimate", unit, estimate, colormaps["viridis"], colour_limits(estimate)),
@@ -63,7 +63,7 @@ class MapOverview:
             MapLayer(
                 "Area of applicability",
                 "",
-                applicable.round(),
+                bands["applicable"].round(),
                 APPLICABILITY_COLOURS,
                 (0, 1),
                 APPLICABILITY_CLASSES,

@@ -6,6 +6,7 @@ from pathlib import Path
 
 from jinja2 import Environment, PackageLoader, StrictUndefined
 
+from phytomass.io import outputs
 from phytomass.models.candidates import PLAIN_FOREST
 from phytomass.report import distances, wording
 from phytomass.report.figures import models, plots
@@ -41,14 +42,14 @@ def write_report(findings: Findings, folder: Path) -> None:
         simulated=SIMULATED,
         plain_forest=PLAIN_FOREST,
         viewer=overview and Viewer.of(overview, findings),
-        rendered=_render_figures(findings, overview, folder / "figures"),
+        rendered=_render_figures(findings, overview, folder / outputs.FIGURES.name),
         tables=_tables(findings),
         methods=paragraph,
         references=references(paragraph),
         scheme=wording.scheme_name(findings.assessment.headline["validation"]),
         version=version("phytomass"),
     )
-    (folder / "report.html").write_text(page, encoding="utf-8")
+    (folder / outputs.REPORT.name).write_text(page, encoding="utf-8")
 
 
 def _tables(findings: Findings) -> dict[str, object]:

@@ -12,7 +12,7 @@ import rasterio
 from scipy import ndimage
 
 from phytomass.core.arrays import Array, Mask
-from phytomass.core.bands import MAP_BANDS
+from phytomass.core.bands import BAND_NUMBERS
 from phytomass.geo.grid import Grid
 
 MAX_POINTS = 1_000_000  # a larger map is read at a regular sample of its pixels
@@ -41,7 +41,7 @@ class Cells:
         step = math.ceil(math.sqrt(grid.size / MAX_POINTS))
         shape = math.ceil(grid.rows / step), math.ceil(grid.columns / step)
         with rasterio.open(path) as raster:
-            band = raster.read(MAP_BANDS.index("applicable") + 1, out_shape=shape)
+            band = raster.read(BAND_NUMBERS["applicable"], out_shape=shape)
         mapped = np.isfinite(band)
         points = max(math.ceil(min_share * mapped.sum()), MIN_POINTS_IN_CELL if step > 1 else 1)
         return cls(grid, mapped, band == 1, points)

@@ -11,7 +11,7 @@ from matplotlib.ticker import MaxNLocator
 from pyproj import CRS
 from rasterio.io import MemoryFile
 
-from phytomass.core.bands import ESTIMATE_BAND
+from phytomass.core.bands import BAND_NUMBERS
 from phytomass.geo.grid import Grid
 from phytomass.report.figures.common import TICKS, ReportFigure, axis_label
 from phytomass.report.findings import MapFindings
@@ -33,12 +33,11 @@ def map_figure(overview: MapOverview) -> ReportFigure:
 def kriging_figure(mapped: MapFindings, overview: MapOverview) -> ReportFigure:
     """Draw the centre of the map without and with its kriged residuals."""
     with MemoryFile(mapped.without_kriging) as file, file.open() as raster:
-        trend, bounds = raster.read(ESTIMATE_BAND), raster.bounds
+        trend, bounds = raster.read(BAND_NUMBERS["estimate"]), raster.bounds
     row, column = np.round(overview.grid.locate(bounds.left, bounds.top)).astype(int).tolist()
     with rasterio.open(mapped.path) as raster:
-        kriged = raster.read(
-            ESTIMATE_BAND, window=((row, row + len(trend)), (column, column + trend.shape[1]))
-        )
+        same_pixels = (row, row + len(trend)), (column, column + trend.shape[1])
+        kriged = raster.read(BAND_NUMBERS["estimate"], window=same_pixels)
     window, estimate = overview.grid.window(row, column, *trend.shape), overview.layers[0]
     layers = [
         MapLayer(name, estimate.unit, values, estimate.colours, colour_limits(kriged))
