@@ -25,7 +25,7 @@ class TargetNotes:
             except InputError as error:
                 errors[name] = str(error).splitlines()
         if any(errors.values()):
-            raise InputError("\n".join(labelled(errors)))
+            raise InputError("\n".join(with_target_names(errors)))
         return results
 
     def share(self, shared: journal.Journal) -> None:
@@ -34,15 +34,19 @@ class TargetNotes:
 
     def publish(self) -> None:
         """Record the notes of all targets in the current journal."""
-        decisions = labelled({name: notes.decisions for name, notes in self.journals.items()})
-        warnings = labelled({name: notes.warnings for name, notes in self.journals.items()})
+        decisions = with_target_names(
+            {name: notes.decisions for name, notes in self.journals.items()}
+        )
+        warnings = with_target_names(
+            {name: notes.warnings for name, notes in self.journals.items()}
+        )
         journal.replay(decisions, warnings)
 
 
-def labelled(sentences: Mapping[str, Sequence[str]]) -> list[str]:
+def with_target_names(sentences: Mapping[str, Sequence[str]]) -> list[str]:
     """Start each sentence with its target's name, unless all targets have that sentence.
 
-    >>> labelled({"agb": ["Both.", "One."], "volume": ["Both."]})
+    >>> with_target_names({"agb": ["Both.", "One."], "volume": ["Both."]})
     ['Both.', 'agb: One.']
     """
     common = set.intersection(*map(set, sentences.values()))

@@ -6,7 +6,7 @@ from typing import Self, TypeVar
 
 import pandas as pd
 
-from phytomass.core.target_notes import TargetNotes, labelled
+from phytomass.core.target_notes import TargetNotes, with_target_names
 from phytomass.field.several_targets import side_by_side, stacked
 from phytomass.io import outputs
 from phytomass.io.map_file import MapFile
@@ -86,7 +86,7 @@ class TargetRuns:
             name: sorted(path.name for path in run.job.folder.staging.iterdir())
             for name, run in self.runs.items()
         }
-        whole = job.finish([*labelled(summaries), *closing])
+        whole = job.finish([*with_target_names(summaries), *closing])
         parts = {
             name: _results(run.job, whole, summaries[name], staged[name])
             for name, run in self.runs.items()
