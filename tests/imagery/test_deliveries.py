@@ -467,3 +467,31 @@ def test_the_given_offset_overrides_the_declared_one(tmp_path, declared, given, 
     with rasterio.open(path, "r+") as file:
         file.scales, file.offsets = [1e-4] * 2, [declared] * 2
     assert medians(source(path=path, sensor="sentinel-2", offset=given))["B4"] == near(red)
+
+
+@pytest.mark.parametrize("sensor", ["sentinel-2", "hls"])
+def test_an_offset_that_makes_reflectance_negative_is_refused(tmp_path, sensor):
+    path = write_stack(tmp_path / "a.tif", {"B2": 250, "B4": 300, "B8A": 2700}, "uint16")
+    with pytest.raises(InputError, match=r"remove the key|typical reflectance of -0\.0"):
+        source(path=path, sensor=sensor, offset=-0.1)
+    assert min(medians(source(path=path, sensor=sensor)).values()) == near(0.025)
+
+
+def test_the_qa_band_of_hls_1_4_is_applied(tmp_path):
+    values = varied(*S30.values(), 0, dtype="int16")
+    values[-1, 0, :3] = 2, 8, 64  # cloud, shadow, and clear with little aerosol
+    values[:-1, 1, 0] = -1000
+    path = write(tmp_path / "HLS.S30.T33TWM.2018227.v1.4.tif", values, names=[*S30, "QA"])
+    opened = advised("Set sensor", path=path, sensor="sentinel-2")
+    assert medians(opened) == near(FOREST)
+    assert np.argwhere(np.isnan(read(opened)[0])).tolist() == [[0, 0], [0, 1], [1, 0]]
+    other = write_stack(tmp_path / "a.tif", {"red": 300, "nir": 2700, "QA": 0})
+    assert "sensor" not in recognise(other)
+
+
+def test_netcdf_calendars():
+    tags = {"time#units": "days since 1980-01-01", "NETCDF_DIM_time_VALUES": "{59,14659.5}"}
+    days = dates_of_bands(tags | {"time#calendar": "noleap"}, 2)
+    assert days == [dt.date(1980, 3, 1), dt.date(2020, 3, 1)]
+    with pytest.raises(InputError, match="standard calendar"):
+        dates_of_bands(tags | {"time#calendar": "360_day"}, 2)

@@ -272,3 +272,33 @@ def test_an_alpha_band_is_known_by_its_pixels(tmp_path):
     assert (gaps(source(path=named)) == outside("strip")).all()
     corridor = varied(90, 80, 70, 150, size=80, dtype="uint8") * (np.indices((80, 80))[0] < 5)
     assert len(source(path=write(tmp_path / "b.tif", corridor)).bands) == 4
+
+
+@pytest.mark.parametrize(
+    ("heights", "is_fill"),
+    [(smooth() * 50 + 800, True), (smooth() * 20 + 60, True), (np.indices((80, 80))[1], False)],
+    ids=["upland", "lowland", "coast"],
+)
+def test_a_dem_tile_of_zeros_is_sea_only_beside_a_coast(tmp_path, heights, is_fill):
+    write(tmp_path / "a.tif", np.zeros((80, 80), "float32"))
+    east = Affine(10, 0, WEST + 800, 0, -10, NORTH)
+    write(tmp_path / "b.tif", heights.astype("float32"), transform=east)
+    missing = gaps(source(path=tmp_path, sensor="dem"))[0]
+    assert (missing[:, :80] == is_fill).all() and not missing[:, 80:].any()
+
+
+@pytest.mark.parametrize("size", [80, 640])
+def test_the_fill_of_8_bit_embeddings_is_a_gap(tmp_path, size):
+    values = np.random.default_rng(0).integers(-128, 128, (8, size, size), "int8")
+    hole = with_hole(np.zeros((size, size), bool), True, size // 4)
+    values[:, hole] = -128
+    assert (gaps(source(path=write(tmp_path / "a.tif", values))) == hole).all()
+
+
+@pytest.mark.parametrize("sensor", [None, "classes"])
+@pytest.mark.parametrize("count", [2, 9])
+def test_255_is_a_gap_far_above_the_other_classes(tmp_path, sensor, count):
+    classes = np.where(outside("corner"), 255, smooth() * (count - 0.01)).astype("uint8")
+    path = write(tmp_path / "a.tif", classes)
+    assert (gaps(source(path=path, sensor=sensor)) == outside("corner")).all()
+    assert not gaps(source(path=path, sensor=sensor, nodata="none")).any()

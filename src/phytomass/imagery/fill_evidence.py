@@ -13,8 +13,9 @@ from scipy import ndimage
 from phytomass.core.arrays import Array, Mask
 from phytomass.imagery.fill_sample import FillSample
 
-# "impossible": the sample lacks the value, and shows that it could not be a measurement.
-Verdict = Literal["gaps", "values", "unclear", "impossible", "no evidence"]
+# "impossible": the value cannot be a measurement in this file, whatever it is in other tiles.
+# "empty": the sample of a DEM holds no other value.
+Verdict = Literal["gaps", "values", "unclear", "impossible", "empty", "no evidence"]
 
 # Fill wherever they occur, unless the band's other values come near them.
 _LIMITS = (-32767, 32767, 65535, -(2**31), 2**31 - 1, 2**32 - 1)
@@ -50,7 +51,9 @@ def fill_codes(band: Array, is_class_map: bool = False) -> tuple[float, ...]:
         return not low - margin <= code <= high + margin
 
     candidates = (*_LIMITS, *_CUSTOMARY) if are_codes else known
-    return tuple(float(code) for code in candidates if is_far(code))
+    # A mask of 0 and 255, or of 0, 127 and 255, uses 255 as a class.
+    no_class = (255.0,) if are_codes and low < high < 127 else ()
+    return (*(float(code) for code in candidates if is_far(code)), *no_class)
 
 
 def flag_codes(band: Array, is_expected: bool) -> tuple[float, ...]:
@@ -173,6 +176,8 @@ class BlankPixels:
         if not self.blank.any():
             is_upland = self.others.size and self.others.min() * metres_per_unit > _UPLAND
             return "impossible" if is_upland else "no evidence"
+        if not self.others.size:
+            return "empty"
         steps = np.abs(self.sample.beside(self.blank, self.bands, 0)[0]) * metres_per_unit
         if not steps.size:
             return "no evidence"

@@ -59,6 +59,7 @@ def with_fill_as_gaps(context: SourceContext, scene: AnyScene) -> AnyScene:
     for raster in (file.raster for file in files):
         groups[raster.grid][raster.address, raster.bands[0].index] = raster
     findings = {grid: _examine(context, (*group.values(),)) for grid, group in groups.items()}
+    _judge_empty_tiles(context, [*findings.values()])
     shared = _blank_values(context, [*findings.values()])
 
     def recode(file: SceneFile) -> SceneFile:
@@ -93,6 +94,16 @@ def _examine(context: SourceContext, rasters: tuple[Raster, ...]) -> _Findings:
     for raster, band in _bands_with_own_gaps(context, sample):
         codes[raster.address, band.index] += (0.0,)
     return _Findings(rasters, codes, verdicts)
+
+
+def _judge_empty_tiles(context: SourceContext, findings: Sequence[_Findings]) -> None:
+    """Mark the DEM tiles that hold only zeros as fill, unless the other tiles are a low coast."""
+    others = {found.verdicts.get(0) for found in findings} - {"empty"}
+    if "impossible" in others or (others and "values" not in others):
+        for found in findings:
+            if found.verdicts.get(0) == "empty":
+                found.verdicts[0] = "impossible"
+                context.decide(f"the zeros that fill {found.rasters[0].label} are read as gaps.")
 
 
 def _is_whole_dem_tile(context: SourceContext, raster: Raster) -> bool:
@@ -171,7 +182,7 @@ def _can_be_zero(raster: Raster, band: Band) -> bool:
 
 
 def _judge_blanks(context: SourceContext, sample: FillSample) -> dict[float, Verdict]:
-    """Judge the pixels that are zero in every band, and those that are -1 or white."""
+    """Judge the pixels that are zero in every band, and those that are -1, -128 or white."""
     layers = _layers(sample)
     verdicts: dict[float, Verdict] = {}
     if context.sensor.kind == "elevation":
@@ -186,6 +197,11 @@ def _judge_blanks(context: SourceContext, sample: FillSample) -> dict[float, Ver
             verdicts[-1] = BlankPixels(sample, slice(None), -1).verdict(can_be_real)
         if sample.rasters[0].dtype == "uint8":
             verdicts[_WHITE] = BlankPixels(sample, slice(None), _WHITE).verdict(can_be_real=False)
+        if len(layers) > 1:  # the fill of 8-bit embeddings, whose values can reach -127
+            if (sample.values == -128).all(axis=0).any():
+                verdicts[-128] = "gaps"
+            elif sample.rasters[0].dtype == "int8":
+                verdicts[-128] = "impossible"
     return verdicts
 
 

@@ -36,7 +36,8 @@ def band_name(word: str) -> str | None:
     name = re.sub(r"^B0", "B", word.upper())
     if name in _COLOURS["S30"]:
         return name
-    return {"fmask": "Fmask", **{band: band for band in BANDS}}.get(word.lower())
+    # Version 1.4 calls its Fmask band QA.
+    return {"fmask": "Fmask", "qa": "Fmask", **{band: band for band in BANDS}}.get(word.lower())
 
 
 def read(context: SourceContext) -> list[Scene]:
@@ -121,7 +122,7 @@ def _named_by_colour(context: SourceContext, scene: Scene, name: str) -> Scene:
 
 
 def _in_reflectance(context: SourceContext, scene: Scene) -> Scene:
-    scene = scene.with_decoding(fills=FILLS)
+    scene = scene.with_decoding(fills=(*FILLS, -1000.0))  # the fill of version 1.4
     test_bands = [band for band in scene.bands if band in ("red", "nir")] or [scene.bands[0]]
     if not scene.band(test_bands[0]).is_scaled and context.settings.scale is None:
         scene = scene.with_decoding(scale=stored_scale(scene, context.sample(scene, test_bands)))
@@ -133,8 +134,8 @@ def _in_reflectance(context: SourceContext, scene: Scene) -> Scene:
 
 
 def _matches_bands(names: Sequence[str]) -> bool:
-    bands = bands_in(names, band_name)
-    return "Fmask" in bands and len(bands) > 1
+    has_fmask = any("fmask" in name.lower() for name in names)  # many products have a QA band
+    return has_fmask and len(bands_in(names, band_name)) > 1
 
 
 HLS = Sensor(

@@ -25,7 +25,8 @@ def check_product(sensor: str | None, files: Sequence[FileLocation], bands: Sequ
     if sensor not in ("sentinel-2", "landsat"):
         return
     is_landsat = sensor == "landsat"
-    if mentions(r"HLS[._]?[LS]30" if is_landsat else r"HLS[._]?L30") or has_band("Fmask"):
+    has_hls_mask = has_band("Fmask|QA" if mentions("HLS") else "Fmask")
+    if mentions(r"HLS[._]?[LS]30" if is_landsat else r"HLS[._]?L30") or has_hls_mask:
         own_mask = " If the Fmask is your own, apply it to the bands and remove it."
         raise InputError(
             f'{path} is an HLS product, which has its own bands. Set sensor = "hls".'

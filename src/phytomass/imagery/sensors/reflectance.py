@@ -14,6 +14,7 @@ OffsetEvidence = Literal["absent", "present", "unclear", "no pixels"]
 FILLS = (*COMMON_FILLS, 32767.0, 65535.0)  # for reflectance * 10000, which never reaches them
 
 _MIN_PIXELS = 25
+_LOWEST_MEDIAN = -0.03  # atmospheric correction can leave water slightly below zero
 _BROWSER_ADVICE = (
     "For a {}-bit download from Copernicus Browser, set scale = {:.6g} and offset = 0."
 )
@@ -75,7 +76,9 @@ def check_plausible(scene: Scene, reflectance: Array) -> None:
     too_bright = typical > (0.8 if darkest > 0.08 else 1) and darkest < typical / 2
     # Leaves are much brighter in near infrared, the last band, and are never this dark there.
     too_dark = 0 < 4 * darkest < medians[-1] < 0.05
-    if too_bright or too_dark or not -0.05 < typical < 1.6 or 0 < typical < 1e-3:
+    is_negative = darkest < _LOWEST_MEDIAN
+    if too_bright or too_dark or is_negative or typical >= 1.6 or 0 < typical < 1e-3:
+        typical = darkest if is_negative else typical
         band = scene.band(scene.bands[0])
         is_16_bit = too_bright and scene.files[0].raster.dtype == "uint16" and band.scale == 1e-4
         raise InputError(

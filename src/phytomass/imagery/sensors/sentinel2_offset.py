@@ -66,6 +66,7 @@ def choose_offsets(context: SourceContext, findings: Sequence[OffsetFinding]) ->
     doubtful = [finding for finding in findings if finding.offset is None]
     if (given := context.settings.offset) is not None:
         if not context.settings.catalogue and all(f.contradicts(given) for f in findings):
+            _check_not_negative(findings, given)
             context.warn(
                 f"offset = {given:g} overrides the offset that the files show, "
                 f"{findings[0].offset:g}. Remove the key unless you are sure."
@@ -83,6 +84,16 @@ def choose_offsets(context: SourceContext, findings: Sequence[OffsetFinding]) ->
         else:
             context.decide(f"a scene is left out. {finding.doubt}")
     return [finding.offset for finding in findings]
+
+
+def _check_not_negative(findings: Sequence[OffsetFinding], given: float) -> None:
+    """Raise InputError if the offset would be subtracted from scenes that have dark pixels."""
+    dark = [finding.name for finding in findings if finding.evidence == "absent"]
+    if dark and given <= OFFSET:
+        raise InputError(
+            f"offset = {given:g} makes the reflectance of vegetation or water negative in "
+            f"{listing(dark)}. These numbers hold no offset, so remove the key."
+        )
 
 
 def _with_given(
