@@ -233,3 +233,11 @@ def test_a_table_gives_its_own_errors_in_any_unit():
     keys = {"target": "kg", "per_plot": "kg", "area": 400, "unit": "Mg/ha"}
     plots = phytomass.read_plots(table, **keys, target_se="se", shared_error=0.1)
     np.testing.assert_allclose(plots[["target_se", SHARED_ERRORS[0]]], [[5, 5], [25, 10]])
+
+
+def test_heights_in_feet_are_refused_until_their_unit_is_given():
+    keys = {"height": "H", "equation": "20 * H"}
+    with pytest.raises(InputError, match=r"not credible.*height_unit"):
+        plots_of(stand(1, H=20 / 0.3048), **keys)
+    found = plots_of(stand(1, H=20 / 0.3048), **keys, height_unit="ft")
+    assert found["target"][0] == pytest.approx(40)

@@ -69,7 +69,10 @@ def _check_proportions(trees: pd.DataFrame, name: str) -> None:
     if not np.isnan(slenderness):
         finding += f" and {100 * slenderness:.0f} times as tall as it is wide"
     remedy = "Check diameter_unit and height_unit, and set girth = true for circumferences."
-    if typical > 250 or slenderness < 0.12 or slenderness > 5:
+    # Saplings can be very slender, but a stand of thicker trees cannot. Feet for metres do that.
+    thick = grown[grown["diameter_cm"] >= 10]
+    too_tall = len(thick) >= 10 and (thick["height_m"] / thick["diameter_cm"]).median() > 1.7
+    if typical > 250 or slenderness < 0.12 or slenderness > 5 or too_tall:
         raise InputError(f"{finding}, which is not credible. {remedy}")
     if typical > 100 or typical < 1 or slenderness < 0.33 or slenderness > 2:
         journal.warn(f"{finding}, which is unusual. {remedy}")
