@@ -17,7 +17,7 @@ from xml.parsers import expat
 from phytomass.core.errors import InputError
 from phytomass.io.archives import checked_names
 
-CELLS_ALWAYS_ALLOWED = 5 * 10**6
+CELLS_ALWAYS_ALLOWED = 10**6
 MAX_CELLS_PER_VALUE = 10
 
 CellRange = tuple[tuple[int, int], tuple[int, int]]  # the first and last (row, column), from 0

@@ -3,6 +3,7 @@
 import zlib
 from collections.abc import Collection, Iterator
 from contextlib import contextmanager
+from itertools import compress
 from pathlib import Path
 from typing import Any
 from xml.parsers.expat import ExpatError
@@ -33,6 +34,9 @@ def read_workbook(path: Path, wanted: Collection[str], sheet: str | None) -> pd.
         if above <= top < len(rows) and left < len(rows[top]):
             for row in rows[top : bottom + 1]:  # such as a plot's name beside its trees
                 row[left] = rows[top][left]
+    # One cell far to the right would add thousands of empty columns.
+    used = [any(cell != "" for cell in column) for column in zip(*rows, strict=True)]
+    rows = rows if all(used) else [list(compress(row, used)) for row in rows]
     numbers = range(above + 1, len(rows) + 1)
     return pd.DataFrame(rows[above:], index=numbers, columns=rows[above - 1], dtype=object)
 
