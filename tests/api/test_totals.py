@@ -173,9 +173,9 @@ def test_a_map_of_phytomass_needs_held_out_predictions(site, values):
 def test_a_plot_that_is_not_used_does_not_shift_the_others(site, values, path):
     site.plots.loc[3, "agb"] = np.nan
     site.plots.loc[5, "x"] += 1e4
-    with pytest.warns(UserWarning, match="no target") as caught:
+    with pytest.warns(UserWarning, match="no target"):
         table = estimate_totals(path, read_plots(site))
-    assert any("can bias the totals" in str(warning.message) for warning in caught)
+    assert table["nonresponse_share"][0] == pytest.approx(1 / 79)
     site.plots = site.plots.drop([3, 5])
     assert means(table) == textbook(site, values)
 

@@ -181,3 +181,29 @@ def test_remote_ground_stays_in_if_it_is_sampled_or_tiny(rng, values):
     for remote in (EAST, tiny):
         row = whole(values, pixels, errors, bands={"remote": remote, "applicable": ~remote})
         assert row["unsampled_ha"] == 0
+
+
+def test_the_gaps_of_a_stratum_are_not_estimated_from_another_stratum(rng, values):
+    truth = values + 300 * EAST
+    pixels = random_pixels(rng, 400)
+    pixels = pixels[EAST[*pixels.T] | ((pixels[:, 0] >= 10) & (np.arange(400) < 40))]
+    cloudy = np.where(np.arange(SIDE)[:, None] < 10, np.nan, truth)
+    strata = boxes(west=(0, 0, 42, SIDE), east=(42, 0, SIDE, SIDE))
+    observed, predicted = truth[*pixels.T], cloudy[*pixels.T]
+    row = totals(cloudy, pixels, observed, predicted, "stratified", strata=strata).iloc[0]
+    assert row["gaps_from"] == "plots"
+    assert row["mean_with_gaps"] == pytest.approx(truth.mean(), abs=3)
+
+
+def test_zones_add_up_with_their_gaps_even_if_one_is_all_gap(rng, values):
+    truth, pixels = values + 100 * EAST, random_pixels(rng, 100)
+    cloudy = np.where(np.arange(SIDE) >= 39, np.nan, values)
+    zones = boxes(clear=(0, 0, 20, SIDE), cut=(20, 0, 42, SIDE), hidden=(42, 0, SIDE, SIDE))
+    observed = truth[*pixels.T] + rng.normal(0, 10, 100)
+    table = totals(cloudy, pixels, observed, cloudy[*pixels.T], "random", zones=zones)
+    table = table.set_index("zone")
+    assert table["total_with_gaps"].drop("all").sum() == pytest.approx(table.total_with_gaps["all"])
+    assert table["total_with_gaps"]["clear"] == table["total"]["clear"]
+    hidden = table.loc["hidden"]
+    assert hidden["mean_with_gaps_lower"] < truth[EAST].mean() < hidden["mean_with_gaps_upper"]
+    assert hidden["mean_with_gaps"] == pytest.approx(truth[EAST].mean(), rel=0.05)

@@ -37,6 +37,35 @@ def test_accuracy_weights_each_stratum_by_its_area(site):
     assert np.allclose(scored.predictions["weight"], found.predictions["weight"])
 
 
+@pytest.mark.parametrize("limit", ["area", "mask"])
+def test_only_the_plots_on_the_mapped_ground_score_it(tmp_path, limit):
+    site = Site.make(tmp_path, count=150)
+    inside = site.plots["column"] < 24
+    site.plots["agb"] *= inside  # the bare ground outside is easy to predict
+    study = site.study(**QUICK)
+    if limit == "area":
+        study["map"] = {"area": write_boxes(tmp_path / "a.gpkg", {"west": (0, 0, 60, 24)})}
+    else:
+        cover = write_raster(tmp_path / "cover.tif", {"cover": np.indices((60, 60))[1] // 24 + 1})
+        study["sources"]["cover"] = {"path": cover, "sensor": "classes"}
+        study["map"] = {"mask": {"source": "cover", "keep": [1]}}
+    found = run(site, study, phytomass.fit)
+    errors = found.predictions.eval("predicted - observed")[inside]
+    assert found.metrics["n"][0] == inside.sum()
+    assert found.metrics["rmse"][0] == pytest.approx(np.sqrt(np.mean(errors**2)))
+
+
+def test_plots_without_a_value_widen_the_total_only_if_they_are_in_the_area(site):
+    west, plots = site.plots["column"] < 30, site.plots.copy()
+    area = {"area": write_boxes(site.folder / "a.gpkg", {"west": (0, 0, 60, 30)})}
+    site.plots = plots.assign(agb=plots["agb"].where(west))
+    complete = run(site, site.study({"design": "random"}, map=area, **QUICK)).totals.iloc[0]
+    found = run(site, site.study({"design": "random"}, **QUICK)).totals.iloc[0]
+    assert complete["nonresponse_share"] == 0
+    assert found["nonresponse_share"] == pytest.approx(1 - west.mean())
+    assert found["se_model"] > (0.95 - west.mean()) * plots["agb"][west].std(ddof=0)
+
+
 def test_unmeasured_plots_neither_score_the_map_nor_calibrate_it(tmp_path):
     site = Site.make(tmp_path, count=400)
     site.plots[50:].assign(agb=0.6 * site.plots["agb"]).to_csv(tmp_path / "lidar.csv")

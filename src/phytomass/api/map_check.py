@@ -10,7 +10,7 @@ from phytomass.api.map_raster import MapRaster
 from phytomass.api.map_scores import MIN_UNITS_TO_SCORE, map_metrics, spatial_blocks
 from phytomass.api.map_sums import zonal_sums
 from phytomass.api.stated_uncertainty import StatedUncertainty
-from phytomass.api.totals import require_plots_on_map, warn_of_nonresponse
+from phytomass.api.totals import require_plots_on_map
 from phytomass.core import journal
 from phytomass.core.arrays import Array
 from phytomass.core.errors import InputError
@@ -29,6 +29,7 @@ from phytomass.estimation.zonal import WHOLE, ZonalAccumulator, ZonalSums
 from phytomass.field.plots import Plots
 from phytomass.imagery.date_gaps import DAYS_IN_YEAR
 from phytomass.mapping.population import Population
+from phytomass.training.sampling import with_nonresponse
 
 MAX_RATIO_OF_MEANS = 5  # beyond this, a wrong unit or scale is more likely than a bias
 ANY_DAY = 10**5  # days
@@ -61,7 +62,7 @@ def check_map(
     assert plots.footprints is not None  # the accumulator needed their positions
     zonal = zonal_sums(raster, population, accumulator, plots.target.lower_bound)
     require_plots_on_map(zonal)
-    warn_of_nonresponse(plots, sample)
+    sample = with_nonresponse(sample, plots, population)
     predicted = pd.Series(raster.plot_means(plots.footprints), plots.table.index)
     season = _season(sample, settings, date)
     reference = ReferenceSample(sample, predicted, season, independent=True)

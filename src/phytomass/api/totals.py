@@ -31,7 +31,7 @@ from phytomass.imagery.handles import reading_rasters
 from phytomass.mapping.population import Population
 from phytomass.mapping.replicates import FoldReplicates
 from phytomass.mapping.study_area import grid_over, merged_boundary
-from phytomass.training.sampling import build_sample
+from phytomass.training.sampling import build_sample, with_nonresponse
 
 MAX_SHARE_WITHOUT_PREDICTION = 0.1
 
@@ -94,6 +94,7 @@ def estimate_totals(
         sample = build_sample(
             field, design, None if predictions is None else population, regions[1]
         )
+        sample = with_nonresponse(sample, field, population)
         accumulator = ZonalAccumulator(*regions, sample.pixels(population.grid))
         zonal = zonal_sums(raster, population, accumulator, field.target.lower_bound)
         require_plots_on_map(zonal)
@@ -102,7 +103,6 @@ def estimate_totals(
         else:
             matched = match_predictions(predictions, field.table.set_axis(plots.index))
             predicted = _checked_predictions(matched, field, sample, zonal)
-    warn_of_nonresponse(field, sample)
     season = Season.of(options, options.date or raster.date)
     return totals_table(
         zonal,
@@ -212,12 +212,3 @@ def _checked_predictions(
         tested = visits.dropna(subset="predicted")
         refuse_spatial_folds(tested["fold"], tested["sampling_unit"], tested[LOCATION].to_numpy())
     return matched["predicted"]
-
-
-def warn_of_nonresponse(plots: Plots, sample: Sample) -> None:
-    statuses = plots.table["status"].drop(sample.visits.index)
-    if sample.design and len(lost := statuses[statuses != USED]):
-        journal.warn(
-            f"{len(lost)} of the {len(plots.table)} plots are not used ({listing(lost.unique())}). "
-            "Leaving plots out of a probability sample can bias the totals."
-        )

@@ -11,7 +11,7 @@ from phytomass.core.arrays import Array
 from phytomass.core.columns import LOCATION
 from phytomass.estimation import difference
 from phytomass.estimation.design import count_units, plots_mean
-from phytomass.estimation.estimate import Estimate
+from phytomass.estimation.estimate import Estimate, weighted_sum
 from phytomass.estimation.field_errors import own_variance, shared_error, with_field_errors
 from phytomass.estimation.model_based import (
     ResidualVariogram,
@@ -22,6 +22,7 @@ from phytomass.estimation.model_based import (
 )
 from phytomass.estimation.reference import ReferenceSample, SelectedPlots
 from phytomass.estimation.replicates import Replicates
+from phytomass.estimation.sample import USUAL_NONRESPONSE
 from phytomass.estimation.small_areas import zone_eblups
 from phytomass.estimation.stored_errors import StoredErrors
 from phytomass.estimation.zonal import PIXEL_COLUMNS, WHOLE, ZonalSums
@@ -83,10 +84,16 @@ class MapErrors:
         """Return a function that adds the errors of a zone's own sample plots to its estimate.
 
         A zone that is not estimated from its own plots takes at least the error of all plots.
+        Every zone also takes the error from the plots of the design that have no value.
         """
-        if not from_plots:
-            return partial(with_field_errors, shared=max(self._shared_error, shared_error(plots)))
-        return partial(with_field_errors, shared=shared_error(plots), own=own_variance(plots))
+        if from_plots:
+            add = partial(with_field_errors, shared=shared_error(plots), own=own_variance(plots))
+        else:
+            add = partial(with_field_errors, shared=max(self._shared_error, shared_error(plots)))
+        if (excess := self.reference.sample.nonresponse - USUAL_NONRESPONSE) <= 0:
+            return add
+        missing = extrapolation_error(0.0, excess, self.selected.tested["observed"].var(ddof=0))
+        return lambda estimate: add(weighted_sum([estimate, missing], [1, 1]))
 
     @cached_property
     def _shared_error(self) -> float:

@@ -15,6 +15,7 @@ from phytomass.geo.grid import Grid
 from phytomass.geo.projection import LocalProjection
 
 Design = Literal["random", "systematic", "stratified"]
+USUAL_NONRESPONSE = 0.05  # this share of the plots is taken to be missing at random
 
 
 @dataclass(frozen=True, eq=False)
@@ -35,6 +36,7 @@ class Sample:
     projection: LocalProjection | None  # of `LOCATION`
     crs: CRS | None  # of `x` and `y`
     plot_ha: float | None = None  # the median area of the plots; None if they are points
+    nonresponse: float = 0.0  # the share of the design's plots that have no value or no position
 
     def weights(self, rows: pd.Index) -> Array:
         """Return the weight of some rows of the table of plots, such as those that train a model.

@@ -45,6 +45,7 @@ COLUMNS = [
     *("note", "reason", "date", "precision_percent", "se_sampling", "se_model", "se_field"),
     *("relative_efficiency", "mean_with_gaps", "mean_with_gaps_lower", "mean_with_gaps_upper"),
     *("gaps_from", "n_plots_in_gaps", "unsampled_ha", "unsampled_map_mean"),
+    "nonresponse_share",
 ]
 TEXTS = dict.fromkeys(["note", "reason", "date", "gaps_from"], "str")
 
@@ -80,7 +81,8 @@ def totals_table(
     }
     sums, plots = zonal.sums, selected.by_zone
     sums_of, plots_of = sums.groupby("zone").indices, plots.groupby("zone").indices
-    shared = {"unit": target.unit.label, "total_unit": target.unit.total_label}
+    shared: dict[str, Any] = {"unit": target.unit.label, "total_unit": target.unit.total_label}
+    shared["nonresponse_share"] = reference.sample.nonresponse
     parts = {
         zone: (sums.iloc[sums_of.get(zone, [])], plots.iloc[plots_of.get(zone, [])])
         for zone in zones
@@ -91,10 +93,12 @@ def totals_table(
         zone for zone, each in own.items() if each and each[1]["estimator"] == MODEL_ASSISTED
     ]
     estimates = benchmark_zones(estimates, design_based, selected, target.lower_bound)
+    with_gaps = gaps.means_with_gaps(estimates, parts, selected, target.lower_bound)
+    described = {zone: (estimates[zone], each[1]) for zone, each in own.items() if each}
     records = [
         {"zone": name, "date": selected.date, **shared}
-        | rows.build(zone, *parts[zone], (estimates[zone], each[1]) if each else None)
-        for (zone, name), each in zip(zones.items(), own.values(), strict=True)
+        | rows.build(zone, parts[zone], described.get(zone), with_gaps.get(zone))
+        for zone, name in zones.items()
     ]
     table = pd.DataFrame(records, index=list(zones), columns=COLUMNS).astype(TEXTS)
     table = _with_unsampled_ground(table, left_out)
@@ -127,9 +131,13 @@ class _RowBuilder:
     withheld: str | None  # why the whole area has no total
 
     def build(
-        self, zone: int, by_stratum: pd.DataFrame, plots: pd.DataFrame, estimated: _Estimated | None
+        self,
+        zone: int,
+        parts: gaps.ZoneParts,
+        estimated: _Estimated | None,
+        with_gaps: tuple[Estimate, str] | None,
     ) -> dict[str, Any]:
-        sums = _summed(by_stratum)
+        sums, plots = _summed(parts[0]), parts[1]
         mapped, on_map = sums["mapped"], plots[plots["estimate"].notna()]
         row = {
             "area_ha": mapped,
@@ -138,6 +146,10 @@ class _RowBuilder:
             "n_plots_in_gaps": plots["plot"].nunique() - on_map["plot"].nunique(),
         }
         if estimated is None:
+            if with_gaps and not self.withheld:
+                row["gaps_from"] = with_gaps[1]
+                add_field_errors = self.errors.field_errors(plots, from_plots=False)
+                row |= self._with_gaps(add_field_errors(with_gaps[0]), sums["area"])
             return row | {"note": NO_PIXELS}
         estimate, described = estimated
         add_field_errors = self.errors.field_errors(
@@ -159,15 +171,9 @@ class _RowBuilder:
             row["note"] = WIDENED
         if np.isnan(estimate.variance):
             row["note"] = NO_INTERVAL
-        with_gaps = estimate
-        if row["unmapped_ha"] > 1e-9 * mapped:
-            is_sample = self.errors.selected.is_probability_sample
-            with_gaps, row["gaps_from"] = gaps.mean_with_gaps(
-                estimate, by_stratum, plots, is_probability_sample=is_sample
-            )
-        estimate, with_gaps = add_field_errors(estimate), add_field_errors(with_gaps)
-        row |= _named("mean_with_gaps", self._interval(with_gaps))
-        return row | self._totals(estimate, mapped, with_gaps, mapped + row["unmapped_ha"])
+        of_all_ground, row["gaps_from"] = with_gaps or (estimate, np.nan)
+        row |= self._with_gaps(add_field_errors(of_all_ground), mapped + row["unmapped_ha"])
+        return row | self._totals(add_field_errors(estimate), mapped)
 
     def estimate(
         self, zone: int, by_stratum: pd.DataFrame, plots: pd.DataFrame
@@ -212,15 +218,19 @@ class _RowBuilder:
             "se_field": np.sqrt(estimate.field_variance) or np.nan,  # unknown, rather than 0
         }
 
-    def _totals(
-        self, estimate: Estimate, mapped: float, with_gaps: Estimate, area: float
-    ) -> dict[str, float]:
+    def _with_gaps(self, estimate: Estimate, area: float) -> dict[str, float]:
+        unit, mean = self.target.unit, self._interval(estimate)
+        row = _named("mean_with_gaps", mean)
+        if unit.total_label is None:
+            return row
+        return row | _named("total_with_gaps", mean * (area * unit.to_total_per_ha))
+
+    def _totals(self, estimate: Estimate, mapped: float) -> dict[str, float]:
         unit = self.target.unit
         if unit.total_label is None:
             return {}
         total = self._interval(estimate) * (mapped * unit.to_total_per_ha)
         row = _named("total", total)
-        row |= _named("total_with_gaps", self._interval(with_gaps) * (area * unit.to_total_per_ha))
         if share := unit.carbon_share(self.carbon_fraction):
             carbon = total * share
             row |= _named("carbon", carbon) | _named("co2", carbon * CO2_PER_CARBON)

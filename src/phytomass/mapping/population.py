@@ -9,6 +9,7 @@ import shapely
 
 from phytomass.core.arrays import Array, Mask
 from phytomass.estimation.zonal import ZonalAccumulator, ZonalSums
+from phytomass.features.batches import batches
 from phytomass.geo.grid import Grid
 from phytomass.geo.regions import PolygonRegions, pixel_box, pixel_shares, within_window
 from phytomass.imagery.source import Source, read_classes
@@ -65,6 +66,21 @@ class Population:
             if (inside := self.touched(window)).any()
         )
         return accumulator.merge(tiles, self.grid.crs, self.outline)
+
+    def contains(self, x: Array, y: Array, crs: object) -> Mask:
+        """Return whether each point is in the area, and on a class that the mask keeps."""
+        positions = self.grid.positions(x, y, crs)
+        inside: Mask = shapely.intersects_xy(self.outline, positions[:, 1], positions[:, 0])
+        if self.mask is None:
+            return inside
+        points, origin = np.flatnonzero(inside), [self.grid.first_row, self.grid.first_column]
+        pixels = np.floor(positions[points]).astype(int) - origin
+        for batch in batches(np.c_[pixels, pixels + 1], 0):
+            corner = pixels[batch].min(axis=0)
+            within = pixels[batch] - corner
+            window = self.grid.window(*corner.tolist(), *(within.max(axis=0) + 1).tolist())
+            inside[points[batch]] = np.isin(read_classes(self.mask, window)[*within.T], self.keep)
+        return inside
 
     def _masked(self, inside: Mask, window: Grid) -> tuple[Mask, Mask]:
         if self.mask is None or not inside.any():

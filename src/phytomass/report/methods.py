@@ -227,7 +227,7 @@ def _validation(findings: Findings) -> Iterator[str]:
             "Plots that were not measured in the field were used only for training, and never at "
             "the place of a held-out plot."
         )
-    if assessment.is_weighted or ((folds < 0).any() and name != "holdout"):
+    if "weight" in assessment.predictions or ((folds < 0).any() and name != "holdout"):
         yield (
             "In each fit, if the residuals depended on the sampling weights, the level of the "
             "model was corrected by its weighted bias in an inner cross-validation."

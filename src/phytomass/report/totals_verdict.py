@@ -6,9 +6,10 @@ import numpy as np
 import pandas as pd
 
 from phytomass.estimation.gaps import FROM_PLOTS
+from phytomass.estimation.sample import USUAL_NONRESPONSE
 from phytomass.estimation.totals import MASK_REMEDY, MODEL_ASSISTED
 from phytomass.report.findings import MIN_REPORTED_GAPS, CommonFindings
-from phytomass.report.wording import amount, counted, rounded, with_interval
+from phytomass.report.wording import amount, counted, percent, rounded, with_interval
 
 
 def total_paragraphs(
@@ -44,6 +45,7 @@ def total_paragraphs(
         f"The mean is {amount(whole['mean'], unit.label)}." if unit.total_label else "",
         _date(whole),
         _estimator(whole, unit.label),
+        _nonresponse(whole),
         _field_share(whole),
     ]
     yield " ".join(filter(None, sentences))
@@ -65,6 +67,15 @@ def _estimate(findings: CommonFindings, row: pd.Series, name: str, unit: str) ->
     value, interval = with_interval(row[name], row[f"{name}_lower"], row[f"{name}_upper"])
     estimate = f"{value} {unit}".rstrip()
     return f"{estimate} ({findings.level} confidence interval {interval or 'unknown'})"
+
+
+def _nonresponse(whole: pd.Series) -> str:
+    if not (share := whole["nonresponse_share"]) > USUAL_NONRESPONSE:
+        return ""
+    return (
+        f"{percent(share)} of the sample's plots have no value or no position. The interval is "
+        "widened for that, but the estimate is biased if they differ from the others."
+    )
 
 
 def _field_share(whole: pd.Series) -> str:

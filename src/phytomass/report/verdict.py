@@ -59,7 +59,7 @@ def _typical_error(findings: Findings) -> str:
         )
     if unscored := len(assessment.predictions) - scores["n"]:
         sentences.append(
-            f"Another {counted(unscored, 'plot')} of other dates or outside the sample only "
+            f"Another {counted(unscored, 'plot')} of other dates or outside the mapped area only "
             "trained the model."
         )
     if findings.map and findings.grid and assessment.plot_area:

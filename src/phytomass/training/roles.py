@@ -1,5 +1,7 @@
 """Decide which plots score a model, and find the size of the area that its errors refer to."""
 
+from dataclasses import replace
+
 import numpy as np
 import pandas as pd
 import shapely
@@ -19,7 +21,7 @@ from phytomass.training.plot_features import PlotFeatures
 from phytomass.validation.plot_roles import PlotRoles
 
 MIN_SCORED_PLOTS = 5
-MIN_UNITS_IN_ROUND = 20
+MIN_UNITS_TO_SCORE = 20  # for a part of the plots to score the map alone
 SAME_PLACE_METRES = 30.0  # without rasters; with them, it is the size of a pixel
 
 
@@ -39,14 +41,18 @@ def plot_roles(data: PlotFeatures, area: StudyArea | None, sample: Sample) -> Pl
     if area and (is_near := _round_of_map(data, area, sample, weights > 0)) is not None:
         weights = np.zeros(len(used))
         weights[is_near] = sample.weights(data.values.index[is_near])
+    roles = PlotRoles(weights, outliers)
+    if area:
+        scoring = _on_mapped_ground(data, area, sample, weights)
+        roles = replace(roles, weights=scoring, fitting=weights)
     if measured.all():
-        return PlotRoles(weights, outliers)
+        return roles
     journal.decide(
         f"The {(~measured).sum():,} plots with measured = false train the model. Only the "
         f"{measured.sum():,} measured plots score it and calibrate its prediction intervals."
     )
     distance = area.grid.pixel_size() if area else SAME_PLACE_METRES
-    return PlotRoles(weights, outliers, _overlaps(data, measured, distance), ~measured)
+    return replace(roles, overlaps=_overlaps(data, measured, distance), unmeasured=~measured)
 
 
 def plot_area(data: PlotFeatures, scored: Mask) -> float | None:
@@ -55,6 +61,29 @@ def plot_area(data: PlotFeatures, scored: Mask) -> float | None:
         return None
     area = float(np.nanmedian(shapely.area(shapes[scored])))
     return float(f"{area:.3g}") if area > 0 else None
+
+
+def _on_mapped_ground(data: PlotFeatures, area: StudyArea, sample: Sample, weights: Array) -> Array:
+    """Give no weight to the plots outside the area or the mask, if enough plots are inside."""
+    scored = np.flatnonzero(weights)
+    visits = sample.visits.loc[data.values.index[scored]]
+    inside = area.population.contains(visits["x"].to_numpy(), visits["y"].to_numpy(), sample.crs)
+    if inside.all():
+        return weights
+    if count_units(visits[inside]) < MIN_UNITS_TO_SCORE:
+        journal.warn(
+            f"Only {inside.sum():,} of {len(inside):,} plots are on the mapped ground, which is "
+            "too few to score it alone. The accuracy and the prediction intervals are those of "
+            "all plots, and may not hold there."
+        )
+        return weights
+    journal.decide(
+        f"The {(~inside).sum():,} plots outside the map's area or mask train the model. Only the "
+        f"{inside.sum():,} plots inside score it and calibrate its prediction intervals."
+    )
+    kept = np.zeros(len(weights))
+    kept[scored[inside]] = sample.weights(visits.index[inside])
+    return kept
 
 
 def _round_of_map(data: PlotFeatures, area: StudyArea, sample: Sample, scored: Mask) -> Mask | None:
@@ -69,7 +98,7 @@ def _round_of_map(data: PlotFeatures, area: StudyArea, sample: Sample, scored: M
     lags = (visits["date"] - pd.Timestamp(day)).dt.days
     near = in_nearest_round(lags) & (lags.abs() <= SHORT_PERIOD_DAYS)
     chosen = visits[near]
-    if near.all() or count_units(chosen) < MIN_UNITS_IN_ROUND:
+    if near.all() or count_units(chosen) < MIN_UNITS_TO_SCORE:
         return None
     if share_far_from_plots(chosen, visits[LOCATION].to_numpy(), systematic=False):
         return None

@@ -1,5 +1,7 @@
 """Build the sample from all the plots of the field data, before any model is fitted."""
 
+from dataclasses import replace
+
 import numpy as np
 import pandas as pd
 
@@ -8,7 +10,7 @@ from phytomass.core.arrays import Array
 from phytomass.core.columns import FIELD_ERRORS, LOCATION
 from phytomass.core.errors import InputError
 from phytomass.core.status import OUTLIER, USED
-from phytomass.estimation.sample import Design, Sample
+from phytomass.estimation.sample import USUAL_NONRESPONSE, Design, Sample
 from phytomass.estimation.zonal import ZonalAccumulator, ZonalSums
 from phytomass.estimation.zones import Regions
 from phytomass.field.footprints import ground_areas
@@ -63,6 +65,27 @@ def build_sample(
             "accuracy. If the strata were sampled at different rates, set [plots] weight."
         )
     return sample
+
+
+def with_nonresponse(sample: Sample, plots: Plots, population: Population) -> Sample:
+    """Record the share of a design's plots in the population that are missing from the sample."""
+    table = plots.table
+    drawn = table[(table["status"] != "filtered out") & table.get("measured", True)]
+    responded = drawn["status"].isin([USED, OUTLIER]).groupby(drawn["id"]).any()
+    if not sample.design or plots.crs is None or responded.all():
+        return sample
+    located = drawn.dropna(subset=["x", "y"]).drop_duplicates("id")
+    is_inside = population.contains(located["x"].to_numpy(), located["y"].to_numpy(), plots.crs)
+    # Plots without a position are taken to be in the population as often as the others are.
+    response = responded[located["id"][is_inside]].mean() * len(located) / len(responded)
+    if (share := 1 - response) > USUAL_NONRESPONSE:
+        journal.warn(
+            f"{share:.0%} of the sample's plots have no value or no position. They may differ from "
+            "the others, so the confidence intervals of the totals are widened. If a plot has no "
+            "trees, give it 0. If plots were left out at random, or are not yet due, remove their "
+            "rows."
+        )
+    return replace(sample, nonresponse=float(np.nan_to_num(share)))
 
 
 def _plot_hectares(plots: Plots, rows: pd.Index) -> float | None:

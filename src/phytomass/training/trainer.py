@@ -100,7 +100,7 @@ class Trainer:
             planner.y,
             calibration.folds(rows),
             planner.final_rows,
-            planner.roles.weights,
+            planner.roles.weights if planner.roles.fitting is None else planner.roles.fitting,
         )
         key = digest(
             self.settings.model_dump_json(),

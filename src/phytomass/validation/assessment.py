@@ -13,6 +13,7 @@ from phytomass.geo.projection import LocalProjection
 from phytomass.models.candidates import Candidate
 from phytomass.models.pipeline import ModelPipeline
 from phytomass.validation import explanation
+from phytomass.validation.metrics import are_unequal
 from phytomass.validation.spacing import Spacing
 
 MAX_CORRELATED = 12  # the most important features, for `correlations`
@@ -84,7 +85,8 @@ class Assessment:
     @property
     def is_weighted(self) -> bool:
         """Whether the plots have unequal weights in the metrics."""
-        return "weight" in self.predictions
+        weights = self.held_out["weight"].to_numpy()
+        return are_unequal(weights[weights > 0])
 
     @property
     def n_groups(self) -> int:

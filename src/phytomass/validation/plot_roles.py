@@ -16,6 +16,7 @@ class PlotRoles:
     # Pairs of rows, of shape (n, 2): a measured plot, and an unmeasured plot at the same place.
     overlaps: Array = field(default_factory=lambda: np.empty((0, 2), int))
     unmeasured: Mask | None = None  # these rows get no row in the tables of predictions
+    fitting: Array | None = None  # the weights that set the model's level, if not `weights`
 
     @property
     def listed(self) -> Mask:

@@ -17,7 +17,7 @@ from phytomass.mapping.population import Population
 from phytomass.mapping.raster_prediction import NO_STRATA_RASTER
 from phytomass.mapping.scheduling import check_scheduler
 from phytomass.mapping.study_area import StudyArea, read_boundary
-from phytomass.training.sampling import build_sample
+from phytomass.training.sampling import build_sample, with_nonresponse
 from phytomass.workflow.study import Study
 
 Command = Literal["plots", "features", "fit", "run"]
@@ -67,20 +67,24 @@ class StudyInputs:
             check_scheduler(scheduler)
         problems.raise_any()
         inputs = cls(study, plots, area, zones, strata, None, targets, notes)
-        return inputs if targets else inputs._with_sample(command)
+        return inputs if targets else inputs._with_sample(command, plots)
 
     def of_target(self, name: str, command: str) -> "StudyInputs":
         """Return the inputs that a study of one of the targets would have."""
         plots = self.targets[name]
         study = self.study.of_target(plots.target)
-        return replace(self, study=study, plots=plots, targets={})._with_sample(command)
+        # A target may have been measured on only a part of the plots, which is not nonresponse.
+        return replace(self, study=study, plots=plots, targets={})._with_sample(command, self.plots)
 
-    def _with_sample(self, command: str) -> "StudyInputs":
+    def _with_sample(self, command: str, surveyed: Plots | None) -> "StudyInputs":
         study, plots, area = self.study, self.plots, self.area
         if plots is None or command not in ("fit", "run"):
             return self
         ground = (area.population, self.strata) if area else _strata_without_imagery(study, plots)
-        return replace(self, sample=build_sample(plots, study.design, *ground))
+        sample = build_sample(plots, study.design, *ground)
+        if area and surveyed and command == "run":
+            sample = with_nonresponse(sample, surveyed, area.population)
+        return replace(self, sample=sample)
 
     @property
     def files(self) -> list[str]:

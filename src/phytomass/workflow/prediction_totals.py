@@ -20,7 +20,7 @@ from phytomass.mapping.dates import date_mismatch
 from phytomass.mapping.model_reference import empty_reference, saved_model_reference
 from phytomass.mapping.study_area import StudyArea
 from phytomass.mapping.tiles import TileTask
-from phytomass.training.sampling import build_sample
+from phytomass.training.sampling import build_sample, with_nonresponse
 from phytomass.workflow.inputs import read_strata, read_zones
 from phytomass.workflow.study import Study
 
@@ -56,6 +56,7 @@ class PredictionTotals:
                 plots = _read_plots(study, area, task.model.target)
                 files, strata = plots.files, read_strata(study, area)
                 sample = build_sample(plots, study.design, area.population, strata)
+                sample = with_nonresponse(sample, plots, area.population)
                 fingerprint = area.fingerprint(task.stack.sources, task.date)
                 same_imagery = fingerprint == task.model.training_fingerprint
                 reference = saved_model_reference(sample, record, same_imagery, season)
