@@ -221,8 +221,11 @@ def test_plots_in_gaps_estimate_the_gaps(checked):
     expected = whole["total"] + 81 * observed[hidden].mean()
     assert whole["total_with_gaps"] == pytest.approx(expected, rel=1e-4)
     assert whole[["gaps_from", "n_plots_in_gaps"]].tolist() == ["plots", hidden.sum()]
-    error = np.hypot(243 * whole["se_sampling"], 81 * stats.sem(observed[hidden]))
-    assert 1.645 < np.ptp(interval(whole, "total_with_gaps")) / 2 / error < 1.85
+    variances = np.square([243 * whole["se_sampling"], 81 * stats.sem(observed[hidden])])
+    degrees = variances.sum() ** 2 / (variances**2 / [59 - hidden.sum(), hidden.sum() - 1]).sum()
+    lower, upper = stats.t.interval(0.9, degrees, expected, variances.sum() ** 0.5)
+    assert whole["total_with_gaps_lower"] == pytest.approx(lower, rel=1e-4)
+    assert upper < whole["total_with_gaps_upper"] < upper + 0.1 * (upper - lower)  # for the skew
 
 
 def test_gaps_without_plots_widen_the_interval_by_the_spread_of_the_plots(checked):

@@ -1,9 +1,11 @@
 """The totals that `predict` writes, on a simulated site."""
 
 import numpy as np
+import pandas as pd
 import pytest
 
 import phytomass
+from phytomass.mapping.validation_record import ValidationRecord
 from tests.workflow.site import PIXEL_HA, Site, read_map, write_boxes, write_raster
 
 DESIGN = {"design": "random"}
@@ -59,6 +61,20 @@ def test_renamed_training_plots_are_not_taken_for_new_ones(trained, site):
     found = predict(trained, site.study(DESIGN), site.folder)
     assert found.totals["estimator"][0] == "model-based"
     assert any("other ids" in warning for warning in found.warnings)
+
+
+def test_renamed_and_rounded_training_plots_are_known_by_their_places(trained, site):
+    site.plots = site.plots.assign(plot=np.arange(len(site.plots)), agb=site.plots["agb"].round(1))
+    found = predict(trained, site.study(DESIGN), site.folder)
+    assert found.totals["estimator"][0] == "model-based"
+    assert any("100% of the new plots lie where" in warning for warning in found.warnings)
+
+
+def test_whole_numbers_that_agree_by_chance_are_not_taken_for_renamed_plots():
+    old, new = np.random.default_rng(0).normal(150, 40, (2, 1000)).round().astype(np.float32)
+    record = ValidationRecord(np.arange(1000), old, old, None)
+    assert not record.has_values_of(pd.DataFrame({"observed": new}))
+    assert record.has_values_of(pd.DataFrame({"observed": old[::-1]}))
 
 
 def test_old_plots_do_not_pull_a_later_map_back(trained, site):

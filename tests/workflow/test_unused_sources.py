@@ -28,7 +28,7 @@ def study_of(site, **sections):
     return study | sections
 
 
-@pytest.mark.filterwarnings("ignore:80 plots are left out")
+@pytest.mark.filterwarnings("ignore:.*80 plots")
 @pytest.mark.parametrize(
     ("sections", "status"),
     [

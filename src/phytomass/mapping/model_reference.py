@@ -4,17 +4,24 @@ from dataclasses import replace
 
 import numpy as np
 import pandas as pd
+from geopandas import GeoSeries
 from pyproj import CRS
 
 from phytomass.core import journal
 from phytomass.core.columns import LOCATION
 from phytomass.core.errors import InputError
+from phytomass.core.status import USED
 from phytomass.estimation.reference import ReferenceSample
 from phytomass.estimation.sample import Sample
 from phytomass.estimation.season import Season
+from phytomass.features.sampling import sample_plots
 from phytomass.geo.grid import Grid
 from phytomass.geo.projection import LocalProjection
+from phytomass.mapping.tiles import TileTask
 from phytomass.mapping.validation_record import ValidationRecord
+
+SAME_FEATURES = 1e-4  # a dissimilarity index that is only rounding
+MAX_SHARE_AT_TRAINING_PLOTS = 0.2
 
 
 def saved_model_reference(
@@ -45,6 +52,26 @@ def saved_model_reference(
         journal.decide("The visits that trained the model do not correct the totals of this map.")
     is_independent = len(new) == len(sample.visits) and not same_ids
     return ReferenceSample(replace(sample, visits=new), held_out, season, is_independent)
+
+
+def refuse_training_places(task: TileTask, footprints: GeoSeries, dates: pd.Series | None) -> None:
+    """Refuse new plots that have exactly the features of training plots, and so lie where they do.
+
+    `task` maps the training imagery. Ids and values cannot show this if both have been changed.
+    """
+    model = task.model
+    if footprints.empty or model.imagery is None or (dates is None and task.stack.varies_in_time):
+        return
+    samples = sample_plots(task.stack, footprints, dates)
+    encoded = model.fitted.encode(samples.values[samples.status == USED])
+    share = np.mean(model.applicability.dissimilarity_index(encoded) < SAME_FEATURES)
+    by_chance = pd.DataFrame(model.applicability.plots).duplicated(keep=False).mean()
+    if share > MAX_SHARE_AT_TRAINING_PLOTS + 2 * by_chance:
+        raise InputError(
+            f"{share:.0%} of the new plots lie where training plots do, and the map fits those "
+            "places too well. Give them the ids and values that they had in training, or fit the "
+            "model again."
+        )
 
 
 def empty_reference(grid: Grid, season: Season) -> ReferenceSample:

@@ -12,6 +12,7 @@ from phytomass.core.columns import has_location
 from phytomass.estimation.stored_errors import StoredErrors
 
 MIN_SHARE_ALIKE = 0.8  # above this, a set of plots is not alike by chance
+MAX_SHARE_REPEATED = 0.5  # of the training values, for their agreement with others to be evidence
 
 
 @dataclass(frozen=True)
@@ -41,8 +42,11 @@ class ValidationRecord:
 
     def has_values_of(self, plots: pd.DataFrame) -> bool:
         """Return whether most plots have the value of a training plot, as if they were renamed."""
-        values = np.unique(_rounded(plots["observed"].to_numpy()))
-        return bool(np.isin(values, _rounded(self.observed)).mean() > MIN_SHARE_ALIKE)
+        theirs, ours = (_rounded(each) for each in (plots["observed"].to_numpy(), self.observed))
+        # Values that were rounded, such as whole numbers, also repeat by chance.
+        if pd.Series(ours[ours != "0"]).duplicated(keep=False).mean() > MAX_SHARE_REPEATED:
+            return np.array_equal(np.sort(theirs), np.sort(ours))
+        return bool(np.isin(np.unique(theirs), ours).mean() > MIN_SHARE_ALIKE)
 
     def has_ids_of(self, plots: pd.DataFrame) -> bool:
         """Return whether most plots have the id of a training plot, as if they were remeasured."""

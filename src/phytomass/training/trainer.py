@@ -137,7 +137,7 @@ class Trainer:
         unseen = units[~units.isin(units[units.index.isin(self.data.values.index)])]
         if (found := found[found.index.isin(unseen.index)]).empty:
             return self
-        journal.decide(
+        journal.warn(
             f"The final model does not use the sources in which {len(found):,} plots have no data, "
             "so their ground is mapped. They did not train the model, but they score it and "
             "calibrate its prediction intervals. To train it on them too, remove those sources."

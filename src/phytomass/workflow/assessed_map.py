@@ -85,7 +85,8 @@ class AssessedMap:
         )
         if folder and has_model and (record := read_model(folder).validation):
             plots = sample.visits[sample.visits["observed"] != 0]
-            if record.held_out_predictions(plots).notna().mean() > MAX_SHARE_ALIKE:
+            share = record.held_out_predictions(plots).notna().mean()
+            if share > MAX_SHARE_ALIKE or record.has_values_of(sample.visits):
                 raise InputError(f"These plots trained the model beside {self.name}. {reason}")
         if (self.raster.is_from_phytomass or has_model) and not declared:
             raise InputError(

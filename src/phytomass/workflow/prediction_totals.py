@@ -17,7 +17,11 @@ from phytomass.estimation.zonal import ZonalAccumulator, ZonalSums
 from phytomass.field.plots import Plots, load_plots
 from phytomass.field.targets import conversion_factor
 from phytomass.mapping.dates import date_mismatch
-from phytomass.mapping.model_reference import empty_reference, saved_model_reference
+from phytomass.mapping.model_reference import (
+    empty_reference,
+    refuse_training_places,
+    saved_model_reference,
+)
 from phytomass.mapping.study_area import StudyArea
 from phytomass.mapping.tiles import TileTask
 from phytomass.training.sampling import build_sample, with_nonresponse
@@ -59,7 +63,11 @@ class PredictionTotals:
                 sample = with_nonresponse(sample, plots, area.population)
                 fingerprint = area.fingerprint(task.stack.sources, task.date)
                 same_imagery = fingerprint == task.model.training_fingerprint
-                reference = saved_model_reference(sample, record, same_imagery, season)
+                found = saved_model_reference(sample, record, same_imagery, season)
+                if same_imagery and plots.footprints is not None:
+                    new = found.sample.visits[found.predicted.isna()]
+                    refuse_training_places(task, plots.footprints[new.index], new.get("date"))
+                reference = found
             except InputError as error:
                 strata = None
                 journal.warn(f"The study's plots do not correct the totals. {error}")
