@@ -31,3 +31,8 @@ def outer_bounds(boxes: Sequence[Bounds]) -> Bounds:
 def bounds_area(bounds: Bounds | None) -> float:
     """Return the area of a box, in the units of its CRS."""
     return (bounds[2] - bounds[0]) * (bounds[3] - bounds[1]) if bounds else 0.0
+
+
+def mostly_overlap(one: Bounds, other: Bounds) -> bool:
+    """Tell whether two boxes share more than half of the smaller one."""
+    return bounds_area(shared_bounds([one, other])) > min(bounds_area(one), bounds_area(other)) / 2

@@ -20,6 +20,7 @@ from phytomass.io.outputs import OUTPUTS, WORK_FOLDER
 _ARCHIVES = (".zip", ".tar", ".tar.gz", ".tgz")
 _RASTERS = {".tif", ".tiff", ".jp2", ".vrt", ".img", ".nc", ".hgt", ".asc", ".bil", ".bsq", ".dat"}
 _EXPORT_TILE = re.compile(r"-\d{10}-\d{10}$")  # Earth Engine's row and column offsets
+_YEAR = re.compile(r"(?<!\d)(?:19|20)\d\d(?:[-_]?[01]\d)?(?!\d)")  # with or without a month
 _DAY = re.compile(r"(?<!\d)((?:19|20)\d\d)([-_.]?)(\d\d)\2(\d\d)(?!\d)")
 
 
@@ -126,6 +127,11 @@ def date_in(*names: str) -> dt.date | None:
 
 def without_dates(name: str) -> str:
     return _DAY.sub("", name)
+
+
+def without_years(name: str) -> str:
+    """Remove each date, year, or year and month from a name."""
+    return _YEAR.sub("", without_dates(name))
 
 
 def _is_result(file: Path) -> bool:

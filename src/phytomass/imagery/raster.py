@@ -20,6 +20,8 @@ from phytomass.geo.grid import Grid
 from phytomass.imagery import handles
 from phytomass.imagery.files import FileLocation
 
+QUALITY_CODES = np.arange(2**16)  # every code that a quality band can hold
+
 
 @dataclass(frozen=True)
 class Band:

@@ -13,7 +13,7 @@ from phytomass.imagery.class_maps import holds_classes
 from phytomass.imagery.files import FileLocation, find_rasters
 from phytomass.imagery.raster import Raster, read_header
 from phytomass.imagery.recognise_series import group_layers
-from phytomass.imagery.sensors.band_names import band_in, bands_in, words
+from phytomass.imagery.sensors.band_names import band_in, bands_in, name_parts
 from phytomass.imagery.sensors.plain import CLASSES
 from phytomass.imagery.sensors.products import check_product
 from phytomass.imagery.sensors.registry import SENSORS
@@ -196,5 +196,5 @@ def _by_bands(files: list[FileLocation], raster: Raster) -> Sensor | None:
 def _by_keyword(file: FileLocation, raster: Raster) -> Sensor | None:
     if len(raster.bands) > 1:
         return None
-    found = set(words(f"{file.path.name} {raster.bands[0].description}".lower()))
+    found = set(name_parts(f"{file.path.name} {raster.bands[0].description}".lower()))
     return next((s for s in SENSORS.values() if found.intersection(s.recognition.keywords)), None)

@@ -9,7 +9,7 @@ from phytomass.core.errors import InputError, listing
 from phytomass.imagery.files import FileLocation, date_in, find_rasters
 from phytomass.imagery.scene import Scene
 from phytomass.imagery.scene_file import SceneFile
-from phytomass.imagery.sensors.band_names import RESOLUTION, band_in, words
+from phytomass.imagery.sensors.band_names import RESOLUTION, band_in, name_parts
 from phytomass.imagery.sensors.context import SourceContext, is_placeholder
 from phytomass.imagery.sensors.products import check_product
 from phytomass.imagery.sensors.spec import BandNamer
@@ -81,7 +81,9 @@ def _check_products(context: SourceContext, namer: BandNamer) -> None:
         if _is_band_file(location, namer) and (named := band_in(location.stem, namer)):
             scenes[_folder(location), named[1]].append(location)
     for location in locations:  # further bands of those scenes, such as B10 or Fmask
-        scenes.get((_folder(location), "_".join(words(location.stem)[:-1])), []).append(location)
+        scenes.get((_folder(location), "_".join(name_parts(location.stem)[:-1])), []).append(
+            location
+        )
     for files in scenes.values():
         check_product(context.sensor.name, files, [])
 

@@ -18,7 +18,7 @@ _DERIVED = re.compile(
 _OPERATOR = re.compile(r"minus|plus|over|div|by|times|x", re.I)
 
 
-def words(name: str) -> list[str]:
+def name_parts(name: str) -> list[str]:
     return re.findall(r"[^\W_]+", name)
 
 
@@ -27,7 +27,7 @@ def band_in(name: str, namer: BandNamer) -> tuple[str, str] | None:
 
     Return None for a derived quantity, such as B8_contrast or VV_VH.
     """
-    parts = words(RESOLUTION.sub("", name).replace("VV+VH_", "").replace("HH+HV_", ""))
+    parts = name_parts(RESOLUTION.sub("", name).replace("VV+VH_", "").replace("HH+HV_", ""))
     for end in range(len(parts), 0, -1):
         for start in (max(end - 2, 0), end - 1):  # QA_PIXEL is two words
             band = namer("_".join(parts[start:end]))

@@ -9,6 +9,7 @@ import numpy as np
 import shapely
 
 from phytomass.core.errors import InputError, listing
+from phytomass.geo.bounds import mostly_overlap
 from phytomass.geo.projection import LONLAT
 from phytomass.geo.scale import nominal_unit_metres
 from phytomass.imagery.files import FileLocation
@@ -141,10 +142,10 @@ def _check_overlaps(context: SourceContext, files: Sequence[SceneFile]) -> None:
     """
     paths = context.settings.path
     listed = set(map(str, paths)) if isinstance(paths, list) else set()
-    boxes = np.array([shapely.box(*file.raster.grid.bounds_in(LONLAT)) for file in files])
+    bounds = [file.raster.grid.bounds_in(LONLAT) for file in files]
+    boxes = [shapely.box(*each) for each in bounds]
     for first, second in shapely.STRtree(boxes).query(boxes).T:
-        pair = boxes[[first, second]]
-        if first >= second or shapely.intersection(*pair).area <= shapely.area(pair).min() / 2:
+        if first >= second or not mostly_overlap(bounds[first], bounds[second]):
             continue
         by_area = sorted((first, second), key=lambda number: boxes[number].area)
         small, large = (Scene("", (files[number],)) for number in by_area)

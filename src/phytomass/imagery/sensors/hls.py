@@ -11,12 +11,18 @@ from dataclasses import replace
 import numpy as np
 
 from phytomass.core.errors import InputError
+from phytomass.imagery.raster import QUALITY_CODES
 from phytomass.imagery.scene import Scene
 from phytomass.imagery.sensors import band_files, stac
 from phytomass.imagery.sensors.band_names import bands_in
 from phytomass.imagery.sensors.context import SourceContext
 from phytomass.imagery.sensors.landsat import ROLES, SURFACE
-from phytomass.imagery.sensors.reflectance import FILLS, check_plausible, stored_scale
+from phytomass.imagery.sensors.reflectance import (
+    FILLS,
+    bands_to_check,
+    check_plausible,
+    stored_scale,
+)
 from phytomass.imagery.sensors.spec import Catalogue, Recognition, Sensor
 
 _VISIBLE = {"B1": "coastal", "B2": "blue", "B3": "green", "B4": "red"}
@@ -27,7 +33,7 @@ _COLOURS = {
     "S30": _VISIBLE | _RED_EDGE | {"B8": "nir_broad", "B8A": "nir", "B11": "swir1", "B12": "swir2"},
 }
 BANDS = tuple(_COLOURS["S30"].values())
-_CLEAR = np.arange(2**16) & 0b11111 == 0  # no cirrus, cloud, cloud edge, shadow or snow
+_CLEAR = QUALITY_CODES & 0b11111 == 0  # no cirrus, cloud, cloud edge, shadow or snow
 _DAY_OF_YEAR = re.compile(r"doy(20\d{5})|(?<!\d)(20\d{5})(?!\d)")
 
 
@@ -123,7 +129,7 @@ def _named_by_colour(context: SourceContext, scene: Scene, name: str) -> Scene:
 
 def _in_reflectance(context: SourceContext, scene: Scene) -> Scene:
     scene = scene.with_decoding(fills=(*FILLS, -1000.0))  # the fill of version 1.4
-    test_bands = [band for band in scene.bands if band in ("red", "nir")] or [scene.bands[0]]
+    test_bands = bands_to_check(scene)
     if not scene.band(test_bands[0]).is_scaled and context.settings.scale is None:
         scene = scene.with_decoding(scale=stored_scale(scene, context.sample(scene, test_bands)))
     scene = context.with_user_scaling(scene)

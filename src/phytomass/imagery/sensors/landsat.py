@@ -11,12 +11,18 @@ import numpy as np
 
 from phytomass.core.errors import InputError
 from phytomass.imagery.files import FileLocation
+from phytomass.imagery.raster import QUALITY_CODES
 from phytomass.imagery.scene import Scene
 from phytomass.imagery.scene_file import COMMON_FILLS
 from phytomass.imagery.sensors import band_files, stac
 from phytomass.imagery.sensors.band_names import bands_in
 from phytomass.imagery.sensors.context import SourceContext
-from phytomass.imagery.sensors.reflectance import FILLS, check_atmosphere_removed, check_plausible
+from phytomass.imagery.sensors.reflectance import (
+    FILLS,
+    bands_to_check,
+    check_atmosphere_removed,
+    check_plausible,
+)
 from phytomass.imagery.sensors.spec import Catalogue, Recognition, Sensor
 
 ROLES = {"B": "blue", "G": "green", "R": "red", "N": "nir", "S1": "swir1", "S2": "swir2"}
@@ -29,7 +35,6 @@ _OLI = dict(zip(("B1", "B2", "B3", "B4", "B5", "B6", "B7"), BANDS, strict=True))
 _TM = dict(zip(("B1", "B2", "B3", "B4", "B5", "B7"), SURFACE, strict=True))
 _COMMON_NAMES = {"nir08": "nir", "swir16": "swir1", "swir22": "swir2"} | {b: b for b in BANDS}
 _MASKS = ("QA_PIXEL", "QA_RADSAT", "PIXEL_QA")  # the last is Collection 1's
-_CODES = np.arange(2**16)
 
 
 def band_name(word: str) -> str | None:
@@ -102,12 +107,11 @@ def _named_by_colour(
         return numbering.get(name, name) or None
 
     scene = replace(scene.renamed(numbering), overpass=str(scene.date or ""))
-    scene = scene.with_decoding(
-        ["QA_PIXEL"], clear=_CODES & 0b111111 == 0
-    )  # fill, cloud, shadow, snow
-    scene = scene.with_decoding(["PIXEL_QA"], clear=_CODES & 0b111001 == 0)  # the same four
+    # In both collections, these bits mark fill, cloud, shadow and snow.
+    scene = scene.with_decoding(["QA_PIXEL"], clear=QUALITY_CODES & 0b111111 == 0)
+    scene = scene.with_decoding(["PIXEL_QA"], clear=QUALITY_CODES & 0b111001 == 0)
     saturated = sum(1 << int(number[1]) - 1 for number in numbering)
-    scene = scene.with_decoding(["QA_RADSAT"], clear=_CODES & saturated == 0)
+    scene = scene.with_decoding(["QA_RADSAT"], clear=QUALITY_CODES & saturated == 0)
     if not {"QA_PIXEL", "PIXEL_QA"} & set(scene.masks) and context.settings.cloud_mask:
         context.decide("no cloud is masked in scenes that have no QA_PIXEL.")
     order = BANDS if context.band_list else usual
@@ -133,9 +137,7 @@ def _with_metadata(scene: Scene, file: FileLocation, numbering: dict[str, str]) 
 
 
 def _in_reflectance(context: SourceContext, scene: Scene) -> Scene:
-    test_bands: list[str] = [band for band in ("red", "nir") if band in scene.bands] or [
-        scene.bands[0]
-    ]
+    test_bands = bands_to_check(scene)
     scene = scene.with_decoding(fills=(*COMMON_FILLS, 65535))
     if not scene.band(test_bands[0]).is_scaled:
         scale = context.settings.scale or _stored_scale(context, scene, test_bands)

@@ -9,6 +9,7 @@ from pathlib import Path
 import numpy as np
 
 from phytomass.core.errors import InputError, listing
+from phytomass.imagery.raster import QUALITY_CODES
 from phytomass.imagery.scene import Scene
 from phytomass.imagery.scene_file import PALSAR_CALIBRATION, SceneFile
 from phytomass.imagery.sensors import band_files, stac
@@ -22,7 +23,6 @@ _HORIZONTAL = {"CO": "HH", "CROSS": "HV"}
 _VERTICAL = {"CO": "VV", "CROSS": "VH"}
 MOSAIC_TILE = re.compile(r"[NS]\d\d[EW]\d{3}_J?(\d{4}|\d\d)(?!\d|_(?:C|FNF)(?![a-zA-Z]))")
 
-_CODES = np.arange(2**16)
 _JERS_CALIBRATION = -84.66  # dB
 _LAYOVER_MASKS = {"ls_map": (0, 1), "mask": (0,)}  # the usable codes of HyP3 and of OPERA
 _USABLE = (1, 4, 50, 255)  # land and water; 1 to 4 are for gaps filled from ScanSAR
@@ -46,7 +46,7 @@ def masked_sentinel1_band(word: str) -> str | None:
 def read_palsar(context: SourceContext) -> list[Scene]:
     scenes = []
     for scene in context.within_dates(_merge_yearly_tiles(_find_scenes(context, palsar_band))):
-        scene = scene.with_decoding(["mask"], clear=np.isin(_CODES, _USABLE))
+        scene = scene.with_decoding(["mask"], clear=np.isin(QUALITY_CODES, _USABLE))
         scene = in_power(context, band_files.select_bands(context, scene, palsar_band, BANDS))
         if scene.masks:
             _report_unknown_codes(context, scene)
@@ -59,7 +59,7 @@ def read_sentinel1(context: SourceContext) -> list[Scene]:
     scenes = []
     for scene in context.within_dates(_find_scenes(context, namer)):
         for name, usable in _LAYOVER_MASKS.items():
-            scene = scene.with_decoding([name], clear=np.isin(_CODES, usable))
+            scene = scene.with_decoding([name], clear=np.isin(QUALITY_CODES, usable))
         if context.settings.layover_mask and not scene.masks:
             raise InputError(
                 f"{scene.name} has no file that ends in _ls_map or _mask. "

@@ -65,6 +65,11 @@ def _check_one_scale(scene: Scene) -> None:
         )
 
 
+def bands_to_check(scene: Scene) -> list[str]:
+    """Return red and near infrared, whose values show the scaling, or else the first band."""
+    return [band for band in scene.bands if band in ("red", "nir")] or [scene.bands[0]]
+
+
 def check_plausible(scene: Scene, reflectance: Array) -> None:
     """Raise InputError if the typical values of a sample, by band, cannot be reflectance."""
     if not reflectance.size:

@@ -8,6 +8,7 @@ import numpy as np
 
 from phytomass.core.arrays import Array
 from phytomass.core.errors import InputError
+from phytomass.imagery.raster import QUALITY_CODES
 from phytomass.imagery.scene import Scene
 from phytomass.imagery.sensors import band_files, stac
 from phytomass.imagery.sensors.band_names import bands_in
@@ -49,7 +50,6 @@ ROLES = dict(zip(("B", "G", "R", "RE1", "RE2", "RE3", "N", "N2", "S1", "S2"), SU
 CLEAR_CLASSES = (2, 4, 5, 6, 7)  # terrain shadow, vegetation, bare, water, unclassified
 
 _TEST_BANDS: tuple[str, ...] = ("B2", "B4", "B8", "B8A")  # the bands that show the offset
-_CODES = np.arange(2**16)
 
 
 def band_name(word: str) -> str | None:
@@ -79,9 +79,9 @@ def read(context: SourceContext) -> list[Scene]:
 
 
 def _with_product_details(context: SourceContext, scene: Scene, metadata: ProductMetadata) -> Scene:
-    clear = np.isin(_CODES, context.settings.clear_classes or CLEAR_CLASSES)
+    clear = np.isin(QUALITY_CODES, context.settings.clear_classes or CLEAR_CLASSES)
     scene = scene.with_decoding(["SCL"], clear=clear).with_decoding(
-        ["QA60"], clear=_CODES & 0b11 << 10 == 0
+        ["QA60"], clear=QUALITY_CODES & 0b11 << 10 == 0
     )
     scene = scene.only([*scene.bands, *(scene.masks if context.settings.cloud_mask else ())])
     day = metadata.date or scene.date

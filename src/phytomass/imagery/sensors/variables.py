@@ -10,8 +10,8 @@ from itertools import combinations
 import numpy as np
 
 from phytomass.core.errors import InputError
-from phytomass.geo.bounds import bounds_area, shared_bounds
-from phytomass.imagery.files import FileLocation, date_in, without_dates
+from phytomass.geo.bounds import mostly_overlap
+from phytomass.imagery.files import FileLocation, date_in, without_dates, without_years
 from phytomass.imagery.scene import Scene
 from phytomass.imagery.scene_file import SceneFile
 from phytomass.imagery.sensors.context import is_placeholder
@@ -22,7 +22,6 @@ _GENERIC_NAME = re.compile(
     r"|value|data|band_data|gray|z|v1|idx|avg|sd|std|stddev|variance|p\d{1,3}|pc\d+",
     re.I,
 )
-_YEAR = re.compile(r"(?<!\d)(19|20)\d\d([-_]?[01]\d)?(?!\d)")  # with or without a month
 
 
 @dataclass(frozen=True)
@@ -75,7 +74,7 @@ def _differ(one: _Candidate, other: _Candidate) -> bool:
         return False
     if all(is_placeholder(b.description) for c in (one, other) for b in c.file.raster.bands):
         return True
-    if _YEAR.sub("", one.name) == _YEAR.sub("", other.name):
+    if without_years(one.name) == without_years(other.name):
         return False
     on_two_days = len({one.day, other.day} - {None}) == 2
     if is_unnamed(one.file) and is_unnamed(other.file):
@@ -108,4 +107,4 @@ def overlap_in_band(one: SceneFile, other: SceneFile) -> bool:
     if one.bands.keys().isdisjoint(other.bands):
         return False
     boxes = [file.raster.grid.bounds_in(one.raster.grid.crs) for file in (one, other)]
-    return bounds_area(shared_bounds(boxes)) > min(map(bounds_area, boxes)) / 2
+    return mostly_overlap(*boxes)
