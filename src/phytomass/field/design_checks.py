@@ -15,7 +15,7 @@ from phytomass.io.input_table import InputTable
 from phytomass.io.text import words
 
 MAX_SAMPLE = 20_000  # rows
-MAX_BASAL_AREA = 150  # m2/ha; a column that would give a typical plot more is not a factor
+MAX_MEDIAN_BASAL_AREA = 150  # m2/ha; a column that would give more is not a factor
 MIN_STEPS = 6  # with fewer trees, any column of codes may follow the diameter by chance
 # The values decide. A name adds evidence only where they cannot, as in a constant column.
 DESIGN_HEADERS = {
@@ -62,7 +62,9 @@ def _varies_within_plots(trees: pd.DataFrame) -> bool:
     return bool((trees["per_hectare"].groupby(trees["plot_row"]).nunique() > 1).any())
 
 
-def _role(column: str, values: pd.Series, trees: pd.DataFrame, in_tally: bool) -> str | None:
+def _role(
+    column: str, values: pd.Series, trees: pd.DataFrame, rows_are_classes: bool
+) -> str | None:
     """Return the key that should name this column, or None if it has no part in the design."""
     named = next(
         (k for k, form in DESIGN_HEADERS.items() if re.fullmatch(form, words(column))), None
@@ -75,7 +77,7 @@ def _role(column: str, values: pd.Series, trees: pd.DataFrame, in_tally: bool) -
         return named if _could_be(named, values, trees) else None
     if _is_factor(values, trees):
         return "per_hectare"
-    if in_tally and _could_be_counts(values, trees) and not _could_be_codes(values):
+    if rows_are_classes and _could_be_counts(values, trees) and not _could_be_codes(values):
         return "count"
     return "area" if "area_m2" in trees and _is_subplot_area(values, trees) else None
 
@@ -91,7 +93,7 @@ def _message(table: str, column: str, key: str) -> str:
 
 
 def _numbers(table: InputTable, column: str, rows: pd.Index) -> pd.Series | None:
-    """Read a column, if it has numbers on nearly all of them and none is negative."""
+    """Read a column, if nearly all its rows have numbers and none is negative."""
     with suppress(InputError):
         values = pd.Series(table.numbers(column), rows)
         return values if values.notna().mean() > 0.9 and values.min() >= 0 else None
@@ -115,7 +117,7 @@ def _could_be(key: str, values: pd.Series, trees: pd.DataFrame) -> bool:
     stocking = trees["per_hectare"].groupby(plot).transform("sum")
     if _agrees(values, trees.assign(per_hectare=stocking)):
         return False
-    return _median_basal_area(values, trees) < MAX_BASAL_AREA
+    return _median_basal_area(values, trees) < MAX_MEDIAN_BASAL_AREA
 
 
 def _median_basal_area(per_hectare: pd.Series, trees: pd.DataFrame) -> float:
@@ -164,7 +166,7 @@ def _is_step_function(values: pd.Series, size: pd.Series, plot: pd.Series) -> bo
 def _count_candidates(trees: pd.DataFrame, unused: Mapping[str, pd.Series]) -> list[str]:
     """List the columns that may hold counts, if the rows are diameter classes and not trees.
 
-    In a tally, each class has only one row in a plot, or one for each species.
+    In such a list, each class has only one row in a plot, or one for each species.
     """
     diameter = trees["diameter_cm"].round(3)
     if diameter.nunique() < 3 or diameter.isna().any():
@@ -194,7 +196,7 @@ def _could_be_counts(values: pd.Series, trees: pd.DataFrame) -> bool:
     if (known % 1 != 0).any() or known.max() <= 1:
         return False
     stems = values * trees["per_hectare"]
-    if (by_plot.nunique() <= 1).all() or _median_basal_area(stems, trees) > MAX_BASAL_AREA:
+    if (by_plot.nunique() <= 1).all() or _median_basal_area(stems, trees) > MAX_MEDIAN_BASAL_AREA:
         return False
     steps = values.sort_index().groupby(plot).diff().dropna()
     if steps.between(1, 2).mean() > 0.7:

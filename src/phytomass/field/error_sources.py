@@ -28,7 +28,7 @@ DEFAULT_RESIDUAL, DEFAULT_EQUATION_ERROR, DEFAULT_HEIGHT_ERROR = 0.3, 0.1, 0.05
 
 @dataclass(frozen=True, eq=False)
 class ErrorSources:
-    """The trees that count, with their errors. A share is the SD of a logarithm."""
+    """The trees that count, with their errors. A `log_sd` is the SD of a logarithm."""
 
     allometry: Allometry | None
     equation: Array  # the position of each tree's formula
@@ -38,13 +38,13 @@ class ErrorSources:
     diameter_sd: Array
     has_gross_errors: bool
     height: Array
-    height_share: Array
+    height_log_sd: Array
     height_elasticity: Array  # how a filled height follows the diameter, on a log scale
     height_errors: csr_array  # (trees, shared errors): the effect of each on the log of height
     density: Array
     density_sd: Array
     density_group: Array  # trees with one code share their error; -1 if it is a tree's own
-    residual_share: Array
+    residual_log_sd: Array
     equation_errors: csr_array  # (trees, shared errors): the effect of each on the log of amount
 
     @classmethod
@@ -66,7 +66,7 @@ class ErrorSources:
         diameter, height = column("diameter_cm"), column("height_m")
         residual, elasticity, height_errors = _height_curve_errors(tree_list, rows)
         density_sd, density_group = _density_errors(trees, tree_list.settings)
-        residual_share, equation_errors = _equation_errors(tree_list, trees, stated)
+        residual_log_sd, equation_errors = _equation_errors(tree_list, trees, stated)
         return cls(
             allometry=tree_list.allometry,
             equation=tree_list.equations[rows],
@@ -76,7 +76,7 @@ class ErrorSources:
             diameter_sd=stated_or("diameter", 0.0062 * diameter + 0.0904),
             has_gross_errors=stated.diameter is None,
             height=height,
-            height_share=np.where(
+            height_log_sd=np.where(
                 np.isnan(residual), stated_or("height", DEFAULT_HEIGHT_ERROR), residual
             ).astype(np.float32),
             height_elasticity=elasticity,
@@ -84,7 +84,7 @@ class ErrorSources:
             density=column("wood_density"),
             density_sd=stated_or("wood_density", density_sd),
             density_group=density_group,
-            residual_share=residual_share,
+            residual_log_sd=residual_log_sd,
             equation_errors=equation_errors,
         )
 
@@ -116,14 +116,14 @@ _LARGEST_SD = {"diameter": 50.0, "height": 1.0, "wood_density": 0.5}
 
 
 def _height_curve_errors(tree_list: TreeList, rows: Array) -> tuple[Array, Array, csr_array]:
-    """Return the residual share (NaN if measured), elasticity and shared errors of heights."""
+    """Return the residual log SD (NaN if measured), elasticity and shared errors of heights."""
     count = len(tree_list.trees)
     residual, elasticity = np.full(count, np.nan), np.zeros(count, np.float32)
     effects, curves = np.zeros((2, count)), np.zeros(count, int)
     heights = tree_list.filled_heights
     for number, (curve, filled) in enumerate(heights.curves if heights else ()):
         diameter = tree_list.trees["diameter_cm"].to_numpy()[filled]
-        residual[filled] = np.sqrt(np.log1p(curve.residual_share(diameter) ** 2))
+        residual[filled] = np.sqrt(np.log1p(curve.relative_sd(diameter) ** 2))
         growth = curve.height(1.01 * diameter) / curve.height(diameter)
         elasticity[filled] = np.log(growth) / np.log(1.01)
         effects[:, filled], curves[filled] = curve.curve_error(diameter), number

@@ -24,7 +24,7 @@ class RegionalCurve:
     def height(self, diameter: Array) -> Array:
         return np.asarray(self.a * -np.expm1(-self.b * diameter**self.c))
 
-    def residual_share(self, diameter: Array) -> Array:
+    def relative_sd(self, diameter: Array) -> Array:
         """Return the standard deviation of one tree's height, as a share of that height."""
         return np.asarray(np.minimum(self.residual_sd / self.height(diameter), 0.5))
 
@@ -73,7 +73,7 @@ class NaslundCurve:
     def height(self, diameter: Array) -> Array:
         return _naslund(diameter, self.a, self.b)
 
-    def residual_share(self, diameter: Array) -> Array:
+    def relative_sd(self, diameter: Array) -> Array:
         return np.full(len(diameter), self.relative_rmse)
 
     def curve_error(self, diameter: Array) -> Array:

@@ -1,13 +1,12 @@
 """Read a separate sample of trees whose diameters and heights were measured."""
 
-import numpy as np
 import pandas as pd
 
 from phytomass.core.arrays import Mask
 from phytomass.core.errors import InputError
 from phytomass.field.settings import HeightSampleSettings, TreeSettings
 from phytomass.field.species import read_species
-from phytomass.field.tree_columns import CENTIMETRES, MAX_DIAMETER, MAX_HEIGHT, METRES
+from phytomass.field.tree_columns import read_diameters, read_heights
 from phytomass.io.input_table import InputTable
 from phytomass.io.table_files import read_table
 from phytomass.io.text import folded
@@ -32,15 +31,12 @@ def read_height_sample(sample: HeightSampleSettings, trees: TreeSettings) -> pd.
             f"in {table.name} holds girths too, or girth = false if it holds diameters."
         )
     girth = trees.girth if sample.girth is None else sample.girth
-    to_cm = CENTIMETRES[sample.diameter_unit or trees.diameter_unit or "cm"] / (
-        np.pi if girth else 1
-    )
-    to_m = METRES[sample.height_unit or trees.height_unit]
+    diameter_unit = sample.diameter_unit or trees.diameter_unit
     species, genus = sample.species or trees.species, trees.genus
     measured = pd.DataFrame(
         {
-            "diameter_cm": to_cm * table.measurements(diameter, 0, MAX_DIAMETER / to_cm),
-            "height_m": to_m * table.measurements(height, 0, MAX_HEIGHT / to_m),
+            "diameter_cm": read_diameters(table, diameter_unit, girth, diameter),
+            "height_m": read_heights(table, sample.height_unit or trees.height_unit, height),
             "species": read_species(table, genus if genus and table.has(genus) else None, species)
             if species and table.has(species)
             else "",
@@ -52,7 +48,7 @@ def read_height_sample(sample: HeightSampleSettings, trees: TreeSettings) -> pd.
 
 def _would_count(table: InputTable, trees: TreeSettings) -> Mask:
     """Apply `live` and `exclude` where the sample has their columns. Dead trees are often short."""
-    counts = table.rows_with({c: [*codes, ""] for c, codes in trees.live.items() if table.has(c)})
+    counted = table.rows_with({c: [*codes, ""] for c, codes in trees.live.items() if table.has(c)})
     for column in filter(table.has, trees.exclude):
-        counts = counts & ~table.rows_with({column: trees.exclude[column]})
-    return counts
+        counted = counted & ~table.rows_with({column: trees.exclude[column]})
+    return counted

@@ -11,10 +11,10 @@ from phytomass.core.errors import InputError, Problems
 from phytomass.core.status import USED
 from phytomass.core.units import square_metres
 from phytomass.field.footprints import ground_areas, outlines, sampled_areas
+from phytomass.field.plots_from_trees import holds_trees, one_row_per_plot
 from phytomass.field.positions import centres, read_shapes
 from phytomass.field.predictors import choose_predictors, is_glob, read_predictors
 from phytomass.field.quadrats import average_quadrats
-from phytomass.field.repeated_plots import holds_trees, one_row_per_plot
 from phytomass.field.row_crs import crs_column, refuse_unused_systems
 from phytomass.field.settings import MAX_PLOTS, PlotFileSettings, TreeSettings
 from phytomass.field.targets import read_target, read_target_errors, with_shared_error

@@ -16,8 +16,8 @@ from phytomass.core.target import NO_LOWER_BOUND, Target
 from phytomass.core.units import Unit
 from phytomass.field.joining import join_plot_files
 from phytomass.field.plot_file import PlotFile, SharedOptions, read_plot_file
+from phytomass.field.plots_from_trees import plots_of, same_file
 from phytomass.field.predictors import warn_of_leakage
-from phytomass.field.repeated_plots import plots_of, same_file
 from phytomass.field.settings import PlotFileSettings, PlotSettings, TreeSettings
 from phytomass.field.targets import check_amounts, check_unit, conversion_factor, converted
 from phytomass.field.tree_sums import PLOT_UNITS, sum_trees

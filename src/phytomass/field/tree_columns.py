@@ -26,8 +26,7 @@ _TREE_UNITS = {"Mg": ("kg", 1000), "Mg C": ("kg C", 1000), "m3": ("m3", 1)}
 def named_columns(settings: TreeSettings) -> list[str]:
     """List the columns that the settings name."""
     labels: list[object] = [*settings.plot, *settings.id, settings.species, settings.genus]
-    labels += [settings.family]
-    labels += [settings.date, settings.visit, *settings.live, *settings.exclude]
+    labels += [settings.family, settings.date, settings.visit, *settings.live, *settings.exclude]
     sizes = [*settings.diameter, settings.height, settings.wood_density, settings.amount]
     design = [settings.area, settings.count, settings.basal_area_factor]
     factors = [settings.per_hectare, settings.per_acre]
@@ -37,15 +36,13 @@ def named_columns(settings: TreeSettings) -> list[str]:
 
 def read_measurements(table: InputTable, settings: TreeSettings) -> pd.DataFrame:
     """Return one row for each row of the table, and report the problems of all columns together."""
-    to_cm = CENTIMETRES[settings.diameter_unit or "cm"] / (np.pi if settings.girth else 1)
-    to_m = METRES[settings.height_unit]
     readers: dict[str, tuple[Any, Callable[[Any], Any]]] = {
         "plot": (settings.plot, partial(_plot_names, table)),
         "date": (settings.date, table.dates),
         "visit": (settings.visit, table.classes),
         "species": (settings.species, partial(read_species, table, settings.genus)),
-        "diameter_cm": (settings.diameter, partial(_diameters, table, to_cm)),
-        "height_m": (settings.height, partial(_lengths, table, to_m, MAX_HEIGHT)),
+        "diameter_cm": (settings.diameter, partial(_mean_diameters, table, settings)),
+        "height_m": (settings.height, partial(read_heights, table, settings.height_unit)),
         **design_readers(table, settings),
         "amount": (settings.amount, partial(_own_amounts, table, settings)),
     }
@@ -58,6 +55,17 @@ def read_measurements(table: InputTable, settings: TreeSettings) -> pd.DataFrame
         trees["area_m2"] = subplot_areas(trees["diameter_cm"].to_numpy(), settings)
     trees.insert(0, "row", table.cells.index)
     return trees
+
+
+def read_diameters(table: InputTable, unit: str | None, girth: bool, column: str) -> Array:
+    """Read a column of diameters or girths as diameters in cm."""
+    to_cm = CENTIMETRES[unit or "cm"] / (np.pi if girth else 1)
+    return to_cm * table.measurements(column, 0, MAX_DIAMETER / to_cm)
+
+
+def read_heights(table: InputTable, unit: str, column: str) -> Array:
+    """Read a column of heights in m."""
+    return METRES[unit] * table.measurements(column, 0, MAX_HEIGHT / METRES[unit])
 
 
 def amount_unit(settings: TreeSettings) -> tuple[str, float]:
@@ -92,12 +100,9 @@ def _own_amounts(table: InputTable, settings: TreeSettings, column: str) -> Arra
     return amount_unit(settings)[1] * table.measurements(column, least=0)
 
 
-def _diameters(table: InputTable, factor: float, columns: Sequence[str]) -> Array:
+def _mean_diameters(table: InputTable, settings: TreeSettings, columns: Sequence[str]) -> Array:
     """Return the mean of each tree's diameters in cm. Beside another, 0 means not measured."""
-    each = pd.DataFrame({name: _lengths(table, factor, MAX_DIAMETER, name) for name in columns})
+    unit, girth = settings.diameter_unit, settings.girth
+    each = pd.DataFrame({name: read_diameters(table, unit, girth, name) for name in columns})
     mean = each.where(each > 0).mean(axis="columns").fillna(each.max(axis="columns"))
     return np.asarray(mean.reindex(range(len(table))), dtype=float)
-
-
-def _lengths(table: InputTable, factor: float, most: float, column: str) -> Array:
-    return factor * table.measurements(column, 0, most / factor)

@@ -74,10 +74,10 @@ class _Simulation:
             diameter_sd = np.where(is_gross, np.float32(GROSS_ERROR_CM), diameter_sd)
         limit = MAX_DIAMETER_ERROR * trees.diameter
         diameter = trees.diameter + np.clip(diameter_sd * normal(), -limit, limit)
-        height = trees.heights_at(diameter) * _lognormal(trees.height_share, normal())
+        height = trees.heights_at(diameter) * _lognormal(trees.height_log_sd, normal())
         density = trees.density + np.where(trees.density_group < 0, trees.density_sd, 0) * normal()
         ratios = trees.amount_ratios(diameter, height, density.clip(*DENSITY_LIMITS))
-        return np.asarray(ratios * _lognormal(trees.residual_share, normal()))
+        return np.asarray(ratios * _lognormal(trees.residual_log_sd, normal()))
 
     def shared_errors(self, draws: slice) -> Array:
         trees, count = self.sources, draws.stop - draws.start

@@ -12,6 +12,7 @@ from phytomass.core.units import HECTARES, SQUARE_METRES, square_metres
 from phytomass.field.settings import TreeSettings
 from phytomass.io.input_table import InputTable
 
+ROUNDING = 1e-9  # cm; so that 125 mm is not below a limit of 12.5 cm
 _FACTOR_UNITS = {"m2/ha": 1.0, "ft2/acre": SQUARE_METRES["ft2"] / HECTARES["acre"]}
 
 
@@ -44,8 +45,7 @@ def subplot_areas(diameter: Array, settings: TreeSettings) -> Array:
     """Return the m2 of the subplot for each diameter, or NaN if it is below every limit."""
     areas = np.full(len(diameter), np.nan)
     for subplot in sorted(settings.subplots, key=lambda subplot: subplot.min_diameter):
-        # 1e-9 allows for rounding, so that 125 mm is not below 12.5 cm.
-        areas[diameter >= subplot.min_diameter - 1e-9] = (
+        areas[diameter >= subplot.min_diameter - ROUNDING] = (
             np.pi * subplot.radius**2
             if subplot.radius
             else (subplot.area or np.nan) * square_metres(settings.area_unit)

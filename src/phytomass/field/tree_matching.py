@@ -145,10 +145,10 @@ def _check_unmatched(
             f"No tree in {name} belongs to a listed plot: the trees have {_names(unlisted)}, "
             f"and the plots have {_names(plots)}. Name matching columns as id and plot."
         )
-    strangers = unlisted[~unlisted["id"].isin(plots["id"])]
-    if len(strangers) and len(empty) and not tree_list.settings.skip_unlisted:
+    unknown = unlisted[~unlisted["id"].isin(plots["id"])]
+    if len(unknown) and len(empty) and not tree_list.settings.skip_unlisted:
         raise InputError(
-            f"Trees in {name} belong to plot {_names(strangers)}, which is not listed, while the "
+            f"Trees in {name} belong to plot {_names(unknown)}, which is not listed, while the "
             f"listed plot {_names(empty)} has no trees and would count as 0. This looks like a "
             "typing mistake in [trees] plot or [plots] id, so correct the names. If the listed "
             "plots really have no trees, set [trees] skip_unlisted = true."

@@ -12,6 +12,7 @@ from phytomass.core.arrays import Mask
 from phytomass.core.errors import InputError, listing
 from phytomass.core.status import USED
 from phytomass.field.settings import TreeSettings
+from phytomass.field.tree_factors import ROUNDING
 from phytomass.io.input_table import InputTable
 from phytomass.io.settings import Code
 from phytomass.io.text import as_code, words
@@ -33,14 +34,14 @@ def tree_statuses(trees: pd.DataFrame, table: InputTable, settings: TreeSettings
     diameter = trees["diameter_cm"].to_numpy()
     smallest_subplot = min((subplot.min_diameter for subplot in settings.subplots), default=0)
     minimum = max(settings.min_diameter or 0, smallest_subplot)
+    too_thin = diameter < max(minimum - ROUNDING, ROUNDING)  # a diameter of 0 never counts
     excluded = np.zeros(len(table), dtype=bool)
     for column, values in settings.exclude.items():
         excluded |= table.rows_with({column: values})
     live, live_unknown = _live(table, settings, excluded)
     conditions = {
         "marks an empty plot": _marks_empty_plot(trees, settings),
-        # 1e-9 allows for rounding, so that 50 mm is not below 5 cm. A diameter of 0 never counts.
-        "below the minimum": (diameter < max(minimum - 1e-9, 1e-9)) & settings.needs_diameter,
+        "below the minimum": too_thin & settings.needs_diameter,
         "excluded": excluded,
         "no live status": live_unknown,
         "not live": ~live,
