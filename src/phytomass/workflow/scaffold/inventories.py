@@ -1,52 +1,17 @@
 """Write the field data of a study for the published layouts of large inventories."""
 
-import csv
 from collections.abc import Callable, Iterator
-from contextlib import suppress
-from dataclasses import dataclass
 from itertools import chain
 from pathlib import Path
 
-from phytomass.io import sqlite
 from phytomass.io.input_table import InputTable
-from phytomass.io.settings import FileSettings
-from phytomass.io.table_files import read_table
-from phytomass.io.text import as_code, words
+from phytomass.io.text import as_code
+from phytomass.workflow.scaffold.headers import Header, database_headers, headers_beside
 from phytomass.workflow.scaffold.table_lines import plot_file_to_fill_in
 from phytomass.workflow.scaffold.toml_lines import Line, Section, unknown
 from phytomass.workflow.scaffold.trees import DIAMETER_UNITS, EQUATION
 
-MAX_NEIGHBOURS = 300  # files whose header is read, to find the other tables of an inventory
 _FIA_PLOT = ["STATECD", "UNITCD", "COUNTYCD", "PLOT"]
-
-
-@dataclass(frozen=True)
-class Header:
-    """The place and the column names of a table."""
-
-    path: Path
-    layer: str | None
-    columns: list[str]
-
-    def name(self, *spellings: str) -> str | None:
-        """Return the first of these columns that exists, whatever its punctuation or case."""
-        own = {words(name).replace(" ", ""): name for name in self.columns}
-        keys = (words(spelling).replace(" ", "") for spelling in spellings)
-        return next((own[key] for key in keys if key in own), None)
-
-    def has(self, *columns: str) -> bool:
-        return all(map(self.name, columns))
-
-    def line(self, key: str, *spellings: str, comment: str = "") -> Line:
-        name = self.name(*spellings)
-        return Line(key, name, comment) if name else unknown(key, "a column", self.columns)
-
-    @property
-    def place(self) -> list[Line]:
-        return [Line("path", self.path), *([Line("layer", self.layer)] if self.layer else [])]
-
-    def read(self) -> InputTable:
-        return read_table(FileSettings(path=self.path, layer=self.layer))
 
 
 Finder = Callable[..., Header | None]
@@ -54,11 +19,11 @@ Finder = Callable[..., Header | None]
 
 def inventory_sections(path: Path, table: InputTable | None, has_rasters: bool) -> list[Section]:
     """Return the sections for a known layout, or none. `table` is None for a database."""
-    own = _headers(path) if table is None else [Header(path, None, table.columns)]
+    own = database_headers(path) if table is None else [Header(path, None, table.columns)]
 
     def find(*columns: str) -> Header | None:
         """Find a table with these columns in the file, or in the best-named file beside it."""
-        return next((each for each in chain(own, _neighbours(path)) if each.has(*columns)), None)
+        return next((each for each in chain(own, headers_beside(path)) if each.has(*columns)), None)
 
     def given(*columns: str) -> bool:
         return any(each.has(*columns) for each in own)
@@ -78,28 +43,6 @@ def inventory_sections(path: Path, table: InputTable | None, has_rasters: bool) 
         if each.has("Estadillo", "Dn1", "Dn2"):
             return [*positions, _spanish_ifn(each)]
     return []
-
-
-def _headers(path: Path) -> list[Header]:
-    return [Header(path, name, columns) for name, columns in sqlite.table_columns(path).items()]
-
-
-def _neighbours(path: Path) -> Iterator[Header]:
-    """Yield the CSV files beside `path`, starting with those whose name begins the same way."""
-    files = sorted(
-        (file for file in path.absolute().parent.iterdir() if file.suffix.lower() == ".csv"),
-        key=lambda file: (-_shared_start(file.name, path.name), len(file.name), file),
-    )
-    for file in files[:MAX_NEIGHBOURS]:
-        with (
-            suppress(OSError, csv.Error),
-            file.open(encoding="utf-8-sig", errors="replace") as text,
-        ):
-            yield Header(file, None, next(csv.reader([text.readline(100_000)]), []))
-
-
-def _shared_start(first: str, second: str) -> int:
-    return max(size for size in range(len(first) + 1) if second.startswith(first[:size]))
 
 
 def _place(header: Header | None, description: str) -> list[Line]:
@@ -247,7 +190,7 @@ def _forestplots(trees: Header, find: Finder) -> Iterator[Section]:
 
 def _forestgeo(trees: Header) -> Section:
     """Follow ForestGEO's stem tables and its ViewFullTable. Each quadrat becomes a plot."""
-    full = trees.has("PlotCensusNumber")
+    has_visits = trees.name("PlotCensusNumber", "CensusID")
     names = [
         name for name in (trees.name("PlotName"), trees.name("quadrat", "QuadratName")) if name
     ]
@@ -260,11 +203,7 @@ def _forestgeo(trees: Header) -> Section:
         [
             *trees.place,
             Line("plot", names),
-            *(
-                [trees.line("visit", "PlotCensusNumber", "CensusID")]
-                if full or trees.has("CensusID")
-                else []
-            ),
+            *([trees.line("visit", "PlotCensusNumber", "CensusID")] if has_visits else []),
             *([trees.line("date", "ExactDate")] if trees.has("ExactDate") else []),
             trees.line("id", "stemID"),
             trees.line("diameter", "dbh"),

@@ -5,7 +5,7 @@ from collections.abc import Collection, Sequence
 from pathlib import Path
 
 from phytomass.imagery.recognise import Keys, recognise_sources
-from phytomass.imagery.recognise_series import timeless_name
+from phytomass.imagery.recognise_series import undated_name
 from phytomass.imagery.sensors.registry import SENSORS
 from phytomass.io.text import words
 from phytomass.workflow.scaffold.column_roles import ROLES
@@ -33,7 +33,7 @@ def source_sections(rasters: Sequence[Path]) -> list[Section]:
 
 def _label(files: Sequence[Path]) -> list[str]:
     """Return the words that the names of a source's files share."""
-    names = [words(timeless_name(file) if files[1:] else file.stem).split() for file in files]
+    names = [words(undated_name(file) if files[1:] else file.stem).split() for file in files]
     return [word for word in names[0] if all(word in name for name in names)]
 
 
