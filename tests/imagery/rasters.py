@@ -13,6 +13,7 @@ from scipy.io import netcdf_file
 from phytomass.core import journal
 from phytomass.core.errors import InputError
 from phytomass.imagery.alignment import choose_grid
+from phytomass.imagery.recognise import recognise_sources
 from phytomass.imagery.settings import SourceSettings
 from phytomass.imagery.sources import open_sources
 
@@ -59,6 +60,12 @@ def write_climate(folder, variable, year, monthly):
 def source(area=None, **keys):
     with journal.recording():
         return open_sources({"a": SourceSettings(**keys)}, area=area)["a"]
+
+
+def recognise(path):
+    """Return the keys of the one source that `init` finds at a path."""
+    [(_, keys)] = recognise_sources([path])
+    return keys
 
 
 def read(opened, date=None, **grid):

@@ -12,7 +12,6 @@ from scipy.io import netcdf_file
 from phytomass.core.errors import InputError
 from phytomass.imagery.alignment import choose_grid, imagery_outline
 from phytomass.imagery.netcdf import dates_of_bands
-from phytomass.imagery.recognise import recognise
 from phytomass.mapping.population import Population
 from tests.imagery.rasters import (
     NORTH,
@@ -21,6 +20,7 @@ from tests.imagery.rasters import (
     flat,
     medians,
     read,
+    recognise,
     source,
     varied,
     write,

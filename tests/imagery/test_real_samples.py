@@ -6,12 +6,11 @@ import pytest
 
 from phytomass.core.errors import InputError
 from phytomass.imagery.alignment import choose_grid
-from phytomass.imagery.recognise import recognise
 from phytomass.imagery.sensors.sentinel2_metadata import metadata_of_item
 from phytomass.imagery.settings import SourceSettings
 from phytomass.imagery.shading import illumination, surface_normals
 from phytomass.imagery.sources import open_sources
-from tests.imagery.rasters import read, source
+from tests.imagery.rasters import read, recognise, source
 
 
 def study_sources(data, name):

@@ -6,8 +6,7 @@ import numpy as np
 import pytest
 
 from phytomass.core.errors import InputError
-from phytomass.imagery.recognise import recognise
-from tests.imagery.rasters import flat, read, source, write, write_climate
+from tests.imagery.rasters import flat, read, recognise, source, write, write_climate
 
 PRODUCT_XML = """<n1:Product xmlns:n1="urn:v14"><PRODUCT_START_TIME>2019-08-21T22:19:41Z
 </PRODUCT_START_TIME><BOA_QUANTIFICATION_VALUE>10000</BOA_QUANTIFICATION_VALUE>{}</n1:Product>"""

@@ -92,8 +92,10 @@ def _inputs(path: Path) -> list[_Input]:
 
 
 def _is_one_product(folder: Path, loose: list[FileLocation], products: set[str | None]) -> bool:
-    """Tell whether all files are named after their folder, as are a product's own DEM and masks."""
-    return len(products) == 1 and bool(loose) and all(folder.name in file.stem for file in loose)
+    """Tell whether all files are named after their folder or a scene, as a product's DEM is."""
+    scenes = {file.stem.rpartition("_")[0] for file in loose if _by_product([file])} - {""}
+    named = (folder.name in file.stem or file.stem.startswith(tuple(scenes)) for file in loose)
+    return len(products) == 1 and bool(loose) and all(named)
 
 
 def _with_sensor_of_other_band(given: _Input, inputs: Sequence[_Input]) -> _Input:
