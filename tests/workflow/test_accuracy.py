@@ -66,6 +66,21 @@ def test_plots_without_a_value_widen_the_total_only_if_they_are_in_the_area(site
     assert found["se_model"] > (0.95 - west.mean()) * plots["agb"][west].std(ddof=0)
 
 
+def test_overlapping_strata_are_refused_unless_the_later_is_cut_out(site):
+    site.plots["st"] = np.where(site.plots["row"] < 20, "north", "rest")
+    boxes = {"north": (0, 0, 20, 60), "rest": (0, 0, 60, 60)}
+
+    def fit(boxes):
+        strata = {"strata": write_boxes(site.folder / "s.gpkg", boxes)}
+        study = site.study({"design": "stratified", "stratum": "st"}, totals=strata, **QUICK)
+        return run(site, study, phytomass.fit)
+
+    with pytest.raises(InputError, match="'north' and 'rest'"):
+        fit(boxes)
+    weights = fit(dict(reversed(boxes.items()))).predictions["weight"]
+    assert weights[site.plots["st"] == "north"].sum() / weights.sum() == pytest.approx(1 / 3, 1e-3)
+
+
 def test_unmeasured_plots_neither_score_the_map_nor_calibrate_it(tmp_path):
     site = Site.make(tmp_path, count=400)
     site.plots[50:].assign(agb=0.6 * site.plots["agb"]).to_csv(tmp_path / "lidar.csv")

@@ -73,8 +73,8 @@ class ReferenceSample:
             journal.decide(f"In the totals, each plot counts once, with its visit nearest {date}.")
         else:
             journal.warn(
-                f"Only the {counts[0]} of {counts[1]} plots that were surveyed around {date} "
-                "correct the totals. To change that, set season_days."
+                f"Of {counts[1]} plots, {counts[0] or 'none'} were surveyed around {date}. Only "
+                "such plots count as the sample of that day. To use more, raise season_days."
             )
 
 

@@ -283,10 +283,10 @@ def _note_sample(whole: pd.Series, reference: ReferenceSample, selected: Selecte
             "[plots] group. If they were not placed by a design, remove design."
         )
     elif design and whole["estimator"] == MODEL_BASED:
+        strata = " The strata must cover the area, and should have at least 2 sampling units each."
         journal.warn(
             f"The {design} design cannot be used, so the total is model-based. A design needs "
-            f"{MIN_UNITS} sampling units on the map. Its strata must cover the area, and should "
-            "have at least 2 sampling units each."
+            f"{MIN_UNITS} sampling units on the map.{strata * (design == 'stratified')}"
         )
     if pd.notna(note := whole["note"]):
         journal.warn(f"There is {note}. {MASK_REMEDY * (note in (WITHHELD, NEEDS_MASK))}".strip())

@@ -24,6 +24,7 @@ from phytomass.io.text import folded
 from phytomass.io.vectors import read_polygons, valid_polygons
 
 RASTER_SUFFIXES = (".tif", ".tiff", ".img", ".vrt", ".jp2")
+MAX_OVERLAP = 0.01  # of the area of the strata; real layers have thin overlaps
 GRID_SIDE = 2000  # pixels, for polygons that have no map
 
 
@@ -89,7 +90,29 @@ def read_regions(
     shapes = polygons.geometry.set_axis(names)
     if names.duplicated().any():
         shapes = gpd.GeoDataFrame(geometry=shapes).dissolve(level=0, sort=False).geometry
-    return PolygonRegions.on(grid, clip_near_grid(shapes, grid))
+    regions = PolygonRegions.on(grid, clip_near_grid(shapes, grid))
+    if kind == "stratum":
+        _refuse_overlaps(regions, label)
+    return regions
+
+
+def _refuse_overlaps(strata: PolygonRegions, label: str) -> None:
+    """Refuse strata that share ground, unless the later polygon is cut out of the earlier one."""
+    shapes, areas = strata.shapes, shapely.area(strata.shapes)
+    pairs = shapely.STRtree(shapes).query(shapes, "intersects")
+    first, later = pairs[:, pairs[0] < pairs[1]]
+    shared = shapely.area(shapely.intersection(shapes[first], shapes[later]))
+    is_cut_out = (shared > (1 - MAX_OVERLAP) * areas[later]) & (
+        shared < (1 - MAX_OVERLAP) * areas[first]
+    )
+    shared[is_cut_out] = 0
+    if shared.sum() > MAX_OVERLAP * areas.sum():
+        names = [strata.names[each[shared.argmax()]] for each in (first, later)]
+        raise InputError(
+            f"The strata '{names[0]}' and '{names[1]}' of {label} overlap, so their areas are not "
+            "known. Give each piece of ground to one stratum. A stratum that lies inside another "
+            "may instead come after it in the file."
+        )
 
 
 def grid_of_regions(path: Path, layer: str | None) -> Grid:
