@@ -143,3 +143,14 @@ def test_only_planetary_computers_links_are_signed(catalogue, monkeypatch, name,
     assert values(source)["B4"] == pytest.approx(0.03)
     assert all(address.endswith(end) for address in catalogue.opened)
     assert all(file.endswith(".tif") for file in source.files)
+
+
+def test_null_properties_and_assets_count_as_missing(catalogue):
+    no_sun = dict.fromkeys(["s2:mean_solar_zenith", "s2:mean_solar_azimuth"])
+    catalogue.add("good", FOREST, BASELINE | no_sun)
+    catalogue.add("nonir", FOREST)
+    catalogue.items[1]["assets"]["B08"] = None
+    catalogue.items = [stac._essentials(item) for item in catalogue.items]
+    source, warned = catalogue.search("sentinel-2")
+    assert values(source)["B8"] == pytest.approx(0.27)
+    assert "nonir" in warned

@@ -24,10 +24,10 @@ def command(*words):
     app([*map(str, words)], standalone_mode=False)
 
 
-def init(folder, *paths):
+def init(folder, *paths, **columns):
     degrees = Transformer.from_crs(32633, 4326, always_xy=True).transform
     lon, lat = degrees(WEST + 10 * COLUMNS + 5, NORTH - 10 * ROWS - 5)
-    plots = pd.DataFrame({"lon": lon, "lat": lat, "agb_mg_ha": 100 + ROWS})
+    plots = pd.DataFrame({"lon": lon, "lat": lat, "agb_mg_ha": 100 + ROWS, **columns})
     plots.to_csv(folder / "plots.csv", index=False)
     command("init", folder / "plots.csv", *paths, "--study", folder / "study.toml")
     return tomllib.loads((folder / "study.toml").read_text())
@@ -198,3 +198,49 @@ def test_a_rounded_quantity_is_not_a_class_map(tmp_path, step):
     levels = (np.round(9 * (smooth - smooth.min()) / np.ptp(smooth)) + 1) * step
     study = init(tmp_path, write(tmp_path / "layer.tif", levels.astype("uint8")))
     assert study["sources"] == {"layer": {"path": "layer.tif"}}
+
+
+def test_the_current_folder_is_not_written_as_its_parent(tmp_path, monkeypatch):
+    expected = dated_stacks(tmp_path / "in")
+    layer(tmp_path / "drone_2024-01-01.tif", 50, 50, names=["red", "nir"])
+    monkeypatch.chdir(tmp_path / "in")
+    assert init(tmp_path / "in", ".")["sources"]["drone"]["path"] == "."
+    assert features(tmp_path / "in").to_dict() == pytest.approx(expected, rel=0.005)
+
+
+def test_heights_beside_open_ground_and_shares_of_a_class_are_not_class_maps(tmp_path):
+    smooth = gaussian_filter(NOISE, 4)
+    smooth = (smooth - smooth.min()) / np.ptp(smooth)
+    heights = np.where(smooth > 0.5, 32 * smooth, 0).astype("uint8")
+    share = write(tmp_path / "landcover_tree_percent.tif", (100 * smooth).astype("uint8"))
+    study = init(tmp_path, write(tmp_path / "glad.tif", heights), share)
+    assert [keys.get("sensor") for keys in study["sources"].values()] == [None, None]
+
+
+def test_the_mask_is_from_the_latest_land_cover_and_not_from_geology(tmp_path):
+    rock = np.where(np.arange(SIDE) < 17, 1, 2) * np.ones((SIDE, 1), "uint8")
+    covers = [write(tmp_path / f"lc_{year}.tif", land_cover(1, 4)) for year in (2020, 2021)]
+    study = init(tmp_path, write(tmp_path / "geology.tif", rock), *covers)
+    assert study["sources"][study["map"]["mask"]["source"]]["path"] == "lc_2021.tif"
+
+
+def test_stands_without_plots_are_not_masked(tmp_path):
+    stands = np.kron(np.random.default_rng(1).integers(1, 40, (20, 10)), np.ones((2, 4)))
+    stands = write(tmp_path / "stands.tif", stands.astype("uint8"))
+    assert "map" not in init(tmp_path, stands, layer(tmp_path / "ndvi.tif", 0.8))
+
+
+def test_the_classes_are_asked_for_if_many_plots_may_be_strays(tmp_path):
+    codes = land_cover(10, 40)
+    codes[ROWS[:4], COLUMNS[:4]] = 40
+    study = init(tmp_path, write(tmp_path / "Map.tif", codes), layer(tmp_path / "ndvi.tif", 0.8))
+    assert study["map"]["mask"]["keep"] == "?"
+
+
+def test_each_plot_is_read_in_its_own_year(tmp_path):
+    for year, value in {2019: 1, 2021: 2, 2023: 9}.items():
+        layer(tmp_path / f"in/emb_{year}.tif", value, value, names=["A00", "A01"])
+    assert init(tmp_path, tmp_path / "in", day=["2019-05-20", "2023-08-20"] * 16)["map"]["date"]
+    study = tmp_path / "study.toml"
+    study.write_text(study.read_text().replace('"?"', '"2023-07-01"'))
+    assert features(tmp_path)["emb_A00"] == pytest.approx(5, rel=0.005)

@@ -12,13 +12,16 @@ from phytomass.imagery.scene_file import SceneFile
 
 MAX_CLASSES = 50  # CORINE has 44
 MIN_SHARE_OF_PLOTS = 0.1
-MIN_SAMPLING_RATE = 1 / 3  # of the rate that is expected from a class's area
+MIN_SAMPLING_RATE = 1 / 3  # of the plots per hectare in the class that has the most plots
+WORLDCOVER_CODES = {10, 20, 30, 40, 50, 60, 70, 80, 90, 95, 100}
 
 _MIN_EQUAL_NEIGHBOURS = 0.5
 _MAX_SINGLE_STEPS = 0.8  # a rounded quantity passes through each of its levels in turn
+_MIN_LEVELS_BESIDE_ZERO = 10
+SHARE = re.compile(r"percent|pct|fraction|probab|confidence", re.I)  # even beside "landcover"
 _QUANTITY = re.compile(
-    r"height|chm|(?<![a-z])(age|rh\d+|tcd|tcc|tc)(?![a-z])|density|percent|pct|year|slope|temp"
-    r"|prec|(tree|canopy|crown)[ _-]?cover|agb|biomass|volume",
+    rf"{SHARE.pattern}|height|chm|(?<![a-z])(age|rh\d+|tcd|tcc|tc)(?![a-z])|density|year|slope"
+    r"|temp|prec|(tree|canopy|crown)[ _-]?cover|agb|biomass|volume",
     re.I,
 )
 
@@ -46,21 +49,25 @@ def holds_classes(rasters: Sequence[Raster], name: str) -> bool:
         return False
     if len(codes) == 2 and codes.max() > 255:  # a constant and its fill
         return False
+    if len(codes) > _MIN_LEVELS_BESIDE_ZERO:  # open ground in a canopy model is one large patch
+        neighbours = neighbours[:, neighbours.all(axis=0)]
     steps = np.abs(np.subtract(*np.searchsorted(codes, neighbours)))
-    if not _MIN_EQUAL_NEIGHBOURS < np.mean(steps == 0) < 1:
+    if np.sum(steps == 0) <= _MIN_EQUAL_NEIGHBOURS * steps.size:
         return False
-    return len(codes) <= 4 or bool(np.mean(steps[steps > 0] == 1) < _MAX_SINGLE_STEPS)
+    return len(codes) <= 4 or bool(np.sum(steps == 1) <= _MAX_SINGLE_STEPS * np.sum(steps > 0))
 
 
-def sampled_classes(plots: Mapping[int, int], area_shares: Mapping[int, float]) -> list[int]:
-    """Return the classes that the plots represent, given the number of plots in each.
+def sampled_classes(
+    plots: Mapping[int, int], area_shares: Mapping[int, float]
+) -> tuple[list[int], list[int]]:
+    """Return the classes that the plots represent, and those in doubt, from the plots in each.
 
     A few plots fall in other classes through errors of the map or of their positions. Such a class
-    has few of the plots, and far fewer than its share of the area.
+    has few of the plots, and far fewer per hectare. One that has many plots, but far fewer per
+    hectare, is in doubt.
     """
-    total = sum(plots.values())
-    return sorted(
-        code
-        for code, count in plots.items()
-        if count / total >= min(MIN_SHARE_OF_PLOTS, MIN_SAMPLING_RATE * area_shares.get(code, 0))
-    )
+    areas = {code: area_shares.get(code, 0) / count for code, count in plots.items()}  # per plot
+    usual = areas[max(plots, key=plots.__getitem__)]
+    kept = sorted(code for code in plots if MIN_SAMPLING_RATE * areas[code] <= usual)
+    many = MIN_SHARE_OF_PLOTS * sum(plots.values())
+    return kept, sorted(code for code in plots if code not in kept and plots[code] >= many)

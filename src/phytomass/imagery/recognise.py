@@ -9,7 +9,7 @@ from typing import Any
 
 from phytomass.core.errors import InputError, Problems
 from phytomass.geo.projection import LONLAT
-from phytomass.imagery.class_maps import holds_classes
+from phytomass.imagery.class_maps import SHARE, holds_classes
 from phytomass.imagery.files import FileLocation, find_rasters
 from phytomass.imagery.raster import Raster, read_header
 from phytomass.imagery.recognise_series import group_layers
@@ -198,5 +198,12 @@ def _by_bands(files: list[FileLocation], raster: Raster) -> Sensor | None:
 def _by_keyword(file: FileLocation, raster: Raster) -> Sensor | None:
     if len(raster.bands) > 1:
         return None
-    found = set(name_parts(f"{file.path.name} {raster.bands[0].description}".lower()))
-    return next((s for s in SENSORS.values() if found.intersection(s.recognition.keywords)), None)
+    name = f"{file.path.name} {raster.bands[0].description}".lower()
+    found = set(name_parts(name))
+    sensor = next((s for s in SENSORS.values() if found.intersection(s.recognition.keywords)), None)
+    return None if sensor is CLASSES and SHARE.search(name) else sensor
+
+
+def is_named_land_cover(file: FileLocation, raster: Raster) -> bool:
+    """Tell whether the name of a class map shows it to be of land cover, and not of soil, say."""
+    return (_by_product([file]) or _by_keyword(file, raster)) is CLASSES

@@ -90,6 +90,7 @@ def check_plausible(scene: Scene, reflectance: Array) -> None:
             f"{scene.name} has a typical reflectance of {typical:.4g} with scale {band.scale:g} "
             f"and offset {band.offset:g}, which no land surface has. "
             "Set `scale` and `offset` so that reflectance is stored * scale + offset. "
+            "If the values are not reflectance, leave out `sensor`. "
             f"{_BROWSER_ADVICE.format(16, 1 / 65535) if is_16_bit else ''}".strip()
         )
 

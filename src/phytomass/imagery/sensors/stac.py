@@ -212,5 +212,9 @@ def _fetch(address: str, query: dict[str, Any]) -> list[Item]:
 
 
 def _essentials(item: Item) -> Item:
-    parts: dict[str, object] = {"properties": {}, "assets": {}, "links": []}
-    return {"id": item["id"], **{key: item.get(key) or empty for key, empty in parts.items()}}
+    """Keep the parts that are read. A property or an asset that is null counts as missing."""
+    parts = {
+        key: {name: value for name, value in (item.get(key) or {}).items() if value is not None}
+        for key in ("properties", "assets")
+    }
+    return {"id": item["id"], "links": item.get("links") or [], **parts}

@@ -15,7 +15,8 @@ ROLES = {
     "id": r"(sample ?)?plot ?(id\d?|no|nr|number|name|code)?|id|(unique|point|stand) ?id"
     r"|(id |n |no |num |cod )?(parcelas?|parcelle|placette|probeflache|koeala|provyta)"
     r"( (id|no|nr))?|样地号?",
-    "date": r"(\w+ )?(date|datum|surveyed|fecha)",
+    "date": r"(\w+ )?(date|datum|day|fecha|surveyed|measured|visited|sampled)|日期"
+    r"|date (of )?(survey|measur|visit|sampl|collect|inventor)\w*",
     "visit": r"(census|visit|survey|inventory|measurement|censo)"
     r"( ?(id|no|nr|number|year))?|year",
     "zone": r"utm ?zone?|zone? ?utm|huso|fuso",
@@ -55,6 +56,8 @@ def columns_for(role: str, table: InputTable) -> list[str]:
         return [
             name for name in names if not _NOT_TARGET.search(words(name)) and table.is_numeric(name)
         ]
+    if role == "date":  # a number is the day of a month, or a measurement
+        return [name for name in names if "dat" in words(name) or not table.is_numeric(name)]
     return names
 
 

@@ -31,6 +31,7 @@ def has_duplicates(table: InputTable, *columns: str) -> bool:
 
 def date_lines(table: InputTable) -> list[Line]:
     names = columns_for("date", table)
+    names = [name for name in names if "dat" in words(name)] or names
     names = [name for name in names if words(name) == "date"] or names
     if len(names) != 1 or "plant" in words(names[0]):
         return []

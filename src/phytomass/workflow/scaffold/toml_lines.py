@@ -78,9 +78,6 @@ def _value(value: Any, folder: Path) -> str:
         case dict():
             pairs = (f"{_key(key)} = {_value(item, folder)}" for key, item in value.items())
             return f"{{ {', '.join(pairs)} }}"
-        case dict():
-            pairs = (f"{_key(key)} = {_value(item, folder)}" for key, item in value.items())
-            return f"{{ {', '.join(pairs)} }}"
         case _:
             return str(value).lower()  # numbers, booleans and dates
 
@@ -92,7 +89,8 @@ def _quoted(text: str) -> str:
 
 def _relative(path: Path, folder: Path) -> str:
     # Resolve links to folders, because ".." leads to the real parent. Keep the file's own name.
-    path = path.absolute().parent.resolve() / path.name
+    path = path.absolute()  # "." has no name until then
+    path = path.parent.resolve() / path.name
     if path.drive != folder.resolve().drive:
         return path.as_posix()
     return Path(os.path.relpath(path, folder.resolve())).as_posix()
