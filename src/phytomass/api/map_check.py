@@ -25,7 +25,7 @@ from phytomass.estimation.season import Season, period
 from phytomass.estimation.settings import TotalsSettings
 from phytomass.estimation.stored_errors import StoredErrors
 from phytomass.estimation.totals import totals_table
-from phytomass.estimation.zonal import WHOLE, ZonalAccumulator, ZonalSums
+from phytomass.estimation.zonal import ZonalAccumulator, ZonalSums
 from phytomass.field.plots import Plots
 from phytomass.imagery.date_gaps import DAYS_IN_YEAR
 from phytomass.mapping.population import Population
@@ -111,9 +111,7 @@ class _ErrorsAtPlots(StoredErrors):
     @classmethod
     def of(cls, scored: pd.DataFrame, zonal: ZonalSums, sample: Sample) -> "_ErrorsAtPlots":
         assert sample.projection is not None  # there are plots on the map
-        pixels = zonal.pixels[zonal.pixels["@zone"] == WHOLE]
-        x, y = pixels[["@x", "@y"]].to_numpy().T
-        ground = sample.projection.project(x, y, zonal.crs)
+        ground = zonal.sampled_points(sample.projection)
         missed = 0.0 if sample.design else share_far_from_plots(scored, ground)
         if missed:
             journal.warn(
@@ -169,7 +167,6 @@ def _check_plausible(scored: pd.DataFrame, target: Target) -> None:
 
 
 def _design_based_bias(selected: SelectedPlots, scored: pd.DataFrame) -> Estimate | None:
-    sums = selected.zonal.sums
-    hectares = sums[sums["zone"] == WHOLE].set_index("stratum")["mapped"]
+    hectares = selected.zonal.by_stratum["mapped"]
     strata, _ = selected.sampled_strata(hectares, scored)
     return design_mean(strata, "error") if strata else None
