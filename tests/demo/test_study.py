@@ -69,3 +69,14 @@ def test_a_users_own_files_are_never_overwritten(tmp_path, name):
     with pytest.raises(InputError, match="would overwrite"):
         write_demo(tmp_path)
     assert [file.read_text() for file in tmp_path.iterdir()] == ["mine"]
+
+
+def test_an_adapted_demo_is_never_overwritten(tmp_path):
+    write_demo(tmp_path, size=48)
+    for name in ("study.toml", "trees.csv", "imagery/dem.tif"):
+        original = (tmp_path / name).read_bytes()
+        (tmp_path / name).write_bytes(original + b"# mine")
+        with pytest.raises(InputError, match="would overwrite"):
+            write_demo(tmp_path, size=48)
+        assert (tmp_path / name).read_bytes() == original + b"# mine"
+        (tmp_path / name).write_bytes(original)

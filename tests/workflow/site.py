@@ -1,6 +1,7 @@
 """A small simulated site whose true biomass is known, for end-to-end tests."""
 
 import json
+import zipfile
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -27,6 +28,28 @@ def write_raster(path, bands, crs=CRS, transform=TRANSFORM, **options):
     ) as out:
         out.write(values)
         out.descriptions = tuple(bands)
+    return str(path)
+
+
+def write_vrt(path, source, relative=False):
+    """A VRT of the bands red and nir of a raster on the site's grid."""
+    bands = "".join(
+        f'<VRTRasterBand dataType="Float32" band="{number}"><Description>{name}</Description>'
+        f'<SimpleSource><SourceFilename relativeToVRT="{int(relative)}">{source}</SourceFilename>'
+        f"<SourceBand>{number}</SourceBand></SimpleSource></VRTRasterBand>"
+        for number, name in enumerate(["red", "nir"], 1)
+    )
+    path.write_text(
+        f'<VRTDataset rasterXSize="{SIDE}" rasterYSize="{SIDE}"><SRS>{CRS}</SRS>'
+        f"<GeoTransform>{WEST},{PIXEL},0,{NORTH},0,-{PIXEL}</GeoTransform>{bands}</VRTDataset>"
+    )
+    return str(path)
+
+
+def write_zip(path, *files):
+    with zipfile.ZipFile(path, "w") as archive:
+        for file in files:
+            archive.write(file, Path(file).name)
     return str(path)
 
 

@@ -113,7 +113,7 @@ class Model:
             task = prediction_task(
                 self.saved, area, None, keep_location=keep_location, workers=workers
             )
-            if area.fingerprint(task.stack.sources, task.date) != self.saved.training_fingerprint:
+            if not self.saved.was_fitted_on(area.fingerprint(task.stack.sources, task.date)):
                 _warn_if_inapplicable(task, area.grid)
         size = tile_size(task.stack, settings.map.tile_size)
         windows = _MapWindows(task, files, {file: stamp(file) for file in area.files})

@@ -1,7 +1,10 @@
 """A complete simulated study, written in the file formats that real studies use."""
 
+import hashlib
+from collections.abc import Iterator
 from os import PathLike
 from pathlib import Path
+from tempfile import TemporaryDirectory
 
 import numpy as np
 import shapely
@@ -17,6 +20,7 @@ from phytomass.demo.signals import surface_reflectance
 
 _SIZES = range(48, 3001)
 _HEADING = "# SIMULATED data, written by `phytomass demo`. No figure here describes a real forest."
+_CHECKSUMS = ".demo-checksums"  # of the files that were written, to recognise them unchanged
 _OUTPUT_NAMES = (
     "study.toml",
     "plots.csv",
@@ -90,7 +94,8 @@ zones = "zones.gpkg"
 def write_demo(folder: str | PathLike[str], *, seed: int = 0, size: int = 300) -> Path:
     """Write a simulated study of `size` by `size` pixels of 10 m, and return its study file.
 
-    It has 200 plots, or fewer where `size` is under 200. An earlier demo is replaced.
+    It has 200 plots, or fewer where `size` is under 200. An earlier demo is replaced only if its
+    files are unchanged.
 
     >>> from tempfile import TemporaryDirectory
     >>> with TemporaryDirectory() as folder:
@@ -102,10 +107,21 @@ def write_demo(folder: str | PathLike[str], *, seed: int = 0, size: int = 300) -
         raise InputError(f"The demo's size is {size}. Give {_SIZES[0]} to {_SIZES[-1]} pixels.")
     study = folder / "study.toml"
     try:
-        _check_no_overwrite(study)
+        record = folder / _CHECKSUMS
+        known = record.read_text(encoding="utf-8").split() if record.exists() else []
+        _check_no_overwrite(folder, known)
         folder.mkdir(parents=True, exist_ok=True)
-        study.write_text(_STUDY, encoding="utf-8")  # written first: it marks the folder as a demo
-        _write_data(folder, np.random.default_rng(seed), size)
+        with TemporaryDirectory(prefix=".demo-", dir=folder) as temporary:
+            staging = Path(temporary)
+            (staging / study.name).write_text(_STUDY, encoding="utf-8")
+            _write_data(staging, np.random.default_rng(seed), size)
+            files = list(_study_files(staging))
+            # The old checksums stay, so that an interruption leaves no file unknown.
+            record.write_text("\n".join(sorted({*known, *map(_checksum, files)})), encoding="utf-8")
+            for file in files:
+                target = folder / file.relative_to(staging)
+                target.parent.mkdir(parents=True, exist_ok=True)
+                file.replace(target)
     except OSError as error:
         raise InputError(
             f"The demo cannot be written to {folder}: {error}. Choose another folder."
@@ -113,14 +129,24 @@ def write_demo(folder: str | PathLike[str], *, seed: int = 0, size: int = 300) -
     return study
 
 
-def _check_no_overwrite(study: Path) -> None:
-    if study.is_file() and study.read_bytes().startswith(_HEADING.encode()):
-        return
-    if taken := [name for name in _OUTPUT_NAMES if (study.parent / name).exists()]:
-        raise InputError(
-            f"{study.parent} contains {taken[0]}, which the demo would overwrite. "
-            "Choose another folder."
-        )
+def _check_no_overwrite(folder: Path, known: list[str]) -> None:
+    for file in _study_files(folder):
+        # A GIS or a file manager adds these when it only shows a file.
+        is_added_by_viewer = file.name.startswith(".") or file.name.endswith(".aux.xml")
+        if not is_added_by_viewer and _checksum(file) not in known:
+            raise InputError(
+                f"{file} has been changed or added, and the demo would overwrite that work. Choose "
+                "another folder for a new demo. To run a study as it is, use phytomass run."
+            )
+
+
+def _study_files(folder: Path) -> Iterator[Path]:
+    for path in map(folder.joinpath, _OUTPUT_NAMES):
+        yield from filter(Path.is_file, [path, *sorted(path.rglob("*"))])
+
+
+def _checksum(file: Path) -> str:
+    return hashlib.sha256(file.read_bytes()).hexdigest()
 
 
 def _write_data(folder: Path, random: np.random.Generator, size: int) -> None:

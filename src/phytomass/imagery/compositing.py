@@ -11,7 +11,7 @@ from phytomass.core.arrays import Array
 from phytomass.core.errors import InputError, suggestion
 from phytomass.geo.grid import Grid
 from phytomass.imagery.composite_names import percentile_of, prefix_of
-from phytomass.imagery.handles import gdal_options
+from phytomass.imagery.handles import gdal_options, is_remote
 from phytomass.imagery.median import nanpercentiles
 from phytomass.imagery.scene import Scene
 from phytomass.imagery.shading import SLOPE_BANDS, CCorrection, surface_normals
@@ -42,6 +42,11 @@ class CompositeSource:
         scenes = (*self.scenes, self.dem) if self.dem else self.scenes
         rasters = {path for scene in scenes for file in scene.files for path in file.raster.files}
         return tuple(sorted(rasters.union(*(scene.metadata_files for scene in scenes))))
+
+    @property
+    def datasets(self) -> tuple[str, ...]:
+        addresses = {file.raster.address for scene in self.scenes for file in scene.files}
+        return tuple(sorted(address for address in addresses if not is_remote(address)))
 
     @property
     def dates(self) -> tuple[dt.date, ...]:

@@ -14,8 +14,9 @@ from pathlib import Path, PurePosixPath
 from phytomass.core.errors import InputError
 from phytomass.core.fingerprint import stamp
 from phytomass.imagery import netcdf
-from phytomass.io.archives import IMAGERY_BYTES, check_expansion, read_limited
+from phytomass.io.archives import GZIP_SUFFIXES, IMAGERY_BYTES, check_expansion, read_member
 from phytomass.io.outputs import OUTPUTS, WORK_FOLDER
+from phytomass.io.own_rasters import own_rasters
 
 _ARCHIVES = (".zip", ".tar", ".tar.gz", ".tgz")
 _RASTERS = {".tif", ".tiff", ".jp2", ".vrt", ".img", ".nc", ".hgt", ".asc", ".bil", ".bsq", ".dat"}
@@ -67,14 +68,7 @@ class FileLocation:
 
     def read(self) -> bytes:
         with _explaining_read_errors(self.file):
-            if not self.member:
-                return self.file.read_bytes()
-            if _is_zip(self.file):
-                with zipfile.ZipFile(self.file) as zipped:
-                    return read_limited(zipped.open(self.member), self.path)
-            with tarfile.open(self.file) as archive:
-                stream = archive.extractfile(self.member)
-                return read_limited(stream, self.path) if stream else b""
+            return read_member(self.file, self.member) if self.member else self.file.read_bytes()
 
 
 def find_rasters(paths: Path | Sequence[Path], by_date: bool = False) -> list[FileLocation]:
@@ -87,9 +81,7 @@ def find_rasters(paths: Path | Sequence[Path], by_date: bool = False) -> list[Fi
         if path.is_file() and not _is_archive(path):
             found[FileLocation(path)] = None
             continue
-        locations = [
-            e for match in _matches(path) for e in _contents(match) if not _is_result(e.file)
-        ]
+        locations = [location for match in _matches(path) for location in _contents(match)]
         headers = {
             location.path.with_suffix("")
             for location in locations
@@ -100,7 +92,12 @@ def find_rasters(paths: Path | Sequence[Path], by_date: bool = False) -> list[Fi
             raise InputError(
                 f"{path} holds no raster. Give the path of GeoTIFF or JPEG 2000 files."
             )
-        found |= dict.fromkeys(rasters)
+        if not (imagery := [location for location in rasters if not _is_result(location)]):
+            raise InputError(
+                f"{path} holds only results of phytomass, which are not read from a folder, an "
+                "archive or a glob. Give the path of your imagery, or of the one file to read."
+            )
+        found |= dict.fromkeys(imagery)
     return [part for location in found for part in _variables(location, by_date)]
 
 
@@ -134,10 +131,14 @@ def without_years(name: str) -> str:
     return _YEAR.sub("", without_dates(name))
 
 
-def _is_result(file: Path) -> bool:
-    """Tell whether a file is an earlier result, which would leak the target into the features."""
-    folder = file.parent.parent if file.parent.name.startswith("previous-") else file.parent
-    return file.name in OUTPUTS and (folder / WORK_FOLDER).is_dir()
+def _is_result(location: FileLocation) -> bool:
+    """Tell whether a raster is an earlier result, which would leak the target into the features."""
+    named_as_output = location.path.name in OUTPUTS
+    if location.file.suffix.lower() in GZIP_SUFFIXES and not named_as_output:
+        return False  # opening each member would unpack the archive again and again
+    # The features.tif of release 0.1.0 has no tag.
+    beside_work = named_as_output and (location.file.parent / WORK_FOLDER).is_dir()
+    return beside_work or bool(own_rasters([location.address]))
 
 
 def _matches(path: Path) -> list[Path]:

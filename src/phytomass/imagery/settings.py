@@ -87,6 +87,9 @@ class SourceSettings(Settings):
     platform: Literal[4, 5, 7, 8, 9] | None = None
     """The number of the Landsat satellite, if neither file names nor band names show it."""
 
+    independent: bool = False
+    """For a map of phytomass: whether it was made without these plots, so may be a predictor."""
+
     @model_validator(mode="after")
     def _check_origin(self) -> Self:
         origins = [self.path is not None, isinstance(self.bands, dict), self.catalogue is not None]

@@ -38,7 +38,11 @@ class Source(Protocol):
 
     @property
     def files(self) -> tuple[str, ...]:
-        """Every local file or unsigned address that its values depend on."""
+        """The files and unsigned addresses that it opens. Saved models hold their fingerprint."""
+
+    @property
+    def datasets(self) -> tuple[str, ...]:
+        """The names by which GDAL opens its local rasters."""
 
     @property
     def dates(self) -> tuple[dt.date, ...]:

@@ -21,6 +21,7 @@ from phytomass.imagery.sensors.registry import SENSORS
 from phytomass.imagery.settings import SourceSettings
 from phytomass.imagery.shading import fit_correction
 from phytomass.imagery.source import Source
+from phytomass.io.dataset_files import refuse_damaged_archives
 
 # A recipe's percentiles describe the seasons only if there are this many scenes, over this long.
 MIN_SEASONAL_SCENES, MIN_SEASONAL_DAYS = 6, 90
@@ -85,6 +86,7 @@ def _open(context: SourceContext, composite: Composite) -> CompositeSource:
         methods=("median",),
         max_gap_days=settings.max_gap_days,
     )
+    refuse_damaged_archives(source.datasets)
     return replace(source, methods=_methods(context, source, composite))
 
 

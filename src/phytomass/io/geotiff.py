@@ -14,6 +14,7 @@ from rasterio.io import MemoryFile
 
 from phytomass.core.arrays import Array
 from phytomass.geo.grid import Grid
+from phytomass.io.own_rasters import FEATURES, MAP, OUTPUT_TAG
 
 GDAL_OPTIONS = {"GDAL_CACHEMAX": 2**27, "COG_TMP_COMPRESSION": "NONE"}
 COG = {
@@ -44,14 +45,14 @@ def write_map(
     workers: int,
 ) -> None:
     """Join tiles into one file. `units` gives the name and the unit of each band."""
-    with _mosaic(path, grid, tiles, units, tags) as mosaic:
+    with _mosaic(path, grid, tiles, units, tags | {OUTPUT_TAG: MAP}) as mosaic:
         rasterio.shutil.copy(mosaic, path, num_threads=workers, **COG)
 
 
 def write_features(
     path: Path, grid: Grid, tiles: Mapping[Grid, Path], names: Sequence[str], workers: int
 ) -> None:
-    with _mosaic(path, grid, tiles, dict.fromkeys(names, ""), {}) as mosaic:
+    with _mosaic(path, grid, tiles, dict.fromkeys(names, ""), {OUTPUT_TAG: FEATURES}) as mosaic:
         options = {"compress": "DEFLATE", "zlevel": 1, "predictor": 3, "bigtiff": "IF_SAFER"}
         rasterio.shutil.copy(
             mosaic, path, tiled=True, interleave="band", num_threads=workers, **options

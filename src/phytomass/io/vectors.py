@@ -18,6 +18,7 @@ from shapely.errors import ShapelyError
 
 from phytomass.core.errors import InputError, listing, suggestion
 from phytomass.io.archives import checked_names
+from phytomass.io.dataset_files import refuse_damaged_archives
 
 SUFFIXES = {".gpkg", ".shp", ".geojson", ".json", ".fgb", ".kml", ".kmz", ".gml", ".gpx", ".zip"}
 SUFFIXES |= {".gdb", ".sqlite", ".tab", ".mif", ".dbf"}
@@ -32,6 +33,7 @@ def read_layer(path: Path, layer: str | None = None) -> pd.DataFrame:
     with _readable(path):
         layers = _layers(path)
         dataset, name = layers[_choose_layer(path, list(layers), layer)]
+        refuse_damaged_archives([dataset])
         return gpd.read_file(dataset, layer=name)
 
 

@@ -15,7 +15,7 @@ from typing import IO
 from xml.parsers import expat
 
 from phytomass.core.errors import InputError
-from phytomass.io.archives import checked_names
+from phytomass.io.archives import check_members, checked_names
 
 CELLS_ALWAYS_ALLOWED = 10**6
 MAX_CELLS_PER_VALUE = 10
@@ -44,6 +44,7 @@ def checked_extents(path: Path) -> list[Extent]:
     if not zipfile.is_zipfile(path):
         return []  # the old .xls format has at most 65,536 rows of 256 cells
     names = checked_names(path, "Save the table as CSV.")
+    check_members(path, {name for name in names if name.endswith((".xml", ".rels", ".bin"))})
     with zipfile.ZipFile(path) as book:
         extents = list(_extents(book, names))
     limit = max(CELLS_ALWAYS_ALLOWED, MAX_CELLS_PER_VALUE * sum(each.values for each in extents))

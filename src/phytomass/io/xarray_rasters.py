@@ -19,6 +19,7 @@ from rasterio.windows import Window
 from phytomass.core.arrays import Array
 from phytomass.core.errors import InputError, listing
 from phytomass.geo.grid import Grid
+from phytomass.io.own_rasters import MAP, OUTPUT_TAG
 
 Labelled = xr.DataArray | xr.Dataset
 
@@ -203,6 +204,8 @@ def _write_bands(bands: list[tuple[str, xr.DataArray]], geobox: GeoBox, path: Pa
     with rasterio.open(path, "w", "GTiff", **profile, **grid, **layout) as file:
         file.descriptions = [name for name, _ in bands]
         file.units = [str(band.attrs.get("units", "")) for _, band in bands]
+        if any("interval_level" in band.attrs for _, band in bands):  # a band of our own map
+            file.update_tags(**{OUTPUT_TAG: MAP})
         file.scales, file.offsets = zip(*(_scaling(band) for _, band in bands), strict=True)
         arrays = [
             band if len(fills) == 1 else band.where(band != _fill_value(band)) for _, band in bands

@@ -12,6 +12,7 @@ from phytomass.core.bands import MAP_BANDS
 from phytomass.core.target import Target
 from phytomass.features.state import StackState
 from phytomass.geo.projection import LocalProjection
+from phytomass.mapping.training_fingerprint import same_inputs
 from phytomass.mapping.validation_record import ValidationRecord
 from phytomass.models.fitted_model import FittedModel
 from phytomass.validation.applicability import Applicability
@@ -79,9 +80,12 @@ class SavedModel:
             reference_plots=None,
         )
 
+    def was_fitted_on(self, fingerprint: str | None) -> bool:
+        return fingerprint is not None and same_inputs(self.training_fingerprint, fingerprint)
+
     def for_inputs(self, fingerprint: str | None) -> Self:
         """Return the model for some inputs: with its spatial term only if it was fitted on them."""
-        if fingerprint == self.training_fingerprint or not self.fitted.uses_location:
+        if self.was_fitted_on(fingerprint) or not self.fitted.uses_location:
             return self
         journal.warn(
             "These inputs are not the ones that the model was fitted on. Its spatial term is valid "

@@ -12,7 +12,7 @@ import shapely
 
 from phytomass.core import journal
 from phytomass.core.errors import InputError, listing
-from phytomass.core.fingerprint import digest, stamp
+from phytomass.core.fingerprint import digest
 from phytomass.core.status import USED
 from phytomass.field.plots import Plots
 from phytomass.geo.grid import Grid
@@ -21,11 +21,13 @@ from phytomass.geo.regions import PolygonRegions, densified
 from phytomass.imagery.alignment import choose_grid, imagery_outline
 from phytomass.imagery.source import Source
 from phytomass.imagery.sources import open_sources
+from phytomass.io.dataset_files import dataset_files, files_key, referenced_files
 from phytomass.io.vectors import read_polygons
 from phytomass.mapping.dates import sources_read_by_date
+from phytomass.mapping.own_maps import refuse_own_maps
 from phytomass.mapping.population import Population
 from phytomass.mapping.settings import ImagerySettings, MapSettings
-from phytomass.mapping.training_fingerprint import imagery_fingerprint
+from phytomass.mapping.training_fingerprint import imagery_fingerprint, with_referenced_files
 
 MAX_PIXELS_OFF_RASTERS = 2 * 10**9  # in the bounding box of the area
 MAX_PIXEL_SIZE_RATIO = 1.2  # up to this, imagery keeps its own pixels under a saved model
@@ -37,6 +39,7 @@ class StudyArea:
     sources: dict[str, Source]
     population: Population
     read_by_map_date: tuple[str, ...] = ()  # the sources that vary in time only for [map] date
+    search_area: str = ""  # as WKT; catalogues are searched and shading is measured in it
 
     @classmethod
     def for_training(
@@ -46,6 +49,8 @@ class StudyArea:
         footprints = plots.footprints if plots else None
         with journal.recording() as notes:
             area = cls.open(settings, boundary, footprints)
+        if plots and plots.table["target"].notna().any():
+            refuse_own_maps(area.predictors, settings.sources)
         surveyed = plots.table[plots.table["status"] == USED].get("date") if plots else None
         if changed := sources_read_by_date(settings, area.predictors, surveyed):
             settings = settings.model_copy(update={"sources": settings.sources | changed})
@@ -66,9 +71,10 @@ class StudyArea:
 
         Unless the settings give a resolution, the pixels are about `pixel_size` ground metres.
         """
+        hull = _convex_hull(boundary, footprints)
         sources = open_sources(
             settings.sources,
-            area=_convex_hull(boundary, footprints),
+            area=hull,
             composite=settings.features.composite,
             terrain_correction=settings.features.terrain_correction,
         )
@@ -78,9 +84,10 @@ class StudyArea:
             ratio = area.grid.pixel_size() / pixel_size
             if max(ratio, 1 / ratio) > MAX_PIXEL_SIZE_RATIO:
                 resolution = pixel_size * area.grid.units_per_metre()
-                return cls._on_grid(settings, sources, boundary, resolution)
+                area = cls._on_grid(settings, sources, boundary, resolution)
+                return replace(area, search_area=str(hull))
         journal.replay(notes.decisions, notes.warnings)
-        return area
+        return replace(area, search_area=str(hull))
 
     @classmethod
     def _on_grid(
@@ -118,7 +125,9 @@ class StudyArea:
 
     @property
     def files(self) -> list[str]:
-        return [file for source in self.sources.values() for file in source.files]
+        """Every file and address that the sources' values depend on."""
+        sources = self.sources.values()
+        return dataset_files(name for each in sources for name in (*each.files, *each.datasets))
 
     @property
     def description(self) -> str:
@@ -132,12 +141,16 @@ class StudyArea:
     def cache_key(self) -> str:
         """Return a text that changes with anything that could change a pixel that is read."""
         settings = self.settings.model_dump_json(exclude={"map"})
-        return digest(settings, self.grid, [stamp(file) for file in self.files])
+        ground = self.grid, self.search_area
+        return digest(settings, ground, self.read_by_map_date, files_key(self.files))
 
     def fingerprint(self, names: Collection[str], date: dt.date | None) -> str:
         """Return the fingerprint by which a saved model recognises these sources."""
         sources = {name: self.sources[name] for name in names}
-        return imagery_fingerprint(sources, self.settings.sources, date)
+        behind = referenced_files(name for each in sources.values() for name in each.datasets)
+        return with_referenced_files(
+            imagery_fingerprint(sources, self.settings.sources, date), behind
+        )
 
     def map_date(self, varies_in_time: bool, survey_dates: pd.Series | None) -> dt.date | None:
         """Return the day to map, or None if no source varies in time."""

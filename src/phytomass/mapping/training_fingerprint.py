@@ -8,7 +8,7 @@ why this module shares no code with the fingerprints of caches, which may change
 import datetime as dt
 import hashlib
 import json
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from pathlib import Path
 from typing import Any
 
@@ -38,6 +38,7 @@ _FORMAT_1_DEFAULTS = {
     "platform": None,
 }
 _COMPOSITING_KEYS = {"composite", "max_gap_days", "terrain_correction"}
+_SEPARATOR = "+"  # before the part that format 1 did not have
 _MAX_BLOCKS, _BLOCK_BYTES = 256, 2**16
 
 
@@ -54,6 +55,17 @@ def imagery_fingerprint(
         for name in sorted(sources)
     ]
     return _sha256(json.dumps([parts, str(date)]).encode())
+
+
+def with_referenced_files(fingerprint: str, files: Iterable[str]) -> str:
+    """Extend the fingerprint of imagery by the files behind its VRTs, if there are any."""
+    contents = sorted(map(file_fingerprint, files))
+    return fingerprint + (_SEPARATOR + _sha256(json.dumps(contents).encode()) if contents else "")
+
+
+def same_inputs(saved: str, current: str) -> bool:
+    """Compare two fingerprints. One that was saved in format 1 has only the first part."""
+    return saved in (current, current.partition(_SEPARATOR)[0])
 
 
 def table_fingerprint(predictors: pd.DataFrame) -> str:
@@ -86,7 +98,7 @@ def compositing_keys(source: Source, settings: SourceSettings) -> dict[str, Any]
 
 
 def _reading_keys(settings: SourceSettings) -> str:
-    left_out = {"path", "bands", *_COMPOSITING_KEYS}
+    left_out = {"path", "bands", "independent", *_COMPOSITING_KEYS}
     changed = json.loads(settings.model_dump_json(exclude=left_out, exclude_defaults=True))
     return to_json(_FORMAT_1_DEFAULTS | dict(sorted(changed.items()))).decode()
 

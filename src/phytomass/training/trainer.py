@@ -107,6 +107,7 @@ class Trainer:
             self.data.features,
             self.data.plots.target,
             planner.prediction_points,
+            planner.strategy,  # the sampling design may change it, and with it the inner folds
         )
         fitted, held_out = validator.run(
             compared, supporting, workers=workers, cache=cache, key=key

@@ -17,6 +17,7 @@ from phytomass.core.settings import Settings
 from phytomass.core.units import Unit
 from phytomass.estimation.sample import Sample
 from phytomass.io import outputs
+from phytomass.io.dataset_files import dataset_files
 from phytomass.mapping.model_folder import read_model
 
 MAX_SHARE_ALIKE = 0.05  # of the plots, which may match a training plot by chance
@@ -72,7 +73,8 @@ class AssessedMap:
     @property
     def files(self) -> list[str]:
         rasters = [self.raster, *self.stated.bands.values()]
-        return [file for each in rasters for file in each.source.files]
+        sources = [each.source for each in rasters]
+        return dataset_files(name for each in sources for name in (*each.files, *each.datasets))
 
     def require_independence(self, sample: Sample, declared: bool) -> None:
         """Refuse a map of phytomass, unless it was made without these plots."""

@@ -5,12 +5,13 @@ from pathlib import Path
 from typing import Literal
 
 from phytomass.core.errors import InputError, Problems
-from phytomass.core.fingerprint import code_version, digest, stamp
+from phytomass.core.fingerprint import code_version, digest
 from phytomass.core.target_notes import TargetNotes
 from phytomass.estimation.sample import Sample
 from phytomass.estimation.zones import Regions, grid_of_regions, read_regions
 from phytomass.field.plots import Plots, load_plots
 from phytomass.field.several_targets import with_any_target
+from phytomass.io.dataset_files import dataset_files, files_key
 from phytomass.mapping.dates import date_mismatch
 from phytomass.mapping.map_writer import check_aggregate
 from phytomass.mapping.population import Population
@@ -91,17 +92,18 @@ class StudyInputs:
         """Every file and address that the results depend on."""
         study = self.study
         named = [study.path, study.map.area, study.totals.zones, study.totals.strata]
-        tables = self.plots.files if self.plots else ()
+        every = [self.plots, *self.targets.values()]
+        tables = [file for plots in every if plots for file in plots.files]
         imagery = self.area.files if self.area else ()
-        return list(dict.fromkeys(str(file) for file in (*named, *tables, *imagery) if file))
+        return dataset_files(file for file in (*named, *tables, *imagery) if file)
 
     def key(self) -> str:
         """Return a text that changes whenever an input does."""
-        # The plots count as read, because a shapefile keeps its values in a second file.
+        # The plots count as read too, because a table may be given in memory.
         tables = (self.plots.table, self.plots.predictors) if self.plots else ()
-        stamps = [stamp(file) for file in self.files]
+        files = files_key(self.files)
         targets = [plots.table for plots in self.targets.values()]
-        return digest(code_version(), self.study.model_dump_json(), stamps, *tables, *targets)
+        return digest(code_version(), self.study.model_dump_json(), files, *tables, *targets)
 
 
 def read_study_plots(study: Study, command: Command) -> Plots:

@@ -10,12 +10,13 @@ from phytomass.api.map_raster import MapLike
 from phytomass.api.totals import population_within
 from phytomass.core import journal
 from phytomass.core.errors import InputError
-from phytomass.core.fingerprint import digest, stamp
+from phytomass.core.fingerprint import digest
 from phytomass.estimation.zonal import ZonalAccumulator
 from phytomass.field.plots import Plots
 from phytomass.geo.grid import Grid
 from phytomass.imagery.sources import open_sources
 from phytomass.io import outputs
+from phytomass.io.dataset_files import files_key
 from phytomass.mapping.study_area import StudyArea, read_boundary
 from phytomass.report.map_assessment import AssessmentFindings, assessment_verdict
 from phytomass.training.sampling import build_sample
@@ -61,7 +62,7 @@ def assess(
         given.require_independence(sample, chosen.independent)
         named = [loaded.path, loaded.map.area, loaded.totals.zones, loaded.totals.strata]
         files = [str(file) for file in (*named, *plots.files, *given.files, *area.files) if file]
-        key = digest(loaded.model_dump_json(), [stamp(file) for file in files], repr(chosen))
+        key = digest(loaded.model_dump_json(), files_key(files), repr(chosen))
         beside = loaded.path.parent if loaded.path else Path()
         with job.writing(beside / DEFAULT_FOLDER if out is None else out, files, key, ()):
             with job.stage("assessment"):

@@ -6,10 +6,11 @@ from pathlib import Path
 import pandas as pd
 
 from phytomass.core.errors import InputError
-from phytomass.core.fingerprint import digest, stamp
+from phytomass.core.fingerprint import digest
 from phytomass.core.status import USED
 from phytomass.estimation.totals import MODEL_ASSISTED
 from phytomass.io import outputs
+from phytomass.io.dataset_files import files_key
 from phytomass.mapping.model_folder import read_model
 from phytomass.mapping.raster_prediction import open_for_model, prediction_task
 from phytomass.mapping.saved_model import SavedModel
@@ -113,5 +114,4 @@ def _to_table(
 
 
 def _key(job: Job, files: list[str], keep_location: bool) -> str:
-    stamps = [stamp(file) for file in files]
-    return digest(job.model, job.study.model_dump_json(), stamps, keep_location)
+    return digest(job.model, job.study.model_dump_json(), files_key(files), keep_location)

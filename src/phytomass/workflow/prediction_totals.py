@@ -62,7 +62,7 @@ class PredictionTotals:
                 sample = build_sample(plots, study.design, area.population, strata)
                 sample = with_nonresponse(sample, plots, area.population)
                 fingerprint = area.fingerprint(task.stack.sources, task.date)
-                same_imagery = fingerprint == task.model.training_fingerprint
+                same_imagery = task.model.was_fitted_on(fingerprint)
                 found = saved_model_reference(sample, record, same_imagery, season)
                 if same_imagery and plots.footprints is not None:
                     new = found.sample.visits[found.predicted.isna()]
