@@ -112,6 +112,10 @@ def test_a_saved_model_makes_its_composites_again(tmp_path, on_source):
     np.testing.assert_allclose(mapped, model.predict(table)["predicted"], rtol=1e-5)
     with pytest.raises(InputError, match='composite = "median"'):
         model.predict({"s2": scenes(tmp_path / "day", months(7))[0]})
+    with pytest.raises(InputError, match="at least 4 days" if on_source else "as many scenes"):
+        model.predict({"s2": scenes(tmp_path / "few", months(1, 7))[0]})
+    if on_source:
+        model.predict({"s2": scenes(tmp_path / "enough", months(1, 4, 7, 10))[0]})
 
 
 @pytest.mark.parametrize("composite", ["p101", "mean", [], ["median", "nearest-date"], 10])

@@ -10,6 +10,7 @@ from phytomass.features.descriptors import Feature
 from phytomass.features.footprint import MAX_FOOTPRINT_SIDE
 from phytomass.features.layers import FeatureLayer, SourceNeeds, decibels
 from phytomass.imagery.source import Source, all_bands
+from phytomass.imagery.sources import MIN_SEASONAL_SCENES
 
 
 @dataclass(frozen=True)
@@ -38,10 +39,12 @@ class SourceLayout:
     kind: str
     bands: tuple[str, ...]
     roles: dict[str, str]
+    composite_days: int = 0  # with a scene, if the source has several composites
 
     @classmethod
     def of(cls, source: Source) -> "SourceLayout":
-        return cls(source.kind, all_bands(source), dict(source.roles))
+        days = len(source.dates) if len(source.prefixes) > 1 else 0
+        return cls(source.kind, all_bands(source), dict(source.roles), days)
 
     def role_of(self, band: str) -> str:
         return next((role for role, name in self.roles.items() if name == band), "none")
@@ -98,6 +101,16 @@ def _mismatch(trained: SourceLayout, given: SourceLayout, bands: tuple[str, ...]
                 '`composite`. Or fit the model again with composite = "median".'
             )
         return f"it lacks the bands {listing(absent)}. It has {listing(given.bands, 20)}."
+    if (
+        0
+        < given.composite_days
+        < (least := min(trained.composite_days // 2 + 1, MIN_SEASONAL_SCENES))
+    ):
+        return (
+            f"it has scenes of {given.composite_days} days, and had {trained.composite_days} in "
+            "training. The percentiles of so few scenes are too close to the median. Give scenes "
+            f'of at least {least} days, or fit the model again with composite = "median".'
+        )
     if any(band.isdigit() for band in bands) and len(trained.bands) != len(given.bands):
         return (
             f"it has {len(given.bands)} unnamed bands, and had {len(trained.bands)} in training, "

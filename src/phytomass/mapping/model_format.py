@@ -87,7 +87,7 @@ MODEL_TYPES = TypeTable(
         StackState,
         "definitions layouts footprint pixel_size least_valid_share source_keys",
     ),
-    _stored("SourceLayout", SourceLayout, "kind bands roles"),
+    _stored("SourceLayout", SourceLayout, "kind bands roles composite_days"),
     _stored("FeatureDefinition", FeatureDefinition, "feature layer divisor"),
     _stored("Feature", Feature, "name source kind family categorical"),
     _stored("BandLayer", BandLayer, "source band radar"),
