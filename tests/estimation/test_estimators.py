@@ -5,6 +5,7 @@ from scipy.ndimage import gaussian_filter
 
 from phytomass.estimation.design import sample_mean
 from phytomass.estimation.difference import dependence_factor
+from phytomass.estimation.estimate import Estimate
 from phytomass.estimation.model_based import ResidualVariogram, jackknife_error
 
 
@@ -53,3 +54,8 @@ def test_correlated_errors_do_not_average_away():
     block = 10.0 * np.argwhere(np.ones((20, 20)))
     true = field.reshape(20, 20, 20, 20).mean(axis=(1, 3)).var()
     assert residuals.error_of_mean(block, 4, 400).variance == pytest.approx(true, rel=0.3)
+
+
+def test_the_correction_for_skewness_at_most_doubles_a_limit():
+    _, lower, upper = Estimate(100.0, 1.0, skewness=0.9).interval(0.9)
+    assert (lower, upper) == pytest.approx((100 - 1.645, 100 + 2 * 1.645), abs=1e-3)

@@ -31,6 +31,8 @@ class Estimate:
         quantiles = stats.t.ppf((1 + level) / 2, self.degrees_of_freedom) * np.array([1, -1])
         if abs(skewness := self.skewness) > 1e-6:
             corrected = 3 / skewness * (np.cbrt(1 + skewness * (quantiles - skewness / 6)) - 1)
+            # The transformation is unstable at high skewness, so it may at most double a limit.
+            corrected = corrected.clip(2 * quantiles[1], 2 * quantiles[0])
             quantiles = np.array([max(quantiles[0], corrected[0]), min(quantiles[1], corrected[1])])
         return np.asarray(self.mean - np.r_[0, quantiles * np.sqrt(self.variance)])
 
