@@ -81,3 +81,10 @@ def test_old_plots_do_not_pull_a_later_map_back(trained, site):
     write_raster(site.folder / "image.tif", site.bands | {"nir": site.bands["nir"] + 0.02})
     whole = predict(trained, site.study(DESIGN), site.folder).totals.iloc[0]
     assert whole["estimator"] == "model-based" and whole["mean"] > site.truth.mean() + 8
+
+
+def test_the_summary_says_that_a_total_leaves_out_gaps(trained, site):
+    site.bands["nir"][:20] = np.nan
+    write_raster(site.folder / "image.tif", site.bands)
+    found = predict(trained, {"sources": site.study()["sources"]}, site.folder)
+    assert f"Another {20 * 60 * PIXEL_HA:.0f} ha could not be mapped" in str(found)

@@ -34,7 +34,9 @@ def assessment_verdict(findings: AssessmentFindings) -> list[str]:
         *[SIMULATED] * findings.simulated,
         " ".join(_accuracy(findings)),
         " ".join(_uncertainty(findings)),
-        *total_paragraphs(findings, findings.totals, findings.population),
+        *total_paragraphs(
+            findings.totals, findings.target.unit, findings.level, findings.population
+        ),
     ]
 
 

@@ -5,18 +5,19 @@ from collections.abc import Iterator
 import numpy as np
 import pandas as pd
 
+from phytomass.core.units import Unit
 from phytomass.estimation.gaps import FROM_PLOTS
 from phytomass.estimation.sample import USUAL_NONRESPONSE
 from phytomass.estimation.totals import MASK_REMEDY, MODEL_ASSISTED
-from phytomass.report.findings import MIN_REPORTED_GAPS, CommonFindings
+from phytomass.report.findings import MIN_REPORTED_GAPS
 from phytomass.report.wording import amount, counted, percent, rounded, with_interval
 
 
 def total_paragraphs(
-    findings: CommonFindings, totals: pd.DataFrame, population: str
+    totals: pd.DataFrame, unit: Unit, level: str, population: str
 ) -> Iterator[str]:
     """Give the total first. If plots sample the gaps, it is the total of the whole area."""
-    whole, unit = totals.iloc[0], findings.target.unit
+    whole = totals.iloc[0]
     ground = "mapped in" if not whole["unsampled_ha"] else "that the plots represent in"
     area = f"the {rounded(whole['area_ha'], 4)} ha {ground} {population}"
     if unit.total_label is None:
@@ -27,7 +28,7 @@ def total_paragraphs(
         return
     name, label = ("total", unit.total_label) if unit.total_label else ("mean", unit.label)
     of_mapped, with_gaps = (
-        _estimate(findings, whole, name + end, label) for end in ("", "_with_gaps")
+        _estimate(whole, name + end, label, level) for end in ("", "_with_gaps")
     )
     has_gaps = whole["unmapped_ha"] > MIN_REPORTED_GAPS * whole["area_ha"]
     gaps_are_sampled = has_gaps and whole["gaps_from"] == FROM_PLOTS
@@ -63,10 +64,10 @@ def total_paragraphs(
         )
 
 
-def _estimate(findings: CommonFindings, row: pd.Series, name: str, unit: str) -> str:
+def _estimate(row: pd.Series, name: str, unit: str, level: str) -> str:
     value, interval = with_interval(row[name], row[f"{name}_lower"], row[f"{name}_upper"])
     estimate = f"{value} {unit}".rstrip()
-    return f"{estimate} ({findings.level} confidence interval {interval or 'unknown'})"
+    return f"{estimate} ({level} confidence interval {interval or 'unknown'})"
 
 
 def _nonresponse(whole: pd.Series) -> str:

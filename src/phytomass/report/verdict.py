@@ -34,7 +34,9 @@ def verdict(findings: Findings) -> list[str]:
         f"{_compared_with_mean(findings)} {_compared_with_forest(findings)}".strip(),
         " ".join(_warnings(findings)),
         *(
-            total_paragraphs(findings, findings.map.totals, findings.map.population)
+            total_paragraphs(
+                findings.map.totals, findings.target.unit, findings.level, findings.map.population
+            )
             if findings.map
             else [_why_no_map(findings)]
         ),

@@ -3,12 +3,9 @@
 from os import PathLike
 from pathlib import Path
 
-import pandas as pd
-
 from phytomass.core.errors import InputError
 from phytomass.core.fingerprint import digest
 from phytomass.core.status import USED
-from phytomass.estimation.totals import MODEL_ASSISTED
 from phytomass.io import outputs
 from phytomass.io.dataset_files import files_key
 from phytomass.mapping.model_folder import read_model
@@ -16,7 +13,7 @@ from phytomass.mapping.raster_prediction import open_for_model, prediction_task
 from phytomass.mapping.saved_model import SavedModel
 from phytomass.mapping.scheduling import check_scheduler
 from phytomass.mapping.table_prediction import predict_table, read_model_columns
-from phytomass.report.wording import with_interval
+from phytomass.report.totals_verdict import total_paragraphs
 from phytomass.workflow.job import Folder, Job
 from phytomass.workflow.prediction_totals import PredictionTotals
 from phytomass.workflow.results import Results
@@ -77,25 +74,9 @@ def _to_rasters(
             f"Mapped {model.target.name} on {whole['mapped']:,.1f} ha, of which "
             f"{share:.0%} is inside the area of applicability."
         )
-        return job.finish([summary, _total(table.iloc[0], model)], RECORD, map_files)
-
-
-def _total(whole: pd.Series, model: SavedModel) -> str:
-    """Word the first row of `totals.csv`."""
-    name = "total" if model.target.unit.total_label else "mean"
-    note = "" if pd.isna(whole["note"]) else f' totals.csv has this note: "{whole["note"]}".'
-    if pd.isna(whole[name]):
-        return note.strip()
-    value, interval = with_interval(*whole[[name, f"{name}_lower", f"{name}_upper"]])
-    amount = f"{value} {whole['total_unit' if name == 'total' else 'unit']}".rstrip()
-    level = f"{100 * model.intervals.level:g}%"
-    sentence = f"The {name} is {amount} ({level} confidence interval {interval or 'unknown'})."
-    if whole["estimator"] == MODEL_ASSISTED:
-        return f"{sentence} {whole['n_plots']:,} sample plots correct the bias of the map.{note}"
-    return (
-        f"{sentence} This is a model-based estimate: it is valid only if the model is as accurate "
-        f"on this imagery as it was in cross-validation.{note}"
-    )
+        level = f"{100 * model.intervals.level:g}%"
+        total = total_paragraphs(table, model.target.unit, level, area.description)
+        return job.finish([summary, *total], RECORD, map_files)
 
 
 def _to_table(
