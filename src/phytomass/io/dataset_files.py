@@ -54,7 +54,7 @@ def referenced_files(datasets: Iterable[str]) -> list[str]:
 
 def with_references(datasets: Iterable[Name]) -> list[str]:
     """Add the datasets that VRTs and tile indexes (GTI) refer to, at any depth."""
-    names, found = list(map(os.fspath, datasets)), dict[str, str]()
+    names, found = [os.fspath(dataset) for dataset in datasets], dict[str, str]()
     for name in names:  # the list grows during the loop
         if (normal := os.path.normpath(name)) not in found:
             found[normal] = name
