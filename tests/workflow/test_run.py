@@ -156,3 +156,10 @@ def test_a_predictor_cannot_take_a_reserved_name(site):
 def test_blocks_that_fill_the_map_leave_no_sliver(site):
     phytomass.run(site.study(map={"aggregate": 100}), site.out)
     assert read_map(site.out, "map_aggregated.tif").shape == (1, 18, 18)
+
+
+def test_ratios_of_roots_without_strata_are_refused_before_fitting(site):
+    study = site.study(totals={"root_to_shoot": {"moist": 0.2}})
+    with pytest.raises(phytomass.InputError, match="root_to_shoot by stratum needs"):
+        phytomass.run(study, site.out)
+    assert not site.out.exists()

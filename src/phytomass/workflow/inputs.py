@@ -7,8 +7,9 @@ from typing import Literal
 from phytomass.core.errors import InputError, Problems
 from phytomass.core.fingerprint import code_version, digest
 from phytomass.core.target_notes import TargetNotes
+from phytomass.estimation.roots import check_root_to_shoot
 from phytomass.estimation.sample import Sample
-from phytomass.estimation.zones import Regions, grid_of_regions, read_regions
+from phytomass.estimation.zones import Regions, grid_of_regions, names_by_code, read_regions
 from phytomass.field.plots import Plots, load_plots
 from phytomass.field.several_targets import with_any_target
 from phytomass.io.dataset_files import dataset_files, files_key
@@ -83,6 +84,10 @@ class StudyInputs:
             return self
         ground = (area.population, self.strata) if area else _strata_without_imagery(study, plots)
         sample = build_sample(plots, study.design, *ground)
+        if area and command == "run" and (ratio := study.totals.root_to_shoot) is not None:
+            # The classes of a raster are known only after mapping, so totals check again.
+            names = names_by_code(self.strata, found=())
+            check_root_to_shoot(ratio, plots.target, None if names is None else names.values())
         if area and surveyed and command == "run":
             sample = with_nonresponse(sample, surveyed, area.population)
         return replace(self, sample=sample)
