@@ -13,16 +13,13 @@ from filelock import FileLock
 
 import phytomass
 from phytomass import InputError
+from phytomass.io.results_folder import ResultsFolder
 from phytomass.mapping.tiles import TileTask
 from phytomass.training import plot_features
+from tests.workflow.folders import contents
 from tests.workflow.site import CRS, Site, as_toml, read_map, write_raster
 
 COMMAND = [sys.executable, "-m", "phytomass"]
-
-
-def contents(folder):
-    files = [f for f in folder.rglob("*") if f.is_file() and ".phytomass" not in f.parts]
-    return {file.relative_to(folder): file.read_bytes() for file in files}
 
 
 def counted(monkeypatch, owner, name, fail_at=None):
@@ -80,6 +77,7 @@ def test_killed_runs_leave_whole_files_and_then_finish(tmp_path):
                 time.sleep(0.02)
             time.sleep(delay)
             process.kill()
+        ResultsFolder.restore_around(site.out / "map.tif")
         assert any(np.array_equal(read_map(site.out), whole) for whole in (old, new))
     phytomass.run(study, site.out)
     assert np.array_equal(read_map(site.out), new)

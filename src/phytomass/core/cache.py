@@ -1,11 +1,14 @@
 """Keep finished work on disk, so that an interrupted or repeated run does not do it again."""
 
+import hashlib
+import io
 import json
 import os
-from collections.abc import Callable, Iterator
-from contextlib import contextmanager
+import shutil
+from collections.abc import Callable
+from contextlib import suppress
 from pathlib import Path
-from typing import Any, BinaryIO, TypeVar, cast
+from typing import Any, TypeVar, cast
 
 import numpy as np
 
@@ -15,16 +18,7 @@ from phytomass.core.storage import CACHE_TYPES, pack, unpack
 
 Stored = TypeVar("Stored")
 
-
-@contextmanager
-def whole_file(path: Path) -> Iterator[BinaryIO]:
-    """Write a file that appears complete or not at all."""
-    partial = path.with_name(path.name + ".partial")
-    with partial.open("wb") as file:
-        yield file
-        file.flush()
-        os.fsync(file.fileno())
-    partial.replace(path)
+_CHECKSUM_BYTES = 32
 
 
 class Cache:
@@ -40,8 +34,8 @@ class Cache:
         key = digest(key, code_version())
         self._asked.add(key)
         path = self.folder / f"{key}.npz"
-        if path.exists():
-            return cast("Stored", read_stored(path))
+        if content := read_checked(path):
+            return cast("Stored", _decode(content))
         value = compute()
         self.folder.mkdir(parents=True, exist_ok=True)
         write_stored(path, value)
@@ -51,16 +45,57 @@ class Cache:
         """Delete the entries that this run has not asked for, if it asked for any."""
         for path in self.folder.iterdir() if self.folder and self._asked else []:
             if path.stem not in self._asked:
-                path.unlink()
+                remove(path)
 
 
 def write_stored(path: Path, value: Any) -> None:
     arrays: dict[str, Array] = {}
     layout = np.frombuffer(json.dumps(pack(value, arrays, CACHE_TYPES)).encode(), np.uint8)
-    with whole_file(path) as file:
-        np.savez(file, allow_pickle=False, layout=layout, **arrays)
+    np.savez(buffer := io.BytesIO(), allow_pickle=False, layout=layout, **arrays)
+    write_checked(path, buffer.getvalue())
 
 
 def read_stored(path: Path) -> Any:
-    with np.load(path) as arrays:
+    """Read a stored value. Raise OSError if its file is missing or damaged."""
+    if content := read_checked(path):
+        return _decode(content)
+    raise OSError(f"the work file {path} is missing or damaged")
+
+
+def write_checked(path: Path, content: bytes) -> None:
+    """Write a file that appears complete or not at all, and ends with its checksum."""
+    partial = path.with_name(path.name + ".partial")
+    with partial.open("wb") as file:
+        file.writelines([content, _checksum(path, content)])
+        file.flush()
+        os.fsync(file.fileno())
+    partial.replace(path)
+
+
+def read_checked(path: Path) -> bytes | None:
+    """Return what `write_checked` wrote, or None if the file is missing or damaged."""
+    try:
+        stored = path.read_bytes()
+    except OSError:
+        return None
+    content, checksum = stored[:-_CHECKSUM_BYTES], stored[-_CHECKSUM_BYTES:]
+    return content if checksum == _checksum(path, content) else None
+
+
+def remove(path: Path) -> None:
+    """Delete a work file or folder, as far as that is possible."""
+    shutil.rmtree(path, ignore_errors=True)
+    with suppress(OSError):
+        path.unlink()
+
+
+def _checksum(path: Path, content: bytes) -> bytes:
+    """Hash the name too, so that one work file cannot pass for another."""
+    hashed = hashlib.sha256(content)
+    hashed.update(path.name.encode())
+    return hashed.digest()
+
+
+def _decode(content: bytes) -> Any:
+    with np.load(io.BytesIO(content)) as arrays:
         return unpack(json.loads(arrays["layout"].tobytes()), dict(arrays), CACHE_TYPES)

@@ -3,12 +3,21 @@
 from collections.abc import Iterable
 from dataclasses import dataclass
 from enum import IntEnum
+from pathlib import PurePosixPath
 
 WORK_FOLDER = ".phytomass"  # it holds work in progress, and can be deleted
 # A confidential study puts every output in one of these two folders, each with a notice.
 SHARED_FOLDER, PRIVATE_FOLDER, NOTICE = "shared", "private", "README.txt"
+PUBLISHING_FOLDER = "unfinished-publishing"  # it exists only while files are being replaced
 # No target's subfolder has these names.
-FOLDERS = (SHARED_FOLDER, PRIVATE_FOLDER, "unfinished-publishing")
+FOLDERS = (SHARED_FOLDER, PRIVATE_FOLDER, PUBLISHING_FOLDER)
+# Each command's record of its settings, and of the files that it wrote.
+RUN_RECORD, PREDICTION_RECORD, ASSESSMENT_RECORD = "run.json", "prediction.json", "assessment.json"
+RECORDS = tuple(
+    folder + name
+    for folder in ("", f"{PRIVATE_FOLDER}/")
+    for name in (RUN_RECORD, PREDICTION_RECORD, ASSESSMENT_RECORD)
+)
 
 
 class Stage(IntEnum):
@@ -49,6 +58,17 @@ def names_of(*stages: Stage) -> list[str]:
     return [name for name, output in OUTPUTS.items() if output.stage in stages]
 
 
-def last_stage(names: Iterable[str]) -> int:
+def output_of(file: str) -> Output | None:
+    """Return the output that a file is, or is inside. The output may be in a subfolder."""
+    return next((OUTPUTS[part] for part in PurePosixPath(file).parts if part in OUTPUTS), None)
+
+
+def output_path(file: str) -> str:
+    """Return the path of the output that holds a file: "model" for "model/model.json"."""
+    parts, output = PurePosixPath(file).parts, output_of(file)
+    return "/".join(parts[: parts.index(output.name) + 1]) if output else file
+
+
+def last_stage(files: Iterable[str]) -> int:
     """Return the latest stage that wrote any of these files, or 0."""
-    return max((OUTPUTS[name].stage for name in names if name in OUTPUTS), default=0)
+    return max((output.stage for output in map(output_of, files) if output), default=0)

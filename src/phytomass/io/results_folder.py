@@ -1,22 +1,25 @@
 """The results folder. Outputs are staged, and are moved into it only when all are complete."""
 
 import datetime as dt
-import json
+import posixpath
 import shutil
-import tempfile
-from collections.abc import Collection, Iterator
+from collections.abc import Callable, Collection, Iterator, Mapping
 from contextlib import contextmanager
-from dataclasses import dataclass
-from functools import cached_property
+from dataclasses import dataclass, replace
+from itertools import count
 from pathlib import Path
+from typing import Any
 
 from filelock import FileLock, Timeout
 
 from phytomass.core import journal
-from phytomass.core.cache import Cache, whole_file
-from phytomass.core.errors import InputError
+from phytomass.core.cache import Cache, remove
+from phytomass.core.errors import InputError, listing
 from phytomass.core.fingerprint import code_version
-from phytomass.io.outputs import WORK_FOLDER, Output, last_stage
+from phytomass.io.earlier_results import EarlierResults
+from phytomass.io.outputs import PUBLISHING_FOLDER, RECORDS, WORK_FOLDER, Output
+from phytomass.io.provenance import Provenance, file_hash, file_hashes
+from phytomass.io.publishing import replace_files, roll_back
 
 
 @dataclass(frozen=True)
@@ -32,12 +35,13 @@ class ResultsFolder:
         try:
             (path / WORK_FOLDER).mkdir(parents=True, exist_ok=True)
             with FileLock(path / WORK_FOLDER / "lock", blocking=False):
-                shutil.rmtree(folder.staging, ignore_errors=True)
+                roll_back(folder.path)
+                remove(folder.staging)
                 folder.staging.mkdir()
                 try:
                     yield folder
                 finally:
-                    shutil.rmtree(folder.staging, ignore_errors=True)
+                    remove(folder.staging)
         except Timeout:
             raise InputError(
                 f"Another run is writing to {path}. Wait for it, or choose another --out."
@@ -47,6 +51,14 @@ class ResultsFolder:
                 f"The results cannot be written to {path}: {error}. Earlier results are intact. "
                 "Free some disk space or choose another --out, and run again to resume."
             ) from error
+
+    @classmethod
+    def restore_around(cls, output: Path) -> None:
+        """Undo a killed command's publishing in the folder that holds `output`, to read it."""
+        for folder in output.absolute().parents:
+            if (folder / PUBLISHING_FOLDER).is_dir():
+                with cls.claim(folder):
+                    return
 
     @property
     def staging(self) -> Path:
@@ -63,7 +75,7 @@ class ResultsFolder:
         """Return the folder for this run's tiles, and delete the tiles of other keys."""
         current = self.path / WORK_FOLDER / "tiles" / self.subfolder / f"{key}-{code_version()}"
         for stale in set(current.parent.glob("*")) - {current}:
-            shutil.rmtree(stale)
+            remove(stale)
         return current
 
     def refuse_to_replace(self, outputs: Collection[str], inputs: Collection[str]) -> None:
@@ -72,49 +84,46 @@ class ResultsFolder:
             if targets & {Path(file).resolve(), *Path(file).resolve().parents}:
                 raise InputError(f"A result would replace the input {file}. Choose another --out.")
 
-    def publish(self, author: str, key: str, companions: Collection[str] | None = None) -> None:
-        """Move what was staged into place, and leave nothing there that contradicts it.
+    def publish(
+        self,
+        record: str,
+        origin: Provenance,
+        inputs: Collection[str],
+        details: Callable[[], Mapping[str, Any]],
+    ) -> None:
+        """Move every staged file into place, with a `record` of its provenance, or move none.
 
-        An author replaces its own earlier outputs. Other files in the way are set aside, as are
-        earlier outputs made from other inputs: all of them, or only the `companions` named.
+        Only files that the same study wrote, and that nobody has changed, are replaced. Other files
+        that are in the way, or that would contradict the new ones, are moved aside. `details` gives
+        the rest of the record, once the warning about those files is in the journal.
         """
-        staged, mark = sorted(file.name for file in self.staging.iterdir()), [author, key]
-        earlier = {name: by for name, by in self._manifest().items() if (self.path / name).exists()}
-        current = {name for name, by in earlier.items() if by == mark}
-        if current.issuperset(staged) and last_stage(current) > last_stage(staged):
-            return  # a longer command has already written these, and more fully
-        own = {name for name, by in earlier.items() if by[0] == author}
-        in_the_way = [name for name in staged if name not in own and (self.path / name).exists()]
-        related = own if companions is None else earlier.keys() & companions
-        self._set_aside(in_the_way + sorted(related - current - set(staged)))
-        self._record(earlier | {name: [author, ""] for name in staged})
-        for name in staged:
-            self._replace(name)
-        self._record(earlier | dict.fromkeys(staged, mark))
-        shutil.rmtree(self.path / WORK_FOLDER / "tiles", ignore_errors=True)
+        new = file_hashes(self.staging)
+        earlier = EarlierResults(self.path, record, replace(origin, files=dict(new)))
+        if earlier.are_more_complete:
+            return
+        listed = replace(origin, files=earlier.still_valid() | new)
+        deleted, aside = earlier.leaving(inputs)
+        previous = self._unused_name(posixpath.dirname(record))
+        if aside:
+            journal.warn(
+                "Earlier files that this command does not replace were moved to "
+                f"{self.path / previous}: {listing(aside, most=20)}."
+            )
+        # Results that are moved aside keep their provenance, as a copy if the record stays.
+        for name in {earlier.record_of(name) for name in aside} - set(aside):
+            if name is not None:
+                (copy := self.staging / previous / name).parent.mkdir(parents=True, exist_ok=True)
+                new[f"{previous}/{name}"] = file_hash(shutil.copyfile(self.path / name, copy))
+        listed.write(self.staging / record, details())
+        new[record] = file_hash(self.staging / record)
+        old = dict.fromkeys(deleted) | {name: f"{previous}/{name}" for name in aside}
+        # The record leaves first and arrives last, so it is never beside an incomplete result.
+        in_order = sorted(old, key=lambda name: name not in RECORDS)
+        replace_files(self.path, self.staging, new, {name: old[name] for name in in_order})
+        remove(self.path / WORK_FOLDER / "tiles")
 
-    def _replace(self, name: str) -> None:
-        if (self.path / name).is_dir():
-            (self.path / name).replace(self.staging / f"{name}.old")
-        (self.staging / name).replace(self.path / name)
-        # Statistics that a GIS cached for the old raster would be taken for the new one's.
-        (self.path / f"{name}.aux.xml").unlink(missing_ok=True)
-
-    def _set_aside(self, names: Collection[str]) -> None:
-        for name in names:
-            (self.path / name).replace(self._aside / name)
-        if names:
-            journal.warn(f"Earlier files ({', '.join(names)}) were moved to {self._aside}.")
-
-    @cached_property
-    def _aside(self) -> Path:
-        prefix = f"previous-{dt.datetime.now():%Y%m%d-%H%M%S}-"
-        return Path(tempfile.mkdtemp(prefix=prefix, dir=self.path))
-
-    def _manifest(self) -> dict[str, list[str]]:
-        file = self.path / WORK_FOLDER / "outputs.json"
-        return dict(json.loads(file.read_bytes())) if file.exists() else {}
-
-    def _record(self, manifest: dict[str, list[str]]) -> None:
-        with whole_file(self.path / WORK_FOLDER / "outputs.json") as file:
-            file.write(json.dumps(manifest).encode())
+    def _unused_name(self, subfolder: str) -> str:
+        """Name a folder for earlier files. A confidential study's is in its private folder."""
+        name = posixpath.join(subfolder, f"previous-{dt.datetime.now():%Y%m%d-%H%M%S}")
+        names = (f"{name}-{number}" for number in count(1))
+        return next(name for name in names if not (self.path / name).exists())

@@ -11,7 +11,7 @@ from typing import Any
 import dask.threaded
 from threadpoolctl import threadpool_limits
 
-from phytomass.core.cache import read_stored, whole_file, write_stored
+from phytomass.core.cache import read_checked, read_stored, write_checked, write_stored
 from phytomass.core.errors import InputError
 from phytomass.core.parallel import progress_bar, thread_pool
 from phytomass.estimation.zonal import TileSums
@@ -34,9 +34,9 @@ class TileStore:
     windows: Sequence[Grid]
 
     def fill(self, task: Task, label: str, workers: int, scheduler: str | None = None) -> None:
-        """Run the tiles that an earlier attempt has not finished."""
+        """Run the tiles that an earlier attempt has not finished, or that are damaged."""
         self.folder.mkdir(parents=True, exist_ok=True)
-        waiting = [window for window in self.windows if not self._path(window, "npz").exists()]
+        waiting = [window for window in self.windows if not self._is_done(window)]
         with progress_bar(label, len(waiting)) as advance:
 
             def keep(window: Grid, tile: Tile) -> None:
@@ -49,8 +49,8 @@ class TileStore:
                 _on_cluster(task, waiting, keep, scheduler)
 
     def rasters(self) -> dict[Grid, Path]:
-        paths = {window: self._path(window, "tif") for window in self.windows}
-        return {window: path for window, path in paths.items() if path.exists()}
+        mapped = (window for window in self.windows if self._record(window)["geotiff"])
+        return {window: self._path(window, "tif") for window in mapped}
 
     def sums(self) -> Iterator[TileSums]:
         return filter(None, (self._record(window)["sums"] for window in self.windows))
@@ -62,11 +62,18 @@ class TileStore:
         hectares, pixels = map(sum, zip(*counts, strict=True))
         return hectares, pixels
 
+    def _is_done(self, window: Grid) -> bool:
+        try:
+            return not self._record(window)["geotiff"] or bool(
+                read_checked(self._path(window, "tif"))
+            )
+        except OSError:
+            return False
+
     def _write(self, window: Grid, tile: Tile) -> None:
-        if tile.geotiff is not None:
-            with whole_file(self._path(window, "tif")) as file:
-                file.write(tile.geotiff)
-        record = vars(tile) | {"geotiff": None}
+        if tile.geotiff is not None:  # a TIFF reader ignores the checksum at the end
+            write_checked(self._path(window, "tif"), tile.geotiff)
+        record = vars(tile) | {"geotiff": tile.geotiff is not None}
         write_stored(self._path(window, "npz"), record)  # last, since it marks the tile as done
 
     def _record(self, window: Grid) -> Any:

@@ -18,6 +18,7 @@ from phytomass.report.findings import MapFindings
 from phytomass.training.plot_features import PlotFeatures, plan_stack
 from phytomass.training.trainer import Trainer, TrainingResult, share_folds
 from phytomass.validation.shared_folds import SharedFolds
+from phytomass.workflow.identity import field_subject
 from phytomass.workflow.inputs import Command, StudyInputs
 from phytomass.workflow.job import Folder, Job
 from phytomass.workflow.reporting import write_findings
@@ -76,6 +77,7 @@ def _execute(
     with Job.start(command, Study.load(study), workers, scheduler) as job:
         with job.stage("inputs"):
             inputs = StudyInputs.open(job.study, command, raster, scheduler)
+        job.subject = field_subject(job.study, inputs.plots)
         folders = folder_names(inputs.targets).values()
         names = [str(Path(folder, name)) for folder in ("", *folders) for name in outputs.OUTPUTS]
         with job.writing(out, inputs.files, inputs.key(), names):

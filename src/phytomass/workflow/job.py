@@ -9,6 +9,7 @@ from contextlib import contextmanager
 from dataclasses import dataclass, field, replace
 from os import PathLike
 from pathlib import Path
+from typing import Any
 
 import pandas as pd
 
@@ -17,12 +18,14 @@ from phytomass.core.fingerprint import library_versions
 from phytomass.core.journal import Journal, recording
 from phytomass.io import outputs
 from phytomass.io.map_file import MapFile
+from phytomass.io.provenance import Provenance
 from phytomass.io.results_folder import ResultsFolder
 from phytomass.io.table_files import write_csv
 from phytomass.mapping.map_writer import MapWriter
 from phytomass.mapping.saved_model import SavedModel
 from phytomass.mapping.study_area import StudyArea
 from phytomass.mapping.training_fingerprint import file_fingerprint
+from phytomass.workflow.identity import Subject, study_identity
 from phytomass.workflow.results import Results
 from phytomass.workflow.sharing import Sharing
 from phytomass.workflow.study import Study
@@ -41,6 +44,8 @@ class Job:
     tables: dict[str, pd.DataFrame] = field(default_factory=dict)  # by the name of their file
     model: SavedModel | None = None
     sharing: Sharing | None = None  # for a confidential study
+    subject: Subject = field(default_factory=dict)  # what is mapped, where the study does not say
+    applied_model: str | None = None  # for `predict`, the SHA-256 of model.json
     folder: ResultsFolder = field(init=False)
     inputs: Collection[str] = field(init=False)
     inputs_key: str = field(init=False)
@@ -90,25 +95,23 @@ class Job:
     def map_writer(self, area: StudyArea) -> MapWriter:
         return MapWriter(area, self.folder, self.inputs_key, self.workers, self.scheduler)
 
-    def finish(
-        self,
-        summary: Collection[str],
-        record: str = "run.json",
-        companions: Collection[str] | None = None,
-    ) -> Results:
+    def finish(self, summary: Collection[str], record: str = outputs.RUN_RECORD) -> Results:
         """Write the tables and the record of the run, and publish everything that is staged."""
         staging = self.folder.staging
         for name, table in self.tables.items():
             write_csv(table, staging / name)
+        private = f"{outputs.PRIVATE_FOLDER}/" * bool(self.sharing)
         if self.sharing:
-            (staging / record).write_text(self._record(), encoding="utf-8")
             summary = [*summary, self.sharing.finish(self.tables, self.model)]
-        files = tuple(sorted({record, *(file.name for file in staging.iterdir())}))
-        files = self.sharing.files if self.sharing else files
-        (staging / record).write_text(self._record(in_full=not self.sharing), encoding="utf-8")
-        self.folder.refuse_to_replace(files, self.inputs)
-        self.folder.publish(record, self.inputs_key, companions)
-        map_name = f"{outputs.PRIVATE_FOLDER}/" * bool(self.sharing) + outputs.MAP.name
+            files = tuple(sorted({private + record, *self.sharing.files}))
+            (staging / record).write_text(json.dumps(self._heading(), indent=2), encoding="utf-8")
+        else:
+            files = tuple(sorted({record, *(file.name for file in staging.iterdir())}))
+        self.folder.refuse_to_replace({record, *files}, self.inputs)
+        identity = study_identity(self.study, self.subject, self.folder.path)
+        origin = Provenance(identity, self.inputs_key, self.applied_model)
+        self.folder.publish(private + record, origin, self.inputs, self._details)
+        map_name = private + outputs.MAP.name
         return Results(
             self.folder.path,
             tuple(summary),
@@ -121,11 +124,14 @@ class Job:
             shared_tables=self.sharing.tables if self.sharing else None,
         )
 
-    def _record(self, in_full: bool = True) -> str:
-        """A confidential study's record is in full only in its private folder."""
-        record = {
-            "command": self.command,
-            "finished": dt.datetime.now(dt.UTC).isoformat(timespec="seconds"),
+    def _heading(self) -> dict[str, str]:
+        """Return all that a confidential study records outside its private folder."""
+        finished = dt.datetime.now(dt.UTC).isoformat(timespec="seconds")
+        return {"command": self.command, "finished": finished}
+
+    def _details(self) -> dict[str, Any]:
+        return {
+            **self._heading(),
             "study": json.loads(self.study.model_dump_json(exclude_none=True)),
             "versions": {"python": platform.python_version(), **library_versions()},
             "inputs": {file: file_fingerprint(file) for file in self.inputs},
@@ -134,5 +140,3 @@ class Job:
             "workers": self.workers,
             "seconds": self.seconds,
         }
-        record = record if in_full else {key: record[key] for key in ("command", "finished")}
-        return json.dumps(record, indent=2, ensure_ascii=False)

@@ -21,13 +21,14 @@ from phytomass.mapping.study_area import StudyArea, read_boundary
 from phytomass.report.map_assessment import AssessmentFindings, assessment_verdict
 from phytomass.training.sampling import build_sample
 from phytomass.workflow.assessed_map import AssessedMap, AssessOptions
+from phytomass.workflow.identity import content_of, field_subject
 from phytomass.workflow.inputs import read_strata, read_study_plots, read_zones
 from phytomass.workflow.job import Folder, Job
 from phytomass.workflow.reporting import without_folders
 from phytomass.workflow.results import Results
 from phytomass.workflow.study import Study, StudyLike
 
-RECORD, DEFAULT_FOLDER = "assessment.json", "assessment"
+DEFAULT_FOLDER = "assessment"
 
 
 def assess(
@@ -63,6 +64,8 @@ def assess(
         named = [loaded.path, loaded.map.area, loaded.totals.zones, loaded.totals.strata]
         files = [str(file) for file in (*named, *plots.files, *given.files, *area.files) if file]
         key = digest(loaded.model_dump_json(), files_key(files), repr(chosen))
+        assessed = f"{content_of(given.raster.source.files)} band {chosen.band}"
+        job.subject = {**field_subject(loaded, plots), "assessed map": [assessed]}
         beside = loaded.path.parent if loaded.path else Path()
         with job.writing(beside / DEFAULT_FOLDER if out is None else out, files, key, ()):
             with job.stage("assessment"):
@@ -89,7 +92,7 @@ def assess(
                 job.sharing.add_totals(checked.totals, checked.zonal, zones, area.grid)
             with job.stage("report"):
                 summary = _report(job, given.name, plots, checked, area.description)
-            return job.finish(summary, RECORD)
+            return job.finish(summary, outputs.ASSESSMENT_RECORD)
 
 
 def _located_plots(study: Study) -> Plots:

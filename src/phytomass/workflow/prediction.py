@@ -8,18 +8,19 @@ from phytomass.core.fingerprint import digest
 from phytomass.core.status import USED
 from phytomass.io import outputs
 from phytomass.io.dataset_files import files_key
+from phytomass.io.provenance import file_hash
+from phytomass.io.results_folder import ResultsFolder
 from phytomass.mapping.model_folder import read_model
 from phytomass.mapping.raster_prediction import open_for_model, prediction_task
 from phytomass.mapping.saved_model import SavedModel
 from phytomass.mapping.scheduling import check_scheduler
 from phytomass.mapping.table_prediction import predict_table, read_model_columns
 from phytomass.report.totals_verdict import total_paragraphs
+from phytomass.workflow.identity import content_of
 from phytomass.workflow.job import Folder, Job
 from phytomass.workflow.prediction_totals import PredictionTotals
 from phytomass.workflow.results import Results
 from phytomass.workflow.study import Study, StudyLike
-
-RECORD = "prediction.json"
 
 
 def predict(
@@ -37,9 +38,11 @@ def predict(
     On other inputs than the model was fitted on, its spatial term is dropped, unless you set
     `keep_location`. The other arguments are those of `run`.
     """
+    ResultsFolder.restore_around(Path(model))
     saved = read_model(Path(model))
     with Job.start("predict", Study.load(study), workers, scheduler) as job:
-        job.model = saved
+        job.model, job.applied_model = saved, file_hash(Path(model, "model.json"))
+        job.subject = {"model": [Path(model).absolute()], "target": [saved.target.name]}
         job.study = job.study.of_target(saved.target).for_model(saved.confidential_distance)
         files = [str(file) for file in (*Path(model).iterdir(), job.study.path) if file]
         apply = _to_rasters if job.study.sources else _to_table
@@ -59,6 +62,7 @@ def _to_rasters(
         totals = PredictionTotals.prepare(study, area, task)
     named = [study.map.area, study.totals.zones, study.totals.strata, *totals.plot_files]
     files = [*files, *area.files, *(str(file) for file in named if file)]
+    job.subject = {**job.subject, "applied to": [content_of(area.files)]}
     map_files = outputs.names_of(outputs.Stage.MAP)
     with job.writing(out, files, _key(job, files, keep_location), map_files):
         with job.stage("map"):
@@ -76,7 +80,7 @@ def _to_rasters(
         )
         level = f"{100 * model.intervals.level:g}%"
         total = total_paragraphs(table, model.target.unit, level, area.description)
-        return job.finish([summary, *total], RECORD, map_files)
+        return job.finish([summary, *total], outputs.PREDICTION_RECORD)
 
 
 def _to_table(
@@ -88,10 +92,11 @@ def _to_table(
     table = predict_table(model, plots, keep_location=keep_location)
     job.tables[outputs.PREDICTIONS.name] = table
     files = [*files, *map(str, plots.files)]
+    job.subject = {**job.subject, "applied to": [content_of(plots.files)]}
     with job.writing(out, files, _key(job, files, keep_location), job.tables):
         predicted = (table["status"] == USED).sum()
         summary = f"Predicted {model.target.name} for {predicted} of {len(table)} rows."
-        return job.finish([summary], RECORD, ())
+        return job.finish([summary], outputs.PREDICTION_RECORD)
 
 
 def _key(job: Job, files: list[str], keep_location: bool) -> str:

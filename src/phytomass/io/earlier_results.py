@@ -1,0 +1,134 @@
+"""Decide what happens to the files that a results folder already holds."""
+
+from collections.abc import Collection
+from functools import cache
+from pathlib import Path
+from posixpath import basename, dirname, join
+
+from phytomass.io import outputs
+from phytomass.io.outputs import OUTPUTS, RECORDS, Stage, last_stage, output_of, output_path
+from phytomass.io.provenance import Provenance, file_hash, files_under
+
+# A GIS stores statistics and overviews in these. They would be taken for those of a new raster.
+GIS_CACHES = (".aux.xml", ".ovr")
+_COMMON_NAMES = {outputs.PLOTS.name, outputs.FIGURES.name}  # users give these to their own files
+
+
+class EarlierResults:
+    """A folder's files, compared with the `new` ones that will be listed in `record`.
+
+    All names are paths relative to the folder.
+    """
+
+    def __init__(self, folder: Path, record: str, new: Provenance) -> None:
+        self.folder, self.record, self.new = folder, record, new
+        self._hash = cache(lambda name: file_hash(folder / name))
+        records = {name: Provenance.read(folder / name) for name in RECORDS}
+        self._records = {name: found for name, found in records.items() if found}
+        # The record is in another place if the study has become confidential, or no longer is.
+        self._last = next((n for n in self._records if basename(n) == basename(record)), record)
+        last = self._records.get(self._last)
+        self._own = last if last and last.is_of_study(new.study) else Provenance({})
+        self._rewritten = set(map(output_path, new.files))
+        present = files_under(folder, self._places())
+        self._present = present - self._gis_caches(present)
+
+    @property
+    def are_more_complete(self) -> bool:
+        """Whether a longer command has written every new output from the same inputs."""
+        own = self._own.files
+        same = [name for name in own if output_path(name) in self._rewritten]
+        return (
+            self._own.inputs_key == self.new.inputs_key
+            and last_stage(own.keys() & self._present) > last_stage(self.new.files)
+            and set(map(output_path, same)) == self._rewritten
+            and all(map(self._is_own, same))
+        )
+
+    def still_valid(self) -> dict[str, str | None]:
+        """Return the study's earlier files that the same inputs gave, and are not written again."""
+        if self._own.inputs_key != self.new.inputs_key:
+            return {}
+        return {
+            name: hashed
+            for name, hashed in self._own.files.items()
+            if name in self._present
+            and output_path(name) not in self._rewritten
+            and self.record_of(name) in (self._last, None)
+        }
+
+    def leaving(self, inputs: Collection[str]) -> tuple[list[str], list[str]]:
+        """Return the files to delete and the files to move aside. An input always stays."""
+        read = {Path(file).resolve() for file in inputs}
+        names = self._present - self.still_valid().keys() - self._of_the_same_model()
+        names = {name for name in names if (self.folder / name).resolve() not in read}
+        aside = {name for name in names if not self._is_replaced(name)}
+        if all(self.new.files.get(name, "") == self._hash(name) for name in aside):
+            aside = set()  # they are all written again, byte for byte
+        aside |= self._gis_caches(aside)
+        deleted = names | self._gis_caches({*names, *self.new.files})
+        return sorted(deleted - aside), sorted(aside)
+
+    def record_of(self, name: str) -> str | None:
+        """Return the record that lists a file with its present content, if one does."""
+        in_order = sorted(self._records.items(), key=lambda item: item[0] != self._last)
+        listing = ((record, found.files[name]) for record, found in in_order if name in found.files)
+        return next((record for record, hashed in listing if hashed == self._hash(name)), None)
+
+    def _places(self) -> set[str]:
+        """List the files and folders that are in the way, or that could be earlier results."""
+        listed = {output_path(name) for found in self._records.values() for name in found.files}
+        unknown_results = files_under(self.folder, RECORDS) - self._records.keys() - listed
+        names = OUTPUTS.keys() if unknown_results else OUTPUTS.keys() - _COMMON_NAMES
+        folders = {"", *map(dirname, self._rewritten)}
+        notice = join(outputs.PRIVATE_FOLDER, outputs.NOTICE)
+        shared = set()
+        if notice in self.new.files or (self.folder / notice).exists():
+            folders.add(outputs.PRIVATE_FOLDER)
+            shared = {outputs.SHARED_FOLDER}  # it may hold nothing but the present results
+        named = {join(folder, name) for folder in folders for name in names}
+        return {*RECORDS, *self._rewritten, *listed, *named, *shared}
+
+    def _is_own(self, name: str) -> bool:
+        return name in self._own.files and self.record_of(name) == self._last
+
+    def _is_replaced(self, name: str) -> bool:
+        """Tell whether the study wrote a file, nobody changed it, and this command redoes it."""
+        if name == self._last:
+            return bool(self._own.files)
+        output = output_of(name)
+        stage = output.stage if output else last_stage(self._own.files)
+        redone = stage <= last_stage(self.new.files) and output != outputs.FEATURE_RASTER
+        rewritten = output_path(name) in {*self._rewritten, self.record}
+        return (redone or rewritten) and self._is_own(name)
+
+    def _of_the_same_model(self) -> set[str]:
+        """Return the files of the other command. A prediction may stay only beside its model."""
+        free = {name for name in self._present if output_path(name) not in self._rewritten}
+        free -= {self.record, self._last}
+        if self.new.applied_model:
+            if self.new.applied_model not in map(self._hash, filter(_is_model, free)):
+                return set()
+            predicted = self._records.get(self._last, self._own).files
+            return {name for name in free if name not in predicted and not self._is_other_map(name)}
+        files = {**self.still_valid(), **self.new.files}
+        models = [hashed for name, hashed in files.items() if _is_model(name)]
+        return {
+            name
+            for record, found in self._records.items()
+            if found.applied_model in models and free.issuperset(found.files)
+            for name in (record, *found.files)
+        }
+
+    def _is_other_map(self, name: str) -> bool:
+        """Tell whether a file is part of an earlier map, and would be beside a new map."""
+        maps = {dirname(new) for new in self.new.files if last_stage([new]) == Stage.MAP}
+        return last_stage([name]) == Stage.MAP and dirname(name) in maps
+
+    def _gis_caches(self, names: Collection[str]) -> set[str]:
+        caches = (name + end for name in names for end in GIS_CACHES)
+        return files_under(self.folder, caches)
+
+
+def _is_model(name: str) -> bool:
+    return name.split("/")[-2:] == [outputs.MODEL.name, "model.json"]

@@ -1,0 +1,125 @@
+"""Whatever has happened to a results folder, a rerun equals a clean run."""
+
+import shutil
+from pathlib import Path
+from tempfile import mkdtemp
+
+from hypothesis import HealthCheck, Phase, seed, settings
+from hypothesis import strategies as st
+from hypothesis.stateful import RuleBasedStateMachine, rule, run_state_machine_as_test
+
+import phytomass
+from tests.workflow.folders import contents, current, killed_at_rename, quick_study
+from tests.workflow.site import Site, as_toml, write_boxes, write_raster
+
+DAMAGE = {
+    "truncate": lambda file: file.write_bytes(file.read_bytes()[:50]),
+    "flip": lambda file: file.write_bytes(flipped(file.read_bytes())),
+    "delete": Path.unlink,
+}
+
+
+def flipped(content):
+    at = len(content) // 2
+    return content[:at] + bytes(byte ^ 1 for byte in content[at : at + 1]) + content[at + 1 :]
+
+
+class Project(RuleBasedStateMachine):
+    """Each input has two versions, so the clean results of each combination can be kept."""
+
+    def __init__(self, folder, clean):
+        super().__init__()
+        self.site, self.clean = Site.make(Path(mkdtemp(dir=folder)), count=30, side=24), clean
+        self.study, self.notes = self.site.folder / "study.toml", set()
+        self.versions = dict.fromkeys(["plots", "image", "zones", "settings"], 0)
+        for name in self.versions:
+            getattr(self, f"write_{name}")(0)
+
+    def write_plots(self, version):
+        plots = self.site.plots
+        plots.assign(agb=plots["agb"] + 50 * version).to_csv(self.site.folder / "edited.csv")
+
+    def write_image(self, version):
+        bands = self.site.bands | {"red": self.site.bands["red"][:: 1 - 2 * version]}
+        write_raster(self.site.folder / "image.tif", bands)
+
+    def write_zones(self, version):
+        boxes = {"north": (0, 0, 8 + version, 24), "south": (8 + version, 0, 24, 24)}
+        write_boxes(self.site.folder / "zones.shp", boxes)
+
+    def write_settings(self, version):
+        totals = {"zones": "zones.shp", "zone_name": "name"}
+        study = quick_study(self.site, {"path": "edited.csv"}, totals=totals, seed=version)
+        as_toml(study | {"map": {"tile_size": 16}}, self.study)
+
+    @rule(name=st.sampled_from(["plots", "image", "zones", "settings"]))
+    def edit_input(self, name):
+        self.versions[name] ^= 1
+        getattr(self, f"write_{name}")(self.versions[name])
+
+    @rule(number=st.sampled_from(range(2, 40, 3)))
+    def kill(self, number):
+        with killed_at_rename(number):
+            phytomass.run(self.study, self.site.out, workers=1)
+
+    @rule(how=st.sampled_from(sorted(DAMAGE)), step=st.integers(1, 3))
+    def damage_work_files(self, how, step):
+        for file in sorted(self.site.out.glob(".phytomass/**/*.*"))[::step]:
+            DAMAGE[how](file)
+
+    @rule()
+    def delete_work_folder(self):
+        shutil.rmtree(self.site.out / ".phytomass", ignore_errors=True)
+
+    @rule(name=st.sampled_from(["totals.csv", "model/arrays.npz", "model/notes.txt", "run.json"]))
+    def edit_output(self, name):
+        if (self.site.out / name).parent.exists():
+            self.notes -= {contents(self.site.out).get(name)}
+            self.notes.add(note := f"note {len(self.notes)} in {name}".encode())
+            (self.site.out / name).write_bytes(note)
+
+    @rule(command=st.sampled_from([phytomass.run, phytomass.fit]))
+    def rerun(self, command):
+        state = tuple(self.versions.values())
+        if state not in self.clean:
+            out = Path(mkdtemp(dir=self.site.folder.parent))
+            self.clean[state] = current(phytomass.run(self.study, out, workers=1).folder)
+        found, clean = (
+            current(command(self.study, self.site.out, workers=1).folder),
+            self.clean[state],
+        )
+        if command is phytomass.run:
+            assert found == clean
+        else:  # what else is there is of the same model, or is the user's
+            assert found["model/arrays.npz"] == clean["model/arrays.npz"]
+            assert all(found[name] in {clean.get(name), *self.notes} for name in found)
+        assert self.notes <= set(contents(self.site.out).values())
+
+    def teardown(self):
+        self.rerun(phytomass.run)
+
+
+def test_a_rerun_equals_a_clean_run(tmp_path):
+    clean = {}
+    chosen = settings(
+        max_examples=8,
+        stateful_step_count=16,
+        deadline=None,
+        database=None,
+        phases=[Phase.generate],
+        suppress_health_check=list(HealthCheck),
+    )
+    run_state_machine_as_test(seed(0)(lambda: Project(tmp_path, clean)), settings=chosen)
+    assert len(clean) > 2
+
+
+def test_damaged_tiles_and_caches_are_computed_again(tmp_path):
+    project = Project(tmp_path, {})
+    for how in DAMAGE:
+        for pattern in ("*.tif", "*.npz"):
+            project.delete_work_folder()
+            project.kill(11)
+            assert list(project.site.out.glob(".phytomass/tiles/*/*.tif"))
+            for file in project.site.out.glob(f".phytomass/**/{pattern}"):
+                DAMAGE[how](file)
+            project.rerun(phytomass.run)
