@@ -15,7 +15,7 @@ class Killed(BaseException):
 
 def quick_study(site, plots=None, **sections):
     quick = {
-        "model": {"parameters": {"forest": {"n_estimators": 8}}},
+        "model": {"learner": "ridge"},
         "validation": {"strategy": "random", "folds": 2},
     }
     return site.study(plots, **quick | sections)

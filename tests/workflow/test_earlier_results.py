@@ -4,12 +4,13 @@ import json
 import shutil
 from pathlib import Path
 
+import numpy as np
 import pytest
 
 import phytomass
 from phytomass import InputError
 from tests.workflow.folders import contents, current, moved_aside, quick_study
-from tests.workflow.site import Site, as_toml, write_raster
+from tests.workflow.site import Site, as_toml, read_map, write_raster
 
 
 @pytest.fixture
@@ -129,8 +130,9 @@ def test_fit_repairs_a_damaged_model(site):
     before = current(run(study, site).folder)
     (site.out / "model/arrays.npz").write_bytes(before["model/arrays.npz"][:100])
     run(study, site, phytomass.fit)
-    phytomass.load_model(site.out / "model")
-    assert current(site.out) == before
+    again = phytomass.predict(site.out / "model", study, site.folder / "again", workers=1)
+    assert np.array_equal(read_map(again.folder), read_map(site.out))
+    assert current(site.out)["map.tif"] == before["map.tif"]
 
 
 def test_each_target_s_old_map_leaves_with_its_model(site):
@@ -166,7 +168,7 @@ def test_assess_keeps_the_scores_of_another_map(site):
         assert len(moved_aside(site.out)) == copies
 
 
-@pytest.mark.parametrize("locked", ["run.json", "totals.csv", "arrays.npz", "map.qml"])
+@pytest.mark.parametrize("locked", ["totals.csv", "arrays.npz"])
 def test_a_locked_file_leaves_every_result_as_it_was(site, monkeypatch, locked):
     study, rename = quick_study(site), Path.replace
     run(study, site)

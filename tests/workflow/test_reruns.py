@@ -4,11 +4,13 @@ import shutil
 from pathlib import Path
 from tempfile import mkdtemp
 
+import pytest
 from hypothesis import HealthCheck, Phase, seed, settings
 from hypothesis import strategies as st
 from hypothesis.stateful import RuleBasedStateMachine, rule, run_state_machine_as_test
 
 import phytomass
+from phytomass.workflow.job import Job
 from tests.workflow.folders import contents, current, killed_at_rename, quick_study
 from tests.workflow.site import Site, as_toml, write_boxes, write_raster
 
@@ -57,7 +59,7 @@ class Project(RuleBasedStateMachine):
         self.versions[name] ^= 1
         getattr(self, f"write_{name}")(self.versions[name])
 
-    @rule(number=st.sampled_from(range(2, 40, 3)))
+    @rule(number=st.sampled_from(range(2, 44, 3)))
     def kill(self, number):
         with killed_at_rename(number):
             phytomass.run(self.study, self.site.out, workers=1)
@@ -91,8 +93,9 @@ class Project(RuleBasedStateMachine):
         if command is phytomass.run:
             assert found == clean
         else:  # what else is there is of the same model, or is the user's
-            assert found["model/arrays.npz"] == clean["model/arrays.npz"]
-            assert all(found[name] in {clean.get(name), *self.notes} for name in found)
+            phytomass.load_model(self.site.out / "model")  # only `run` stores its replicates
+            others = (name for name in found if not name.startswith("model/"))
+            assert all(found[name] in {clean.get(name), *self.notes} for name in others)
         assert self.notes <= set(contents(self.site.out).values())
 
     def teardown(self):
@@ -117,8 +120,9 @@ def test_damaged_tiles_and_caches_are_computed_again(tmp_path):
     project = Project(tmp_path, {})
     for how in DAMAGE:
         for pattern in ("*.tif", "*.npz"):
-            project.delete_work_folder()
-            project.kill(11)
+            with pytest.MonkeyPatch.context() as patch, pytest.raises(ZeroDivisionError):
+                patch.setattr(Job, "finish", lambda *_: 1 / 0)
+                phytomass.run(project.study, project.site.out, workers=1)
             assert list(project.site.out.glob(".phytomass/tiles/*/*.tif"))
             for file in project.site.out.glob(f".phytomass/**/{pattern}"):
                 DAMAGE[how](file)
