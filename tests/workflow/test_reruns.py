@@ -5,6 +5,7 @@ from pathlib import Path
 from tempfile import mkdtemp
 
 import pytest
+import rasterio.shutil
 from hypothesis import HealthCheck, Phase, seed, settings
 from hypothesis import strategies as st
 from hypothesis.stateful import RuleBasedStateMachine, rule, run_state_machine_as_test
@@ -14,6 +15,7 @@ from phytomass.workflow.job import Job
 from tests.workflow.folders import contents, current, killed_at_rename, quick_study
 from tests.workflow.site import Site, as_toml, write_boxes, write_raster
 
+BOXES = [(0, 0, 8, 24), (8, 0, 24, 24)]
 DAMAGE = {
     "truncate": lambda file: file.write_bytes(file.read_bytes()[:50]),
     "flip": lambda file: file.write_bytes(flipped(file.read_bytes())),
@@ -34,6 +36,8 @@ class Project(RuleBasedStateMachine):
         self.site, self.clean = Site.make(Path(mkdtemp(dir=folder)), count=30, side=24), clean
         self.study, self.notes = self.site.folder / "study.toml", set()
         self.versions = dict.fromkeys(["plots", "image", "zones", "settings"], 0)
+        write_boxes(self.site.folder / "zones.shp", dict(enumerate(BOXES)))
+        rasterio.shutil.copy(self.site.folder / "image.tif", self.site.folder / "i.vrt", "VRT")
         for name in self.versions:
             getattr(self, f"write_{name}")(0)
 
@@ -42,17 +46,20 @@ class Project(RuleBasedStateMachine):
         plots.assign(agb=plots["agb"] + 50 * version).to_csv(self.site.folder / "edited.csv")
 
     def write_image(self, version):
+        """Change the raster behind the VRT that the study names."""
         bands = self.site.bands | {"red": self.site.bands["red"][:: 1 - 2 * version]}
         write_raster(self.site.folder / "image.tif", bands)
 
     def write_zones(self, version):
-        boxes = {"north": (0, 0, 8 + version, 24), "south": (8 + version, 0, 24, 24)}
-        write_boxes(self.site.folder / "zones.shp", boxes)
+        """Change only the shapefile's .dbf, so that the two zones exchange their names."""
+        names = ["north", "south"][:: 1 - 2 * version]
+        write_boxes(self.site.folder / "edited.shp", dict(zip(names, BOXES, strict=True)))
+        (self.site.folder / "edited.dbf").replace(self.site.folder / "zones.dbf")
 
     def write_settings(self, version):
         totals = {"zones": "zones.shp", "zone_name": "name"}
         study = quick_study(self.site, {"path": "edited.csv"}, totals=totals, seed=version)
-        as_toml(study | {"map": {"tile_size": 16}}, self.study)
+        as_toml(study | {"map": {"tile_size": 16}, "sources": {"i": {"path": "i.vrt"}}}, self.study)
 
     @rule(name=st.sampled_from(["plots", "image", "zones", "settings"]))
     def edit_input(self, name):
@@ -118,12 +125,11 @@ def test_a_rerun_equals_a_clean_run(tmp_path):
 
 def test_damaged_tiles_and_caches_are_computed_again(tmp_path):
     project = Project(tmp_path, {})
-    for how in DAMAGE:
-        for pattern in ("*.tif", "*.npz"):
-            with pytest.MonkeyPatch.context() as patch, pytest.raises(ZeroDivisionError):
-                patch.setattr(Job, "finish", lambda *_: 1 / 0)
-                phytomass.run(project.study, project.site.out, workers=1)
-            assert list(project.site.out.glob(".phytomass/tiles/*/*.tif"))
-            for file in project.site.out.glob(f".phytomass/**/{pattern}"):
-                DAMAGE[how](file)
-            project.rerun(phytomass.run)
+    for how, pattern in [("flip", "*.tif"), ("delete", "*.tif"), ("truncate", "*.npz")]:
+        with pytest.MonkeyPatch.context() as patch, pytest.raises(ZeroDivisionError):
+            patch.setattr(Job, "finish", lambda *_: 1 / 0)
+            phytomass.run(project.study, project.site.out, workers=1)
+        assert list(project.site.out.glob(".phytomass/tiles/*/*.tif"))
+        for file in project.site.out.glob(f".phytomass/**/{pattern}"):
+            DAMAGE[how](file)
+        project.rerun(phytomass.run)

@@ -7,6 +7,8 @@ from pathlib import Path
 from phytomass.core.fingerprint import digest
 from phytomass.field.plots import Plots
 from phytomass.imagery.settings import SourceSettings
+from phytomass.io.dataset_files import dataset_files
+from phytomass.io.earlier_results import GIS_CACHES
 from phytomass.mapping.training_fingerprint import file_fingerprint
 from phytomass.workflow.study import Study
 
@@ -50,7 +52,8 @@ def field_subject(study: Study, plots: Plots | None) -> Subject:
 
 def content_of(files: Iterable[str | Path]) -> str:
     """Return a text that changes when a file is overwritten, as with another year's imagery."""
-    return digest(sorted(map(file_fingerprint, files)))
+    read = (file for file in dataset_files(files) if not file.endswith(GIS_CACHES))
+    return digest(sorted(map(file_fingerprint, read)))
 
 
 def _places(source: SourceSettings) -> Iterator[str | Path]:
