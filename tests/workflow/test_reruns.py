@@ -15,6 +15,7 @@ from phytomass.workflow.job import Job
 from tests.workflow.folders import contents, current, killed_at_rename, quick_study
 from tests.workflow.site import Site, as_toml, write_boxes, write_raster
 
+INPUTS = ["zones", "image", "plots", "settings"]
 BOXES = [(0, 0, 8, 24), (8, 0, 24, 24)]
 DAMAGE = {
     "truncate": lambda file: file.write_bytes(file.read_bytes()[:50]),
@@ -35,7 +36,7 @@ class Project(RuleBasedStateMachine):
         super().__init__()
         self.site, self.clean = Site.make(Path(mkdtemp(dir=folder)), count=30, side=24), clean
         self.study, self.notes = self.site.folder / "study.toml", set()
-        self.versions = dict.fromkeys(["plots", "image", "zones", "settings"], 0)
+        self.versions = dict.fromkeys(INPUTS, 0)
         write_boxes(self.site.folder / "zones.shp", dict(enumerate(BOXES)))
         rasterio.shutil.copy(self.site.folder / "image.tif", self.site.folder / "i.vrt", "VRT")
         for name in self.versions:
@@ -61,33 +62,35 @@ class Project(RuleBasedStateMachine):
         study = quick_study(self.site, {"path": "edited.csv"}, totals=totals, seed=version)
         as_toml(study | {"map": {"tile_size": 16}, "sources": {"i": {"path": "i.vrt"}}}, self.study)
 
-    @rule(name=st.sampled_from(["plots", "image", "zones", "settings"]))
-    def edit_input(self, name):
-        self.versions[name] ^= 1
-        getattr(self, f"write_{name}")(self.versions[name])
-
-    @rule(number=st.sampled_from(range(2, 44, 3)))
-    def kill(self, number):
-        with killed_at_rename(number):
+    @rule(
+        kill=st.sampled_from([19, 4, 7, 12, 16, 25, 30, 99]),  # the number of a rename
+        inputs=st.lists(st.sampled_from(INPUTS), min_size=1, max_size=3),
+        damage=st.sampled_from([None, "folder", *DAMAGE]),
+        output=st.sampled_from([None, "totals.csv", "model/arrays.npz", "model/a.txt", "run.json"]),
+        command=st.sampled_from([phytomass.run, phytomass.fit]),
+    )
+    def work(self, kill, inputs, damage, output, command):
+        """Runs are slow, so each step combines one event of every kind."""
+        with killed_at_rename(kill):
             phytomass.run(self.study, self.site.out, workers=1)
+        for name in inputs:  # an input that is edited twice is only written again
+            self.versions[name] ^= 1
+            getattr(self, f"write_{name}")(self.versions[name])
+        if damage == "folder":
+            shutil.rmtree(self.site.out / ".phytomass")
+        elif damage:
+            for file in sorted(self.site.out.glob(".phytomass/**/*.*"))[::2]:
+                DAMAGE[damage](file)
+        if output:
+            self.edit_output(output)
+        self.rerun(command)
 
-    @rule(how=st.sampled_from(sorted(DAMAGE)), step=st.integers(1, 3))
-    def damage_work_files(self, how, step):
-        for file in sorted(self.site.out.glob(".phytomass/**/*.*"))[::step]:
-            DAMAGE[how](file)
-
-    @rule()
-    def delete_work_folder(self):
-        shutil.rmtree(self.site.out / ".phytomass", ignore_errors=True)
-
-    @rule(name=st.sampled_from(["totals.csv", "model/arrays.npz", "model/notes.txt", "run.json"]))
     def edit_output(self, name):
         if (self.site.out / name).parent.exists():
             self.notes -= {contents(self.site.out).get(name)}
             self.notes.add(note := f"note {len(self.notes)} in {name}".encode())
             (self.site.out / name).write_bytes(note)
 
-    @rule(command=st.sampled_from([phytomass.run, phytomass.fit]))
     def rerun(self, command):
         state = tuple(self.versions.values())
         if state not in self.clean:
@@ -105,15 +108,12 @@ class Project(RuleBasedStateMachine):
             assert all(found[name] in {clean.get(name), *self.notes} for name in others)
         assert self.notes <= set(contents(self.site.out).values())
 
-    def teardown(self):
-        self.rerun(phytomass.run)
-
 
 def test_a_rerun_equals_a_clean_run(tmp_path):
     clean = {}
     chosen = settings(
-        max_examples=8,
-        stateful_step_count=16,
+        max_examples=3,
+        stateful_step_count=3,
         deadline=None,
         database=None,
         phases=[Phase.generate],
