@@ -26,7 +26,7 @@ def study_identity(study: Study, subject: Subject, folder: Path) -> dict[str, li
             return Path(os.path.relpath(item, folder)).as_posix()
         return str(item)
 
-    parts = {
+    parts: Subject = {
         "study file": [study.path.absolute() if study.path else "none"],
         "imagery": [
             " ".join(map(text, [place, *map(str, source.dates or ())]))
