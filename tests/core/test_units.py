@@ -13,6 +13,7 @@ from phytomass.core.units import Unit
         (["lb/acre"], "Mg", 0.00112085),
         (["m³/ha", "m3 ha-1", "M3 / HA"], "m3", 1),
         (["ft3/ac"], "m3", 0.0699725),
+        (["m2/ha", "m²/ha"], "m2", 1),
     ],
 )
 def test_ordinary_spellings(spellings, total, factor):
@@ -22,6 +23,6 @@ def test_ordinary_spellings(spellings, total, factor):
         assert unit.to_total_per_ha == pytest.approx(factor, rel=1e-5)
 
 
-@pytest.mark.parametrize("text", ["", "m", "%", "kg", "m2/ha", "tons/acre", "mg/m2", "t/ha/yr"])
+@pytest.mark.parametrize("text", ["", "m", "%", "kg", "tons/acre", "mg/m2", "t/ha/yr"])
 def test_other_units_have_no_totals(text):
     assert Unit.parse(text).total_label is None

@@ -79,10 +79,10 @@ def _image(layer: MapLayer) -> str:
 
 def _plots(findings: Findings, grid: Grid) -> tuple[list[tuple[float, float, str]], str]:
     assessment = findings.assessment
-    if assessment.frame is None or not findings.shows_positions:
+    if assessment.projection is None or not findings.shows_positions:
         return [], ""
     chosen, sample_note = sample_to_draw(len(assessment.y))
-    to_grid = transformer(assessment.frame.crs, grid.crs)
+    to_grid = transformer(assessment.projection.crs, grid.crs)
     rows, columns = grid.locate(*to_grid.transform(*assessment.X[LOCATION].to_numpy()[chosen].T))
     across, down = grid.ground_pixel()
     ids = findings.used["id"].iloc[chosen]

@@ -214,7 +214,7 @@ class Trainer:
             held_out=pd.concat(tables, ignore_index=True),
             classes=scores.class_table(headline),
             comparisons=pd.concat(tests, ignore_index=True) if tests else None,
-            frame=self.projection,
+            projection=self.projection,
             prediction_points=self.planner.prediction_points,
             plot_area=plot_area(self.data, roles.scored),
             all_folds=held_out[0].scheme.folds(len(X)),

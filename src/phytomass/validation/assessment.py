@@ -35,7 +35,7 @@ class Assessment:
     held_out: pd.DataFrame  # as `scores.prediction_table`, for every scheme, headline first
     classes: pd.DataFrame  # the headline's error and coverage by class and by fold
     comparisons: pd.DataFrame | None  # paired tests
-    frame: LocalProjection | None  # of the location columns
+    projection: LocalProjection | None  # of the location columns
     prediction_points: Array | None  # in that projection, across the area to be mapped
     plot_area: float | None = None  # m², the median of the scored plots; None if they are points
     all_folds: Array | None = None  # the headline's folds, with those of plots that only train

@@ -201,7 +201,7 @@ def _map_task(
     assert inputs.sample is not None  # a model was fitted
     return replace(
         imagery_model_task(trained.model, area, data.used.get("date")),
-        projection=trained.assessment.frame,
+        projection=trained.assessment.projection,
         accumulator=ZonalAccumulator(inputs.zones, inputs.strata, inputs.sample.pixels(area.grid)),
     )
 
