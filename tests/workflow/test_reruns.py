@@ -4,6 +4,7 @@ import shutil
 from pathlib import Path
 from tempfile import mkdtemp
 
+import geopandas as gpd
 import pytest
 import rasterio.shutil
 from hypothesis import HealthCheck, Phase, seed, settings
@@ -16,7 +17,7 @@ from tests.workflow.folders import contents, current, killed_at_rename, quick_st
 from tests.workflow.site import Site, as_toml, write_boxes, write_raster
 
 INPUTS = ["zones", "image", "plots", "settings"]
-BOXES = [(0, 0, 8, 24), (8, 0, 24, 24)]
+BOXES = [(0, 0, 8, 24), (8, 0, 14, 24), (14, 0, 24, 24)]
 DAMAGE = {
     "truncate": lambda file: file.write_bytes(file.read_bytes()[:50]),
     "flip": lambda file: file.write_bytes(flipped(file.read_bytes())),
@@ -52,9 +53,10 @@ class Project(RuleBasedStateMachine):
         write_raster(self.site.folder / "image.tif", bands)
 
     def write_zones(self, version):
-        """Change only the shapefile's .dbf, so that the two zones exchange their names."""
-        names = ["north", "south"][:: 1 - 2 * version]
-        write_boxes(self.site.folder / "edited.shp", dict(zip(names, BOXES, strict=True)))
+        """Change only the shapefile's .dbf, so that the middle polygon joins the other zone."""
+        zones = gpd.read_file(self.site.folder / "zones.shp")
+        names = ["north", ["north", "south"][version], "south"]
+        zones.assign(name=names).to_file(self.site.folder / "edited.shp")
         (self.site.folder / "edited.dbf").replace(self.site.folder / "zones.dbf")
 
     def write_settings(self, version):
