@@ -143,6 +143,30 @@ def test_a_rare_stand_does_not_show_whether_it_has_plots(tmp_path):
     assert not shared[3, cover > 2].any()
 
 
+def test_the_area_of_the_total_does_not_show_which_rare_stands_have_plots(tmp_path):
+    land = Landscape.make(tmp_path, 100, 60, seed=3)
+    cover = np.ones(land.truth.shape)
+    cover[45:65, 5:25], cover[70:74, 10:15], cover[70:75, 40:45] = 2, 3, 4
+    path = write_raster(tmp_path / "cover.tif", {"cover": cover})
+    zones = {"west": (0, 0, 100, 50), "east": (0, 50, 100, 100), "stand": (0, 0, 5, 5)}
+    is_common = cover[land.rows, land.columns] == 1
+    rows, columns, areas = land.rows[is_common], land.columns[is_common], []
+    for column in (11, 41):  # one plot is in the first small stand, or in the second
+        land.rows, land.columns = np.append(rows, 71), np.append(columns, column)
+        study = land.study(model=QUICK, totals={"zones": write_boxes(tmp_path / "z.gpkg", zones)})
+        study["sources"]["cover"] = {"path": path, "sensor": "classes"}
+        results = phytomass.run(study, tmp_path / str(column), workers=1)
+        private, shared = results.totals[:3], results.shared_tables["totals.csv"][:3]
+        areas.append([private["area_ha"].to_numpy(), shared["area_ha"].to_numpy()])
+        np.testing.assert_allclose(shared["total"], shared["mean"] * shared["area_ha"], 0.01)
+        np.testing.assert_allclose(shared["total"], private["total"], 0.025)
+        assert (shared["total_lower"] <= 1.005 * private["total_lower"]).all()
+        assert (shared["total_upper"] >= 0.995 * private["total_upper"]).all()
+    private_change, shared_change = np.subtract(areas[1], areas[0])
+    assert private_change[0] > 4 * PIXEL_HA  # the stands differ by 5 pixels
+    np.testing.assert_allclose(shared_change, 0, atol=1e-6)
+
+
 @pytest.mark.parametrize("distance", [300, 5000])
 def test_a_map_whose_outline_shows_the_plots_is_not_shared(tmp_path, distance):
     land = Landscape.make(tmp_path, SIDE, 40, seed=4)
@@ -199,6 +223,29 @@ def test_assess_shares_no_value_of_the_map_at_a_plot(forest, tmp_path):
         assert totals.loc[name, "mean"] == pytest.approx(
             values[top:bottom, left:right].mean(), 1e-4
         )
+
+
+@pytest.mark.parametrize("count", [3, 12])
+def test_assess_does_not_give_the_exact_mean_of_the_map_at_the_plots(tmp_path, count):
+    land = Landscape.make(tmp_path, 60, count, seed=7)
+    path = write_raster(tmp_path / "other.tif", {"agb": land.truth + 20 * land.image[5]})
+    results = phytomass.assess(path, land.study(), land.out, workers=1)
+    assert ("metrics.csv" in files_in(land.out / "shared")) == (count == 12)
+    if count == 12:
+        scores = pd.read_csv(land.out / "shared" / "metrics.csv")
+        recovered = scores.eval("100 * rmse / rmse_percent + bias")[0]
+        assert 0.01 < abs(recovered - results.predictions["predicted"].mean()) < 2
+
+
+def test_assess_does_not_copy_a_private_map_into_small_zones(forest, tmp_path):
+    land, _ = forest
+    others = Landscape.make(tmp_path, SIDE, 60, seed=0)
+    others.rows, others.columns = np.random.default_rng(1).integers(SIDE, size=(2, 60))
+    study = others.study(totals={"zones": str(land.folder / "zones.gpkg")})
+    private_map = land.out / "private" / "map.tif"
+    phytomass.assess(private_map, study, others.out, independent=True, workers=1)
+    totals = pd.read_csv(others.out / "shared" / "totals.csv")
+    assert totals["zone"].tolist() == ["all", "west", "east"]
 
 
 def test_a_distance_without_confidential_is_refused():

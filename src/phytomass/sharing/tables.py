@@ -10,9 +10,13 @@ from phytomass.estimation.zones import Regions
 from phytomass.geo.regions import PolygonRegions
 
 MIN_PLOTS = 5  # in a zone that keeps its own estimate
+MIN_SCORED_PLOTS = 12  # to share the scores of a map that others may have
+DIGITS = 3  # significant digits of a rounded number
+MAX_STEP_SHARE = 0.05  # of the mapped area; the largest step to which left-out ground is rounded
 NEGLIGIBLE_HA = 0.01  # gaps and overlaps up to this size come from rounded coordinates
 SYNTHETIC = "synthetic"
 PROTECTED = "mean of the map alone, with no confidence interval, to protect the plot positions"
+ROUNDED = "ground far from every plot in feature space is left out, and its area is rounded"
 
 METRICS = [
     *("model", "features", "validation", "headline", "n", "r2", "rmse", "rmse_percent", "mae"),
@@ -31,20 +35,23 @@ WITH_GAPS = [
 
 
 def shared_metrics(metrics: pd.DataFrame) -> pd.DataFrame:
-    """Leave out the rows for subsets of the plots.
+    """Leave out the rows for subsets of the plots, and round the rest.
 
     A stratum can be small, and the limits of a class of map values are the values at two plots.
+    Exact scores give the mean and variance of a map at the plots, which identify their pixels.
     """
     if "class" in metrics:
-        is_subset = metrics["class"] != "all"
+        is_subset = (metrics["class"] != "all") | (metrics["n"] < MIN_SCORED_PLOTS)
     else:
         is_subset = metrics["validation"].str.contains(" = ", regex=False)
-    return metrics[~is_subset].filter(METRICS).reset_index(drop=True)
+    kept = metrics[~is_subset].filter(METRICS).reset_index(drop=True)
+    return kept.assign(**_rounded(kept.select_dtypes(float).drop(columns="n", errors="ignore")))
 
 
 def whole_totals(totals: pd.DataFrame, min_ha: float) -> pd.DataFrame:
     """Return the row for the whole area, or no row if that area is too small."""
-    whole = totals[:1] if totals["area_ha"].iloc[0] >= min_ha else totals[:0]
+    whole = _with_rounded_areas(totals[:1], min_ha)
+    whole = whole[whole["area_ha"] >= min_ha]
     # The difference between the totals with and without small gaps shows the plots in the gaps.
     has_large_gaps = totals["unmapped_ha"].iloc[0] >= min_ha
     return whole.filter([*TOTALS, *(WITH_GAPS if has_large_gaps else [])])
@@ -61,15 +68,42 @@ def shared_totals(
     if whole.empty or not codes:
         return whole
     sums = shared.sums.groupby("zone").sum()
-    rows = totals[1:].filter(TOTALS).set_axis(codes)
+    rows = _with_rounded_areas(totals, min_ha)[1:].filter(TOTALS).set_axis(codes)
     # The number of plots is considered last, so it says nothing about a zone that is too small.
     safe = _safe_zones(sums["mapped"], zones, min_ha, NEGLIGIBLE_HA / pixel_ha)
     own = rows.index.isin(safe) & (rows["n_plots"] >= MIN_PLOTS)
-    synthetic = _synthetic(rows[~own], sums.reindex(rows.index[~own], fill_value=0), whole)
+    synthetic = _synthetic(rows[~own], sums.reindex(rows.index[~own], fill_value=0), totals[:1])
     cut = synthetic.index.intersection(shared.zones_partly_outside)
     synthetic.loc[cut, "note"] += f"; {PARTLY_OUTSIDE}"
     by_zone = pd.concat([rows[own].drop(columns="n_plots"), synthetic]).reindex(codes)
     return pd.concat([whole, by_zone], ignore_index=True).astype({"n_plots": "Int64"})
+
+
+def _with_rounded_areas(totals: pd.DataFrame, min_ha: float) -> pd.DataFrame:
+    """Round the area that is left out for being unlike every plot, and the numbers that show it.
+
+    Its exact size tells which rare stands have no plot, and so which have one. It is rounded to
+    the area per plot, and the intervals of the amounts are widened by that rounding.
+    """
+    whole = totals.iloc[0]
+    if not whole.get("unsampled_ha"):
+        return totals
+    mapped = whole["area_ha"] + whole["unsampled_ha"]
+    step = min(min_ha, mapped / max(whole["n_plots"], 1), MAX_STEP_SHARE * mapped)
+    left_out = totals["unsampled_ha"]
+    added = (left_out - step * (left_out / step).round()).clip(lower=-totals["area_ha"])
+    numbers = totals.filter([*TOTALS, *WITH_GAPS]).filter(regex="^(mean|total|carbon|co2|roots)")
+    numbers = numbers.drop(columns="total_unit").astype(float)
+    for name in numbers.columns[~numbers.columns.str.startswith("mean")]:
+        area = totals["area_ha"] + totals["unmapped_ha"] * (name in WITH_GAPS)
+        margin = step / 2 * (name.endswith("_upper") - name.endswith("_lower"))
+        numbers[name] += (numbers[name] * added + numbers[name].abs() * margin) / area
+    note = (totals["note"] + f"; {ROUNDED}").fillna(ROUNDED)
+    return totals.assign(**_rounded(numbers), area_ha=totals["area_ha"] + added, note=note)
+
+
+def _rounded(numbers: pd.DataFrame) -> pd.DataFrame:
+    return numbers.map(lambda value: float(f"{value:.{DIGITS}g}"))
 
 
 def _safe_zones(

@@ -89,7 +89,10 @@ def assess(
             }
             if job.sharing:
                 job.sharing.target = plots.target
-                job.sharing.add_totals(checked.totals, checked.zonal, zones, area.grid)
+                is_own = given.raster.is_from_phytomass
+                job.sharing.add_totals(
+                    checked.totals, checked.zonal, zones, area.grid, may_be_private=is_own
+                )
             with job.stage("report"):
                 summary = _report(job, given.name, plots, checked, area.description)
             return job.finish(summary, outputs.ASSESSMENT_RECORD)

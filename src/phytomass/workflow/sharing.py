@@ -25,7 +25,7 @@ from phytomass.report.shared_page import (
 )
 from phytomass.sharing.cells import Cells
 from phytomass.sharing.shared_map import SharedTileTask, write_shared_map
-from phytomass.sharing.tables import shared_metrics, shared_totals, whole_totals
+from phytomass.sharing.tables import SYNTHETIC, shared_metrics, shared_totals, whole_totals
 from phytomass.workflow.study import Study
 
 PRIVATE_NOTICE = (
@@ -85,17 +85,30 @@ class Sharing:
         self.add_totals(totals, sums, task.accumulator.zones, grid)
 
     def add_totals(
-        self, totals: pd.DataFrame, shared: ZonalSums, zones: Regions | None, grid: Grid
+        self,
+        totals: pd.DataFrame,
+        sums: ZonalSums,
+        zones: Regions | None,
+        grid: Grid,
+        *,
+        may_be_private: bool = False,
     ) -> None:
-        """Protect the private `totals`. `shared` has the sums of a map that may be shared."""
+        """Protect the private `totals`. Small zones get the mean of the map with these `sums`.
+
+        If that map `may_be_private`, they are left out, as their means would be a copy of it.
+        """
         pixel_ha = grid.pixel_size() ** 2 / 1e4
-        if len(table := shared_totals(totals, shared, zones, self.min_ha, pixel_ha)):
+        table = shared_totals(totals, sums, zones, self.min_ha, pixel_ha)
+        if may_be_private:
+            table = table[table["estimator"] != SYNTHETIC].reset_index(drop=True)
+        if len(table):
             self.tables[outputs.TOTALS.name] = table
 
     def write(self, private: dict[str, pd.DataFrame], model: SavedModel | None) -> None:
         """Write the shared tables and report of one target, from its private tables and model."""
-        if (metrics := private.get(outputs.METRICS.name)) is not None:
-            self.tables[outputs.METRICS.name] = shared_metrics(metrics)
+        metrics = private.get(outputs.METRICS.name)
+        if metrics is not None and len(scores := shared_metrics(metrics)):
+            self.tables[outputs.METRICS.name] = scores
         totals = private.get(outputs.TOTALS.name)
         if totals is not None and len(whole := whole_totals(totals, self.min_ha)):
             self.tables.setdefault(outputs.TOTALS.name, whole)
