@@ -37,7 +37,7 @@ def test_a_kill_at_any_rename_never_mixes_results_and_is_undone(tmp_path, recwar
         assert not {b"old", b"new"} <= results
         assert "run.json" not in left or before.items() <= left.items()
         shutil.rmtree(tmp_path / ".phytomass")
-        ResultsFolder.restore_around(tmp_path / "model")
+        ResultsFolder.roll_back_parent_of(tmp_path / "model")
         assert contents(tmp_path) == before
     assert number > len(OLD) + len(NEW)
     assert current(tmp_path) == NEW

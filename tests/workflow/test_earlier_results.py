@@ -185,3 +185,34 @@ def test_a_locked_file_leaves_every_result_as_it_was(site, monkeypatch, locked):
         run(study | {"seed": 1}, site)
     assert contents(site.out) == before
     assert not moved_aside(site.out)
+
+
+def test_the_report_of_a_run_leaves_with_its_map(site):
+    run(quick_study(site, report=True), site)
+    phytomass.predict(site.out / "model", imagery(site, "2023.tif", 0.9), site.out, workers=1)
+    assert {"report.html", "map.tif", "totals.csv"} <= moved_aside(site.out)[0].keys()
+    assert not [name for name in current(site.out) if name.startswith(("report", "figures"))]
+
+
+def test_the_user_s_files_with_names_of_other_outputs_stay(site):
+    (site.out / "model").mkdir(parents=True)
+    for name in ("model/notes.txt", "classes.csv", "features.csv"):
+        (site.out / name).write_text("mine")
+    run(quick_study(site), site, phytomass.prepare_plots)
+    assert not moved_aside(site.out)
+
+
+def test_no_command_leaves_plots_in_the_shared_folder(site):
+    study = quick_study(site, confidential=True, confidential_distance=200)
+    run(study, site)
+    stray = site.out / "shared/field.csv"
+    for command in (
+        lambda: phytomass.prepare_features(study, site.out),
+        lambda: phytomass.predict(site.out / "private/model", study, site.out, workers=1),
+    ):
+        shutil.copy(site.folder / "field.csv", stray)
+        command()
+        assert not stray.exists()
+    shutil.copy(site.folder / "field.csv", stray)
+    with pytest.raises(InputError, match="Choose another --out"):
+        run(study | {"plots": study["plots"] | {"path": str(stray)}}, site)

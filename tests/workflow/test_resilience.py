@@ -77,7 +77,7 @@ def test_killed_runs_leave_whole_files_and_then_finish(tmp_path):
                 time.sleep(0.02)
             time.sleep(delay)
             process.kill()
-        ResultsFolder.restore_around(site.out / "map.tif")
+        ResultsFolder.roll_back_parent_of(site.out / "map.tif")
         assert any(np.array_equal(read_map(site.out), whole) for whole in (old, new))
     phytomass.run(study, site.out)
     assert np.array_equal(read_map(site.out), new)

@@ -6,12 +6,23 @@ from pathlib import Path
 from posixpath import basename, dirname, join
 
 from phytomass.io import outputs
-from phytomass.io.outputs import OUTPUTS, RECORDS, Stage, last_stage, output_of, output_path
+from phytomass.io.outputs import (
+    MODEL_FILE,
+    OUTPUTS,
+    RECORDS,
+    Stage,
+    last_stage,
+    output_of,
+    output_path,
+)
 from phytomass.io.provenance import Provenance, file_hash, files_under
 
 # A GIS stores statistics and overviews in these. They would be taken for those of a new raster.
 GIS_CACHES = (".aux.xml", ".ovr")
-_COMMON_NAMES = {outputs.PLOTS.name, outputs.FIGURES.name}  # users give these to their own files
+# Users give these names to their own files too.
+_COMMON_NAMES = {
+    output.name for output in (outputs.PLOTS, outputs.FEATURES, outputs.CLASSES, outputs.FIGURES)
+}
 
 
 class EarlierResults:
@@ -26,41 +37,44 @@ class EarlierResults:
         records = {name: Provenance.read(folder / name) for name in RECORDS}
         self._records = {name: found for name, found in records.items() if found}
         # The record is in another place if the study has become confidential, or no longer is.
-        self._last = next((n for n in self._records if basename(n) == basename(record)), record)
-        last = self._records.get(self._last)
-        self._own = last if last and last.is_of_study(new.study) else Provenance({})
+        self._earlier_record = next(
+            (n for n in self._records if basename(n) == basename(record)), record
+        )
+        last = self._records.get(self._earlier_record)
+        self._same_study = last if last and last.is_of_study(new.study) else Provenance({})
         self._rewritten = set(map(output_path, new.files))
-        present = files_under(folder, self._places())
+        present = files_under(folder, self._candidate_paths())
         self._present = present - self._gis_caches(present)
 
     @property
-    def are_more_complete(self) -> bool:
+    def already_include_new(self) -> bool:
         """Whether a longer command has written every new output from the same inputs."""
-        own = self._own.files
+        own = self._same_study.files
         same = [name for name in own if output_path(name) in self._rewritten]
         return (
-            self._own.inputs_key == self.new.inputs_key
+            self._same_study.inputs_key == self.new.inputs_key
             and last_stage(own.keys() & self._present) > last_stage(self.new.files)
             and set(map(output_path, same)) == self._rewritten
             and all(map(self._is_own, same))
+            and not any(map(self._is_stray, self._present))
         )
 
     def still_valid(self) -> dict[str, str | None]:
         """Return the study's earlier files that the same inputs gave, and are not written again."""
-        if self._own.inputs_key != self.new.inputs_key:
+        if self._same_study.inputs_key != self.new.inputs_key:
             return {}
         return {
             name: hashed
-            for name, hashed in self._own.files.items()
+            for name, hashed in self._same_study.files.items()
             if name in self._present
             and output_path(name) not in self._rewritten
-            and self.record_of(name) in (self._last, None)
+            and self.record_of(name) in (self._earlier_record, None)
         }
 
-    def leaving(self, inputs: Collection[str]) -> tuple[list[str], list[str]]:
+    def files_to_remove(self, inputs: Collection[str]) -> tuple[list[str], list[str]]:
         """Return the files to delete and the files to move aside. An input always stays."""
         read = {Path(file).resolve() for file in inputs}
-        names = self._present - self.still_valid().keys() - self._of_the_same_model()
+        names = self._present - self.still_valid().keys() - self._kept_from_other_command()
         names = {name for name in names if (self.folder / name).resolve() not in read}
         aside = {name for name in names if not self._is_replaced(name)}
         if all(self.new.files.get(name, "") == self._hash(name) for name in aside):
@@ -71,11 +85,11 @@ class EarlierResults:
 
     def record_of(self, name: str) -> str | None:
         """Return the record that lists a file with its present content, if one does."""
-        in_order = sorted(self._records.items(), key=lambda item: item[0] != self._last)
+        in_order = sorted(self._records.items(), key=lambda item: item[0] != self._earlier_record)
         listing = ((record, found.files[name]) for record, found in in_order if name in found.files)
         return next((record for record, hashed in listing if hashed == self._hash(name)), None)
 
-    def _places(self) -> set[str]:
+    def _candidate_paths(self) -> set[str]:
         """List the files and folders that are in the way, or that could be earlier results."""
         listed = {output_path(name) for found in self._records.values() for name in found.files}
         unknown_results = files_under(self.folder, RECORDS) - self._records.keys() - listed
@@ -87,43 +101,65 @@ class EarlierResults:
             folders.add(outputs.PRIVATE_FOLDER)
             shared = {outputs.SHARED_FOLDER}  # it may hold nothing but the present results
         named = {join(folder, name) for folder in folders for name in names}
+        models = {name for name in named if basename(name) == outputs.MODEL.name}
+        named -= {name for name in models if not (self.folder / name / MODEL_FILE).exists()}
         return {*RECORDS, *self._rewritten, *listed, *named, *shared}
 
     def _is_own(self, name: str) -> bool:
-        return name in self._own.files and self.record_of(name) == self._last
+        return name in self._same_study.files and self.record_of(name) == self._earlier_record
 
     def _is_replaced(self, name: str) -> bool:
         """Tell whether the study wrote a file, nobody changed it, and this command redoes it."""
-        if name == self._last:
-            return bool(self._own.files)
+        if name == self._earlier_record:
+            return bool(self._same_study.files)
         output = output_of(name)
-        stage = output.stage if output else last_stage(self._own.files)
+        stage = output.stage if output else last_stage(self._same_study.files)
         redone = stage <= last_stage(self.new.files) and output != outputs.FEATURE_RASTER
         rewritten = output_path(name) in {*self._rewritten, self.record}
         return (redone or rewritten) and self._is_own(name)
 
-    def _of_the_same_model(self) -> set[str]:
-        """Return the files of the other command. A prediction may stay only beside its model."""
-        free = {name for name in self._present if output_path(name) not in self._rewritten}
-        free -= {self.record, self._last}
-        if self.new.applied_model:
-            if self.new.applied_model not in map(self._hash, filter(_is_model, free)):
-                return set()
-            predicted = self._records.get(self._last, self._own).files
-            return {name for name in free if name not in predicted and not self._is_other_map(name)}
+    def _kept_from_other_command(self) -> set[str]:
+        """Return the files that stay because a prediction may lie beside its own model."""
+        untouched = {name for name in self._present if output_path(name) not in self._rewritten}
+        untouched -= {self.record, self._earlier_record}
+        kept = self._fit_of_applied_model if self.new.applied_model else self._predictions_of_model
+        return kept(untouched)
+
+    def _fit_of_applied_model(self, untouched: set[str]) -> set[str]:
+        if self.new.applied_model not in map(self._hash, filter(_is_model, untouched)):
+            return set()
+        predicted = self._records.get(self._earlier_record, self._same_study).files
+        return {
+            name
+            for name in untouched
+            if name not in predicted
+            and not self._shows_other_map(name)
+            and not self._is_stray(name)
+        }
+
+    def _predictions_of_model(self, untouched: set[str]) -> set[str]:
         files = {**self.still_valid(), **self.new.files}
         models = [hashed for name, hashed in files.items() if _is_model(name)]
         return {
             name
             for record, found in self._records.items()
-            if found.applied_model in models and free.issuperset(found.files)
+            if found.applied_model in models and untouched.issuperset(found.files)
             for name in (record, *found.files)
         }
 
-    def _is_other_map(self, name: str) -> bool:
-        """Tell whether a file is part of an earlier map, and would be beside a new map."""
+    def _shows_other_map(self, name: str) -> bool:
+        """Tell whether a file is part of an earlier map or its report, beside a new map."""
         maps = {dirname(new) for new in self.new.files if last_stage([new]) == Stage.MAP}
-        return last_stage([name]) == Stage.MAP and dirname(name) in maps
+        if dirname(output_path(name)) not in maps:
+            return False
+        if output_of(name) in (outputs.REPORT, outputs.FIGURES):
+            records = (found.files for found in self._records.values() if name in found.files)
+            return any(last_stage(files) == Stage.MAP for files in records)
+        return last_stage([name]) == Stage.MAP
+
+    def _is_stray(self, name: str) -> bool:
+        """Tell whether a file is in the shared folder, although no command wrote it like that."""
+        return name.startswith(f"{outputs.SHARED_FOLDER}/") and not self.record_of(name)
 
     def _gis_caches(self, names: Collection[str]) -> set[str]:
         caches = (name + end for name in names for end in GIS_CACHES)
@@ -131,4 +167,4 @@ class EarlierResults:
 
 
 def _is_model(name: str) -> bool:
-    return name.split("/")[-2:] == [outputs.MODEL.name, "model.json"]
+    return name.split("/")[-2:] == [outputs.MODEL.name, MODEL_FILE]

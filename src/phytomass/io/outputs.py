@@ -8,6 +8,7 @@ from pathlib import PurePosixPath
 WORK_FOLDER = ".phytomass"  # it holds work in progress, and can be deleted
 # A confidential study puts every output in one of these two folders, each with a notice.
 SHARED_FOLDER, PRIVATE_FOLDER, NOTICE = "shared", "private", "README.txt"
+MODEL_FILE = "model.json"  # in the folder of a model
 PUBLISHING_FOLDER = "unfinished-publishing"  # it exists only while files are being replaced
 # No target's subfolder has these names.
 FOLDERS = (SHARED_FOLDER, PRIVATE_FOLDER, PUBLISHING_FOLDER)

@@ -53,7 +53,7 @@ class ResultsFolder:
             ) from error
 
     @classmethod
-    def restore_around(cls, output: Path) -> None:
+    def roll_back_parent_of(cls, output: Path) -> None:
         """Undo a killed command's publishing in the folder that holds `output`, to read it."""
         for folder in output.absolute().parents:
             if (folder / PUBLISHING_FOLDER).is_dir():
@@ -99,15 +99,15 @@ class ResultsFolder:
         """
         new = file_hashes(self.staging)
         earlier = EarlierResults(self.path, record, replace(origin, files=dict(new)))
-        if earlier.are_more_complete:
+        if earlier.already_include_new:
             return
         listed = replace(origin, files=earlier.still_valid() | new)
-        deleted, aside = earlier.leaving(inputs)
+        deleted, aside = earlier.files_to_remove(inputs)
         previous = self._unused_name(posixpath.dirname(record))
         if aside:
             journal.warn(
-                "Earlier files that this command does not replace were moved to "
-                f"{self.path / previous}: {listing(aside, most=20)}."
+                "Some earlier files were edited, or came from another study or from other inputs. "
+                f"They were moved to {self.path / previous}: {listing(aside, most=20)}."
             )
         # Results that are moved aside keep their provenance, as a copy if the record stays.
         for name in {earlier.record_of(name) for name in aside} - set(aside):

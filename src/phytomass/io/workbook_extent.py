@@ -51,7 +51,7 @@ def checked_extents(path: Path) -> list[Extent]:
     if sum(each.rows * each.columns for each in extents) > limit:
         worst = max(extents, key=lambda each: each.rows * each.columns)
         raise InputError(
-            f"{path}: the sheet '{worst.name}' reaches row {worst.rows:,} and column "
+            f"{path}: a sheet reaches row {worst.rows:,} and column "
             f"{_letters(worst.columns)}, but nearly all of its cells are empty or repeated. "
             "Delete the cells that are far from the table, or copy the table to a new workbook."
         )

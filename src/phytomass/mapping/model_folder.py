@@ -12,6 +12,7 @@ import phytomass
 from phytomass.core.arrays import Array
 from phytomass.core.errors import InputError
 from phytomass.core.storage import pack, unpack
+from phytomass.io.outputs import MODEL_FILE
 from phytomass.mapping.format_upgrades import FORMAT_VERSION, upgrade
 from phytomass.mapping.model_format import MODEL_TYPES
 from phytomass.mapping.saved_model import SavedModel
@@ -29,17 +30,17 @@ def write_model(model: SavedModel, folder: Path) -> None:
     }
     folder.mkdir(parents=True, exist_ok=True)
     (folder / "arrays.npz").write_bytes(buffer.getvalue())
-    (folder / "model.json").write_text(json.dumps(document), encoding="utf-8")
+    (folder / MODEL_FILE).write_text(json.dumps(document), encoding="utf-8")
 
 
 def read_model(folder: Path) -> SavedModel:
     """Read a model of the current format or of any earlier one."""
-    if not (folder / "model.json").is_file():
+    if not (folder / MODEL_FILE).is_file():
         raise InputError(
             f"{folder} holds no model.json. Give the model/ folder that `phytomass fit` wrote."
         )
     try:
-        document = json.loads((folder / "model.json").read_bytes())
+        document = json.loads((folder / MODEL_FILE).read_bytes())
         _require_known_format(folder, document["format_version"])
         return _build_model(document, (folder / "arrays.npz").read_bytes())
     except InputError:

@@ -18,6 +18,7 @@ from phytomass.core.units import Unit
 from phytomass.estimation.sample import Sample
 from phytomass.io import outputs
 from phytomass.io.dataset_files import dataset_files
+from phytomass.io.outputs import MODEL_FILE
 from phytomass.mapping.model_folder import read_model
 
 MAX_SHARE_ALIKE = 0.05  # of the plots, which may match a training plot by chance
@@ -80,7 +81,7 @@ class AssessedMap:
         """Refuse a map of phytomass, unless it was made without these plots."""
         is_output = self.path is not None and self.path.name in outputs.OUTPUTS
         folder = self.path.with_name(outputs.MODEL.name) if self.path and is_output else None
-        has_model = folder is not None and (folder / "model.json").is_file()
+        has_model = folder is not None and (folder / MODEL_FILE).is_file()
         reason = (
             "A map fits its own training plots too well, so they cannot test it. Its accuracy at "
             "held-out plots is in the report of its run. To assess it, use other plots."

@@ -65,6 +65,8 @@ class Job:
         """Lock the results folder, unless one of the outputs `names` would replace an input."""
         beside = self.study.path.parent if self.study.path else Path()
         path = beside / "results" if out is None else Path(out).expanduser()
+        if self.study.confidential:  # an input would be shared with the results
+            names = [*names, outputs.SHARED_FOLDER]
         ResultsFolder(path).refuse_to_replace(names, inputs)
         with ResultsFolder.claim(path) as self.folder:
             self.inputs, self.inputs_key = inputs, inputs_key

@@ -8,6 +8,7 @@ from phytomass.core.fingerprint import digest
 from phytomass.core.status import USED
 from phytomass.io import outputs
 from phytomass.io.dataset_files import files_key
+from phytomass.io.outputs import MODEL_FILE
 from phytomass.io.provenance import file_hash
 from phytomass.io.results_folder import ResultsFolder
 from phytomass.mapping.model_folder import read_model
@@ -38,10 +39,10 @@ def predict(
     On other inputs than the model was fitted on, its spatial term is dropped, unless you set
     `keep_location`. The other arguments are those of `run`.
     """
-    ResultsFolder.restore_around(Path(model))
+    ResultsFolder.roll_back_parent_of(Path(model))
     saved = read_model(Path(model))
     with Job.start("predict", Study.load(study), workers, scheduler) as job:
-        job.model, job.applied_model = saved, file_hash(Path(model, "model.json"))
+        job.model, job.applied_model = saved, file_hash(Path(model, MODEL_FILE))
         job.subject = {"model": [Path(model).absolute()], "target": [saved.target.name]}
         job.study = job.study.of_target(saved.target).for_model(saved.confidential_distance)
         files = [str(file) for file in (*Path(model).iterdir(), job.study.path) if file]
