@@ -1,6 +1,7 @@
 """Try to recover the positions of simulated plots from the files that a study shares."""
 
 import re
+import shutil
 
 import numpy as np
 import pandas as pd
@@ -117,6 +118,18 @@ def test_a_confidential_model_stays_confidential_in_another_study(forest, tmp_pa
     np.testing.assert_allclose(read_map(tmp_path / "a/shared"), read_map(land.out / "shared"), 1e-5)
     phytomass.predict(model, study | {"confidential": False}, tmp_path / "b", workers=1)
     assert "map.tif" in files_in(tmp_path / "b")
+
+
+@pytest.mark.parametrize("distance", [2000, 9000])  # the second is too large to share anything
+def test_a_prediction_leaves_nothing_shared_at_a_smaller_distance(forest, tmp_path, distance):
+    land, _ = forest
+    out, clean = shutil.copytree(land.out, tmp_path / "out"), tmp_path / "clean"
+    study = {"sources": land.study()["sources"], "confidential": True, "report": False}
+    study["confidential_distance"] = distance
+    for folder in (out, clean):
+        phytomass.predict(out / "private" / "model", study, folder, workers=1)
+    assert {f.name for f in out.glob("shared/*")} == {f.name for f in clean.glob("shared/*")}
+    assert (out / "private" / "model").is_dir()
 
 
 def test_coordinates_as_predictors_do_not_show_in_the_map(tmp_path):

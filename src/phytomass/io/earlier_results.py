@@ -150,6 +150,9 @@ class EarlierResults:
     def _shows_other_map(self, name: str) -> bool:
         """Tell whether a file is part of an earlier map or its report, beside a new map."""
         maps = {dirname(new) for new in self.new.files if last_stage([new]) == Stage.MAP}
+        # The shared files were made for one map and one distance, even if none is shared now.
+        if dirname(name) == outputs.SHARED_FOLDER and outputs.PRIVATE_FOLDER in maps:
+            return True
         if dirname(output_path(name)) not in maps:
             return False
         if output_of(name) in (outputs.REPORT, outputs.FIGURES):
