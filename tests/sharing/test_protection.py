@@ -8,7 +8,7 @@ from scipy.ndimage import gaussian_filter
 from phytomass.estimation.zonal import WHOLE
 from phytomass.geo.grid import Grid
 from phytomass.sharing.cells import Cells
-from phytomass.sharing.tables import _safe_zones, shared_metrics, whole_totals
+from phytomass.sharing.tables import _safe_zones, _synthetic, shared_metrics, whole_totals
 from tests.workflow.site import CRS, TRANSFORM
 
 GRID = Grid.from_transform(CRS, TRANSFORM, (200, 300))
@@ -45,3 +45,12 @@ def test_subsets_of_plots_small_gaps_and_unknown_columns_are_left_out():
     assert list(whole_totals(totals, 100)) == ["area_ha", "unmapped_ha"]
     assert "total_with_gaps" in whole_totals(totals, 1)
     assert whole_totals(totals, 1000).empty
+
+
+@pytest.mark.parametrize(("unsampled_ha", "lakeside"), [(0, 5000), (100, np.nan)])
+def test_a_synthetic_total_does_not_count_ground_that_totals_leave_out(unsampled_ha, lakeside):
+    rows = pd.DataFrame({"zone": ["inland", "lakeside"], "unit": "", "total_unit": "", "date": ""})
+    sums = pd.DataFrame({"area": 50, "mapped": 50, "amount": 5000, "inapplicable": [1, 15]})
+    whole = pd.DataFrame({"mean": [100], "area_ha": 900, "unsampled_ha": unsampled_ha})
+    found = _synthetic(rows, sums, whole.assign(total=9e4, carbon=np.nan, co2=np.nan))
+    np.testing.assert_allclose(found["total"], [5000, lakeside])

@@ -1,4 +1,4 @@
-"""A smooth surrogate of a fitted model, which has not seen any plot's features.
+"""A smooth surrogate of a fitted model, which is not told which pixels have plots.
 
 A flexible model fits each of its plots closely, and its dissimilarity index is 0 at each. Someone
 with the same imagery can find those pixels. The surrogate is a regression with few terms, fitted to

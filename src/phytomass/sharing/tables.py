@@ -13,9 +13,11 @@ MIN_PLOTS = 5  # in a zone that keeps its own estimate
 MIN_SCORED_PLOTS = 12  # to share the scores of a map that others may have
 DIGITS = 3  # significant digits of a rounded number
 MAX_STEP_SHARE = 0.05  # of the mapped area; the largest step to which left-out ground is rounded
+MAX_UNSAMPLED_SHARE = 0.05  # of a synthetic zone, that may be ground which totals leave out
 NEGLIGIBLE_HA = 0.01  # gaps and overlaps up to this size come from rounded coordinates
 SYNTHETIC = "synthetic"
 PROTECTED = "mean of the map alone, with no confidence interval, to protect the plot positions"
+MAY_BE_UNSAMPLED = "no estimate: a part of this zone may be far from every plot in feature space"
 ROUNDED = "ground far from every plot in feature space is left out, and its area is rounded"
 
 METRICS = [
@@ -132,7 +134,11 @@ def _synthetic(rows: pd.DataFrame, sums: pd.DataFrame, whole: pd.DataFrame) -> p
     """Estimate zones from the shared map alone."""
     mapped = sums["mapped"].astype(float)
     withheld = sums["inapplicable"] > MAX_EXTRAPOLATED_SHARE * mapped
-    mean = sums["amount"].astype(float) / mapped.where(mapped > 0)
+    # The shared map does not tell ground that totals leave out, such as a lake, from other ground
+    # outside applicability.
+    leaves_out_ground = whole["unsampled_ha"].iloc[0] > 0
+    unsampled = leaves_out_ground & (sums["inapplicable"] > MAX_UNSAMPLED_SHARE * mapped)
+    mean = (sums["amount"].astype(float) / mapped.where(mapped > 0)).mask(unsampled)
     # The whole area's row gives the factor from a mean times an area to each amount.
     factors = whole[list(AMOUNTS)].div(whole["mean"] * whole["area_ha"], axis=0).mean()
     return rows[["zone", "unit", "total_unit", "date"]].assign(
@@ -141,5 +147,7 @@ def _synthetic(rows: pd.DataFrame, sums: pd.DataFrame, whole: pd.DataFrame) -> p
         mean=mean,
         **{name: (mean * mapped * factors[name]).mask(withheld) for name in AMOUNTS},
         estimator=np.where(mapped > 0, SYNTHETIC, ""),
-        note=np.select([mapped == 0, withheld], [NO_PIXELS, WITHHELD], PROTECTED),
+        note=np.select(
+            [mapped == 0, unsampled, withheld], [NO_PIXELS, MAY_BE_UNSAMPLED, WITHHELD], PROTECTED
+        ),
     )
