@@ -55,10 +55,17 @@ def test_a_project_that_was_moved_is_the_same_study(site):
     assert not moved_aside(site.folder)
 
 
-@pytest.mark.parametrize("change", ["file", "target", "plots", "imagery", "date"])
+@pytest.mark.parametrize(
+    "change", ["file", "target", "plots", "imagery", "date", "unit", "keep", "frame", "recipe"]
+)
 def test_another_study_s_results_are_moved_aside_whole(site, change):
+    site.plots["year"] = np.resize([2020, 2023], len(site.plots))
     first = quick_study(site)
     second = {
+        "unit": quick_study(site, {"unit": "Mg C/ha"}),
+        "keep": quick_study(site, {"keep": {"year": [2023]}}),
+        "frame": quick_study(site, {"path": site.plots.assign(agb=site.plots["volume"])}),
+        "recipe": first | {"recipe": "regression-kriging"},
         "file": first,
         "target": quick_study(site, {"target": "volume", "unit": "m3/ha"}),
         "plots": quick_study(site, {"path": str(site.folder / "other.csv")}),
@@ -66,6 +73,8 @@ def test_another_study_s_results_are_moved_aside_whole(site, change):
         "date": first | {"map": {"date": "2023-07-01"}},
     }[change]
     site.plots.to_csv(site.folder / "other.csv")
+    if change == "frame":
+        first = quick_study(site, {"path": site.plots})
     if change == "file":
         first, second = (as_toml(first, site.folder / name) for name in ("a.toml", "b.toml"))
     before = contents(run(first, site, phytomass.prepare_features).folder)
@@ -87,6 +96,17 @@ def test_predict_keeps_the_map_of_other_imagery(site, second_year):
     assert aside.keys() == {"map.tif", "map.qml", "totals.csv", "prediction.json"}
     assert aside["map.tif"] == first != contents(site.out)["map.tif"]
     assert fitted.items() <= current(site.out).items()
+
+
+def test_predict_keeps_the_results_of_another_model_or_dataframe(site):
+    study = quick_study(site, {"predictors": ["volume"]}, sources={})
+    fitted = site.folder / "fitted"
+    for copies, (factor, rows) in enumerate([(1, 10), (1, 20), (2, 20)]):
+        study["plots"]["path"] = site.plots.assign(agb=site.plots["agb"] * factor)
+        phytomass.fit(study, fitted, workers=1)
+        table = {"plots": {"path": site.plots[["volume"]].head(rows)}}
+        phytomass.predict(fitted / "model", table, site.out, workers=1)
+        assert len(moved_aside(site.out)) == copies
 
 
 def test_a_predicted_map_stays_only_beside_its_model(site):
@@ -120,9 +140,46 @@ def test_results_without_provenance_are_moved_aside_whole(site):
     as_released = json.loads(record.read_bytes())
     del as_released["provenance"], as_released["checksum"]
     record.write_text(json.dumps(as_released))
+    (site.out / "trees.csv").write_text("the status of each tree")
     before = contents(site.out)
     run(study, site, phytomass.prepare_plots)
     assert moved_aside(site.out) == [before]
+
+
+@pytest.mark.parametrize("confidential", [{}, {"confidential": True, "confidential_distance": 200}])
+def test_a_shorter_command_keeps_a_run_and_its_record(site, confidential):
+    study = Path(as_toml(quick_study(site, **confidential), site.folder / "study.toml"))
+    out = run(study, site).folder / ("private" if confidential else "")
+    (out / "model/notes.txt").write_text("mine")
+    before = contents(site.out)
+    study.write_text(study.read_text() + "\n# a comment")
+    for command in (phytomass.prepare_plots, phytomass.prepare_features, phytomass.fit):
+        run(study, site, command)
+        assert contents(site.out) == before
+    phytomass.prepare_features(study, site.out, raster=True, workers=1)
+    record = json.loads((out / "run.json").read_bytes())
+    assert record["command"] == "run" and (out / "features.tif").exists()
+    site.plots["agb"] *= 2
+    run(as_toml(quick_study(site, **confidential), study), site, phytomass.prepare_plots)
+    assert not [name for name in current(site.out) if "map" in name or "model" in name]
+
+
+def test_fit_again_keeps_a_confidential_prediction(site):
+    study = quick_study(site, confidential=True, confidential_distance=200)
+    run(study, site, phytomass.fit)
+    phytomass.predict(site.out / "private/model", study, site.out, workers=1)
+    before, copies = current(site.out), moved_aside(site.out)
+    run(study, site, phytomass.fit)
+    assert before.items() <= current(site.out).items()
+    assert moved_aside(site.out) == copies
+
+
+def test_a_prediction_in_a_target_s_folder_leaves_with_its_record(site):
+    study = quick_study(site, {"target": ["agb", "volume"], "unit": ["Mg/ha", "m3/ha"]})
+    run(study, site, phytomass.fit)
+    phytomass.predict(site.out / "agb/model", study, site.out / "agb", workers=1)
+    run(study | {"seed": 1}, site, phytomass.fit)
+    assert {"agb/map.tif", "agb/prediction.json"} <= moved_aside(site.out)[0].keys()
 
 
 def test_fit_repairs_a_damaged_model(site):

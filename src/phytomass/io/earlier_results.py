@@ -1,6 +1,6 @@
 """Decide what happens to the files that a results folder already holds."""
 
-from collections.abc import Collection
+from collections.abc import Collection, Mapping
 from functools import cache
 from pathlib import Path
 from posixpath import basename, dirname, join
@@ -22,7 +22,7 @@ GIS_CACHES = (".aux.xml", ".ovr")
 # Users give these names to their own files too.
 _COMMON_NAMES = {
     output.name for output in (outputs.PLOTS, outputs.FEATURES, outputs.CLASSES, outputs.FIGURES)
-}
+} | set(outputs.TREE_TABLES)
 
 
 class EarlierResults:
@@ -46,18 +46,21 @@ class EarlierResults:
         present = files_under(folder, self._candidate_paths())
         self._present = present - self._gis_caches(present)
 
-    @property
-    def already_include_new(self) -> bool:
-        """Whether a longer command has written every new output from the same inputs."""
-        own = self._same_study.files
-        same = [name for name in own if output_path(name) in self._rewritten]
-        return (
-            self._same_study.inputs_key == self.new.inputs_key
-            and last_stage(own.keys() & self._present) > last_stage(self.new.files)
-            and set(map(output_path, same)) == self._rewritten
-            and all(map(self._is_own, same))
-            and not any(map(self._is_stray, self._present))
-        )
+    def longer_run(self) -> Provenance | None:
+        """Return the study's provenance, if the same inputs have been taken to a later stage."""
+        own = self._same_study
+        if self.new.inputs_key not in (own.inputs_key, own.plots_key):
+            return None
+        written = {*own.files, *self._predicted()} & self._present
+        return own if last_stage(written) > last_stage(self.new.files) else None
+
+    def intact_outputs(self) -> set[str]:
+        """List the study's earlier outputs of which no file is missing or changed."""
+        # `predict` writes the shared files again, so that they describe its map.
+        shared = {name: hashed for name, hashed in self._predicted().items() if _is_shared(name)}
+        files = {**self._same_study.files, **shared}
+        changed = (name for name, hashed in files.items() if hashed != self._hash(name))
+        return set(map(output_path, files)) - set(map(output_path, changed))
 
     def still_valid(self) -> dict[str, str | None]:
         """Return the study's earlier files that the same inputs gave, and are not written again."""
@@ -74,7 +77,9 @@ class EarlierResults:
     def files_to_remove(self, inputs: Collection[str]) -> tuple[list[str], list[str]]:
         """Return the files to delete and the files to move aside. An input always stays."""
         read = {Path(file).resolve() for file in inputs}
-        names = self._present - self.still_valid().keys() - self._kept_from_other_command()
+        valid = set(map(output_path, self.still_valid()))  # a user's files inside them stay too
+        names = {name for name in self._present if output_path(name) not in valid}
+        names -= self._kept_from_other_command()
         names = {name for name in names if (self.folder / name).resolve() not in read}
         aside = {name for name in names if not self._is_replaced(name)}
         if all(self.new.files.get(name, "") == self._hash(name) for name in aside):
@@ -93,7 +98,8 @@ class EarlierResults:
         """List the files and folders that are in the way, or that could be earlier results."""
         listed = {output_path(name) for found in self._records.values() for name in found.files}
         unknown_results = files_under(self.folder, RECORDS) - self._records.keys() - listed
-        names = OUTPUTS.keys() if unknown_results else OUTPUTS.keys() - _COMMON_NAMES
+        names = {*OUTPUTS, *_COMMON_NAMES} if unknown_results else OUTPUTS.keys() - _COMMON_NAMES
+        names |= set(map(basename, RECORDS))  # `predict` may have written into a subfolder
         folders = {"", *map(dirname, self._rewritten)}
         notice = join(outputs.PRIVATE_FOLDER, outputs.NOTICE)
         shared = set()
@@ -107,6 +113,12 @@ class EarlierResults:
 
     def _is_own(self, name: str) -> bool:
         return name in self._same_study.files and self.record_of(name) == self._earlier_record
+
+    def _predicted(self) -> Mapping[str, str | None]:
+        """Return the files that `predict` has made here with the study's model."""
+        models = set(filter(None, self._same_study.files.values()))
+        applied = (found for found in self._records.values() if found.applied_model in models)
+        return next((found.files for found in applied), {})
 
     def _is_replaced(self, name: str) -> bool:
         """Tell whether the study wrote a file, nobody changed it, and this command redoes it."""
@@ -162,11 +174,15 @@ class EarlierResults:
 
     def _is_stray(self, name: str) -> bool:
         """Tell whether a file is in the shared folder, although no command wrote it like that."""
-        return name.startswith(f"{outputs.SHARED_FOLDER}/") and not self.record_of(name)
+        return _is_shared(name) and not self.record_of(name)
 
     def _gis_caches(self, names: Collection[str]) -> set[str]:
         caches = (name + end for name in names for end in GIS_CACHES)
         return files_under(self.folder, caches)
+
+
+def _is_shared(name: str) -> bool:
+    return name.startswith(f"{outputs.SHARED_FOLDER}/")
 
 
 def _is_model(name: str) -> bool:

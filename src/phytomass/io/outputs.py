@@ -53,6 +53,7 @@ AGGREGATED_MAP = Output("map_aggregated.tif", Stage.MAP)
 TOTALS = Output("totals.csv", Stage.MAP)
 
 OUTPUTS = {output.name: output for output in list(vars().values()) if isinstance(output, Output)}
+TREE_TABLES = ("trees.csv", "wood_density.csv", "height_curves.csv")  # written for a tree list
 
 
 def names_of(*stages: Stage) -> list[str]:

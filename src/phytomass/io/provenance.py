@@ -16,6 +16,7 @@ class Provenance:
     inputs_key: str = ""  # it changes with any input or setting
     applied_model: str | None = None  # for `predict`, the SHA-256 of model.json
     files: Mapping[str, str | None] = field(default_factory=dict)  # SHA-256, by relative path
+    plots_key: str = ""  # the `inputs_key` of the `plots` command, which reads no imagery
 
     @classmethod
     def read(cls, record: Path) -> Self | None:
@@ -40,6 +41,12 @@ class Provenance:
         )
         record.parent.mkdir(parents=True, exist_ok=True)
         record.write_text(text, encoding="utf-8")
+
+
+def read_details(record: Path) -> dict[str, Any]:
+    """Return the details that `Provenance.write` was given."""
+    document = json.loads(record.read_bytes())
+    return {key: value for key, value in document.items() if key not in ("provenance", "checksum")}
 
 
 def file_hash(path: Path) -> str | None:

@@ -6,6 +6,7 @@ import shutil
 from collections.abc import Callable, Collection, Iterator, Mapping
 from contextlib import contextmanager
 from dataclasses import dataclass, replace
+from functools import partial
 from itertools import count
 from pathlib import Path
 from typing import Any
@@ -17,8 +18,8 @@ from phytomass.core.cache import Cache, remove
 from phytomass.core.errors import InputError, listing
 from phytomass.core.fingerprint import code_version
 from phytomass.io.earlier_results import EarlierResults
-from phytomass.io.outputs import PUBLISHING_FOLDER, RECORDS, WORK_FOLDER, Output
-from phytomass.io.provenance import Provenance, file_hash, file_hashes
+from phytomass.io.outputs import PUBLISHING_FOLDER, RECORDS, WORK_FOLDER, Output, output_path
+from phytomass.io.provenance import Provenance, file_hash, file_hashes, read_details
 from phytomass.io.publishing import replace_files, roll_back
 
 
@@ -96,11 +97,16 @@ class ResultsFolder:
         Only files that the same study wrote, and that nobody has changed, are replaced. Other files
         that are in the way, or that would contradict the new ones, are moved aside. `details` gives
         the rest of the record, once the warning about those files is in the journal.
+
+        After a longer run on the same inputs, only the outputs that it lacks are published.
         """
         new = file_hashes(self.staging)
         earlier = EarlierResults(self.path, record, replace(origin, files=dict(new)))
-        if earlier.already_include_new:
-            return
+        if longer := earlier.longer_run():
+            intact = earlier.intact_outputs()
+            new = {name: hashed for name, hashed in new.items() if output_path(name) not in intact}
+            origin, details = longer, partial(read_details, self.path / record)
+            earlier = EarlierResults(self.path, record, replace(origin, files=dict(new)))
         listed = replace(origin, files=earlier.still_valid() | new)
         deleted, aside = earlier.files_to_remove(inputs)
         previous = self._unused_name(posixpath.dirname(record))

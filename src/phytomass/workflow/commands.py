@@ -77,10 +77,11 @@ def _execute(
     with Job.start(command, Study.load(study), workers, scheduler) as job:
         with job.stage("inputs"):
             inputs = StudyInputs.open(job.study, command, raster, scheduler)
-        job.subject = field_subject(job.study, inputs.plots)
+        job.subject, job.plots_key = field_subject(job.study, inputs.plots), inputs.plots_key()
+        key = job.plots_key if command == "plots" else inputs.key()
         folders = folder_names(inputs.targets).values()
         names = [str(Path(folder, name)) for folder in ("", *folders) for name in outputs.OUTPUTS]
-        with job.writing(out, inputs.files, inputs.key(), names):
+        with job.writing(out, inputs.files, key, names):
             if command == "run" and inputs.area:  # before the long work of fitting
                 maps = max(len(inputs.targets), 1)
                 job.map_writer(inputs.area).check_disk_space(maps * len(MAP_BANDS))

@@ -41,12 +41,18 @@ def study_identity(study: Study, subject: Subject, folder: Path) -> dict[str, li
 
 
 def field_subject(study: Study, plots: Plots | None) -> Subject:
-    """Name the targets. A study that has no file is also known by the files of its plots."""
+    """Name the targets and the field data. A study that has no file is also known by its recipe."""
     if plots is None:
         return {}
+    tables = [table for table in (study.plots, study.trees) if table]
+    in_memory = not all(isinstance(table.path, Path) for table in tables)
+    parts = [table.model_dump_json(include={"sheet", "layer", "keep"}) for table in tables]
     return {
         "target": [", ".join(sorted(study.targets)) or plots.target.name],
-        "field data": () if study.path else plots.files,
+        "unit": [plots.target.unit.label],
+        "field data": [digest(plots.table)] if in_memory else plots.files,
+        "selected plots": parts,
+        "recipe": () if study.path else [study.recipe],
     }
 
 

@@ -104,11 +104,17 @@ class StudyInputs:
 
     def key(self) -> str:
         """Return a text that changes whenever an input does."""
-        # The plots count as read too, because a table may be given in memory.
-        tables = (self.plots.table, self.plots.predictors) if self.plots else ()
-        files = files_key(self.files)
-        targets = [plots.table for plots in self.targets.values()]
-        return digest(code_version(), self.study.model_dump_json(), files, *tables, *targets)
+        # The study counts by its settings, so that a new comment in its file changes nothing.
+        study_file = dataset_files(filter(None, [self.study.path]))
+        files = files_key(file for file in self.files if file not in study_file)
+        return digest(code_version(), self.study.model_dump_json(), files, self.plots_key())
+
+    def plots_key(self) -> str:
+        """Return a text that changes with the plots as read, since a table may be in memory."""
+        every = [plots for plots in (self.plots, *self.targets.values()) if plots]
+        tables = (table for p in every for table in (p.table, p.predictors, *p.reports.values()))
+        sharing = self.study.confidential, self.study.confidential_distance
+        return digest(sharing, [plots.outliers for plots in every], *tables)
 
 
 def read_study_plots(study: Study, command: Command) -> Plots:

@@ -46,6 +46,7 @@ class Job:
     sharing: Sharing | None = None  # for a confidential study
     subject: Subject = field(default_factory=dict)  # what is mapped, where the study does not say
     applied_model: str | None = None  # for `predict`, the SHA-256 of model.json
+    plots_key: str = ""  # it changes with the field data
     folder: ResultsFolder = field(init=False)
     inputs: Collection[str] = field(init=False)
     inputs_key: str = field(init=False)
@@ -111,7 +112,7 @@ class Job:
             files = tuple(sorted({record, *(file.name for file in staging.iterdir())}))
         self.folder.refuse_to_replace({record, *files}, self.inputs)
         identity = study_identity(self.study, self.subject, self.folder.path)
-        origin = Provenance(identity, self.inputs_key, self.applied_model)
+        origin = Provenance(identity, self.inputs_key, self.applied_model, plots_key=self.plots_key)
         self.folder.publish(private + record, origin, self.inputs, self._details)
         map_name = private + outputs.MAP.name
         return Results(

@@ -43,7 +43,7 @@ def predict(
     saved = read_model(Path(model))
     with Job.start("predict", Study.load(study), workers, scheduler) as job:
         job.model, job.applied_model = saved, file_hash(Path(model, MODEL_FILE))
-        job.subject = {"model": [Path(model).absolute()], "target": [saved.target.name]}
+        job.subject = {"model": [str(job.applied_model)]}
         job.study = job.study.of_target(saved.target).for_model(saved.confidential_distance)
         files = [str(file) for file in (*Path(model).iterdir(), job.study.path) if file]
         apply = _to_rasters if job.study.sources else _to_table
@@ -93,7 +93,7 @@ def _to_table(
     table = predict_table(model, plots, keep_location=keep_location)
     job.tables[outputs.PREDICTIONS.name] = table
     files = [*files, *map(str, plots.files)]
-    job.subject = {**job.subject, "applied to": [content_of(plots.files)]}
+    job.subject = {**job.subject, "applied to": [digest(table)]}
     with job.writing(out, files, _key(job, files, keep_location), job.tables):
         predicted = (table["status"] == USED).sum()
         summary = f"Predicted {model.target.name} for {predicted} of {len(table)} rows."
