@@ -17,6 +17,7 @@ from phytomass.field.settings import PlotSettings, TreeSettings
 from phytomass.geo.grid import Grid
 from phytomass.imagery.settings import SourceSettings
 from phytomass.imagery.source import Source
+from phytomass.report.wording import interval_level
 from phytomass.validation.assessment import Assessment
 from phytomass.validation.settings import ValidationSettings
 
@@ -52,7 +53,7 @@ class CommonFindings:
     @property
     def level(self) -> str:
         """The level of every interval, such as "90%"."""
-        return f"{100 * self.validation.level:g}%"
+        return interval_level(self.validation.level)
 
     @property
     def allows_negative(self) -> bool:

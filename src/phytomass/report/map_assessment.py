@@ -8,7 +8,14 @@ import pandas as pd
 from phytomass.report.findings import CommonFindings
 from phytomass.report.totals_verdict import total_paragraphs
 from phytomass.report.verdict import SIMULATED
-from phytomass.report.wording import amount, counted, percent, two_decimals, with_interval
+from phytomass.report.wording import (
+    amount,
+    counted,
+    interval_level,
+    percent,
+    two_decimals,
+    with_interval,
+)
 
 COVERAGE_TOLERANCE = 0.03  # a difference this small from the stated level does not matter
 
@@ -26,7 +33,7 @@ class AssessmentFindings(CommonFindings):
     def stated_level(self) -> str | None:
         """The level of the map's own intervals, or None if it has none at the plots."""
         overall = self.metrics.iloc[0]
-        return None if pd.isna(overall["coverage"]) else f"{100 * overall['stated_level']:g}%"
+        return None if pd.isna(overall["coverage"]) else interval_level(overall["stated_level"])
 
 
 def assessment_verdict(findings: AssessmentFindings) -> list[str]:

@@ -34,6 +34,11 @@ def two_decimals(value: float) -> str:
     return _fixed(value, 2)
 
 
+def interval_level(level: float) -> str:
+    """Format the level of an interval without rounding it, as in "90%" or "97.5%"."""
+    return f"{100 * level:g}%"
+
+
 def percent(share: float) -> str:
     """Format a share as a percentage. Only exactly 0 and 1 are written as 0% and 100%."""
     if not math.isfinite(share):

@@ -17,6 +17,7 @@ from phytomass.mapping.saved_model import SavedModel
 from phytomass.mapping.scheduling import check_scheduler
 from phytomass.mapping.table_prediction import predict_table, read_model_columns
 from phytomass.report.totals_verdict import total_paragraphs
+from phytomass.report.wording import interval_level
 from phytomass.workflow.identity import content_of
 from phytomass.workflow.job import Folder, Job
 from phytomass.workflow.prediction_totals import PredictionTotals
@@ -79,7 +80,7 @@ def _to_rasters(
             f"Mapped {model.target.name} on {whole['mapped']:,.1f} ha, of which "
             f"{share:.0%} is inside the area of applicability."
         )
-        level = f"{100 * model.intervals.level:g}%"
+        level = interval_level(model.intervals.level)
         total = total_paragraphs(table, model.target.unit, level, area.description)
         return job.finish([summary, *total], outputs.PREDICTION_RECORD)
 

@@ -23,6 +23,7 @@ from phytomass.report.shared_page import (
     summary,
     write_shared_report,
 )
+from phytomass.report.wording import interval_level
 from phytomass.sharing.cells import Cells
 from phytomass.sharing.shared_map import SharedTileTask, write_shared_map
 from phytomass.sharing.tables import SYNTHETIC, shared_metrics, shared_totals, whole_totals
@@ -121,7 +122,7 @@ class Sharing:
         findings = SharedFindings(
             name=target.name,
             unit=target.unit.label,
-            level=f"{100 * (model.intervals if model else self.study.validation).level:g}%",
+            level=interval_level((model.intervals if model else self.study.validation).level),
             distance=self.study.confidential_distance,
             simulated=self.study.simulated,
             metrics=self.tables.get(outputs.METRICS.name),
